@@ -1,0 +1,1 @@
+"""A compiler-aware checker of GPU device LLVM IR."""

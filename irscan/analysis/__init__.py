@@ -1,0 +1,1 @@
+"""Facts about a kernel, computed once and shared by rules and views."""

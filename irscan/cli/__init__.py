@@ -1,0 +1,1 @@
+"""The `irscan` command: one module per subcommand."""

@@ -1,0 +1,1 @@
+"""Finds device modules in files and containers. Knows nothing of IR."""

@@ -1,0 +1,1 @@
+"""A small typed model of LLVM IR, built lazily from its text."""
