@@ -1,1 +1,20 @@
-"""Renderers: the only code that turns results into text."""
+"""Turns a `Report` into output. Each format is a module with `write(report, stream)`, imported on first use."""
+
+from importlib import import_module
+from typing import TextIO
+
+from irscan.errors import IrscanError
+from irscan.findings import Report
+
+_MODULES = {
+    "text": "text",
+    "json": "json_format",
+}
+FORMATS: tuple[str, ...] = tuple(_MODULES)
+
+
+def render(report: Report, format: str, stream: TextIO) -> None:
+    """Write `report` to `stream` in one of `FORMATS`. Only `text` is ever coloured, and only on a terminal."""
+    if format not in _MODULES:
+        raise IrscanError(f"unknown format '{format}'; choose from {', '.join(FORMATS)}")
+    import_module(f"irscan.report.{_MODULES[format]}").write(report, stream)

@@ -1,0 +1,130 @@
+"""Compiler-style diagnostics for people."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from irscan.findings import SEVERITIES, Finding, Location, Related, Report
+from irscan.report import summary
+from irscan.report.sources import Sources
+from irscan.report.styled import SEVERITY_STYLES, Line, write_lines
+from irscan.report.wording import count, printable, reach
+
+EXCERPT_WIDTH = 140
+MAX_OPEN_QUESTIONS = 8
+_GUTTER = "blue"
+_MARGIN = " " * 8
+
+
+def write(report: Report, stream: TextIO) -> None:
+    write_lines(_report_lines(report), stream)
+
+
+def _report_lines(report: Report) -> Iterator[Line]:
+    sources = Sources()
+    # In a long log the end is what people see, so the findings that fail the gate come last.
+    for finding in sorted(report.findings, key=lambda f: -SEVERITIES.index(f.severity)):
+        yield from _finding_lines(finding, sources)
+        yield []
+    yield from _summary_lines(report, sources)
+
+
+def _finding_lines(finding: Finding, sources: Sources) -> Iterator[Line]:
+    style = SEVERITY_STYLES[finding.severity]
+    yield [
+        (f"{sources.place(finding.location, finding.input) or 'irscan'}: ", "bold"),
+        (f"{finding.severity}: ", style),
+        (finding.message, "bold"),
+        (f" [{finding.rule}]", "dim"),
+    ]
+    yield from _excerpt(finding.location, finding, sources, style)
+    for related in finding.related:
+        yield [("  ", ""), *_related_heading(related, finding, sources)]
+        if related.location != finding.location:
+            yield from _excerpt(related.location, finding, sources, "bold green")
+    if finding.path:
+        yield _field("path", "from the kernel's entry")
+        for number, step in enumerate(finding.path, 1):
+            yield [(f"    {number}. ", "dim"), *_related_heading(step, finding, sources)]
+            yield from _excerpt(step.location, finding, sources, "")
+    if finding.function and finding.function not in finding.message:
+        yield _field("function", finding.function)
+    for assumption in finding.assumptions:
+        yield _field("assumes", assumption)
+    if finding.remedy:
+        yield _field("remedy", finding.remedy)
+    if seen := reach(finding):
+        yield _field("seen in", seen)
+
+
+def _field(label: str, text: str) -> Line:
+    return [(f"  {label}: ", "bold"), (text, "")]
+
+
+def _related_heading(related: Related, finding: Finding, sources: Sources) -> Line:
+    where = related.location
+    if where.file:
+        return [(f"{sources.place(where, finding.input)}: ", "bold"), (related.message, "")]
+    return [(f"in {where.function}: " if where.function else "", "bold"), (related.message, "")]
+
+
+def _excerpt(location: Location, finding: Finding, sources: Sources, caret_style: str) -> Iterator[Line]:
+    """The source line, with a caret if it has a style; the IR if there is no source line to trust."""
+    source = sources.read(location, finding.input)
+    changed = source is not None and location.file == finding.location.file and source.changed_since(finding)
+    line = source.line(location.line) if source and not changed else None
+    if line is None:
+        if location.ir:
+            yield [(f"{'IR':>7} | ", _GUTTER), (_window(location.ir.strip(), 0)[0], "")]
+        if changed and location is finding.location:
+            yield [(f"{_MARGIN}= ", _GUTTER), ("the source file has changed since it was compiled", "dim")]
+        return
+    text, caret = _window(_shown(line), len(_shown(line[: max(location.column - 1, 0)])))
+    yield [(f"{location.line:>7} | ", _GUTTER), (text, "")]
+    if caret_style and 0 < location.column <= len(line):
+        yield [(f"{_MARGIN}| ", _GUTTER), (" " * _cells(text[:caret]) + "^", caret_style)]
+
+
+def _shown(source: bytes) -> str:
+    return printable(source.decode("utf-8-sig", "replace").expandtabs(4))
+
+
+def _window(text: str, caret: int) -> tuple[str, int]:
+    """The part of an overlong line around the caret, and the caret's place in it."""
+    if len(text) <= EXCERPT_WIDTH:
+        return text, caret
+    start = max(0, min(caret - EXCERPT_WIDTH // 2, len(text) - EXCERPT_WIDTH))
+    before = "..." if start else ""
+    after = "..." if start + EXCERPT_WIDTH < len(text) else ""
+    return before + text[start : start + EXCERPT_WIDTH] + after, caret - start + len(before)
+
+
+def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _summary_lines(report: Report, sources: Sources) -> Iterator[Line]:
+    for result in report.inputs:
+        if problem := summary.input_problem(result):
+            severity = "error" if result.status == "error" else "warning"
+            yield [(f"{result.path}: ", "bold"), (f"{severity}: ", SEVERITY_STYLES[severity]), (problem, "")]
+    questions = summary.open_questions(report)
+    for question in questions[:MAX_OPEN_QUESTIONS]:
+        example = f", first at {sources.place(question.example, question.example_input)}" if question.example else ""
+        yield [("not checked: " if question.rule == "*" else "undecided: ", "yellow"), (f"{question}{example}", "")]
+    if rest := questions[MAX_OPEN_QUESTIONS:]:
+        more = f"{count(sum(question.count for question in rest), 'more case')}; --format json lists them all"
+        yield [("undecided: ", "yellow"), (more, "")]
+    for notice in summary.notices(report):
+        yield [("notice: ", "bold cyan"), (notice, "")]
+    yield [(f"irscan: {summary.tally(report)}", _verdict_style(report)), (f"; {summary.coverage(report)}", "")]
+
+
+def _verdict_style(report: Report) -> str:
+    if report.findings:
+        return SEVERITY_STYLES[min((finding.severity for finding in report.findings), key=SEVERITIES.index)]
+    complete = report.inputs and all(result.status == "ok" and not result.undecided for result in report.inputs)
+    return "bold green" if complete else "bold yellow"

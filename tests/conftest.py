@@ -1,0 +1,27 @@
+"""Settings for the whole suite. Being here also puts this folder, and so `toolbox`, on the import path."""
+
+import pytest
+
+pytest.register_assert_rewrite("toolbox")
+
+from toolbox import in_ci  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_environment(tmp_path_factory):
+    """Keep tests out of the user's cache, and the user's colour settings out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        for name in ("NO_COLOR", "FORCE_COLOR", "GITHUB_WORKSPACE"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip is a failure, however the test asked for it."""
+    report = yield
+    if report.skipped and in_ci() and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip when CI=true: {report.longrepr[-1]}"
+    return report
