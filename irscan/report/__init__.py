@@ -8,7 +8,11 @@ from irscan.findings import Report
 
 _MODULES = {
     "text": "text",
+    "oneline": "oneline",
     "json": "json_format",
+    "sarif": "sarif",
+    "github": "github",
+    "junit": "junit",
 }
 FORMATS: tuple[str, ...] = tuple(_MODULES)
 

@@ -97,6 +97,13 @@ def relative_name(path: Path) -> str:
     return relative_to(path, Path.cwd()) or path.as_posix()
 
 
+def checkout_root() -> Path:
+    """The folder that code hosts expect paths to start from, wherever in the checkout irscan runs."""
+    here = Path.cwd()
+    found = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    return found or absolute(os.environ.get("GITHUB_WORKSPACE") or here)
+
+
 def _is_file(path: Path) -> bool:
     # Path.is_file raises for an overlong name or a closed folder, and debug info can name anything.
     return os.path.isfile(path)  # noqa: PTH113

@@ -1,9 +1,10 @@
 """The account that follows the findings: what was checked, and above all what was not."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irscan.findings import SEVERITIES, InputResult, Location, Report
+from irscan.findings import SEVERITIES, InputResult, Location, Report, Severity
 from irscan.report.wording import count, one_line, some
 
 FRONT_END_FLAGS = "--cuda-device-only -emit-llvm -c -gline-tables-only -Xclang -disable-llvm-passes"
@@ -19,6 +20,10 @@ class OpenQuestion:
     kernels: set[str] = field(default_factory=set)
     example: Location | None = None
     example_input: str = ""
+
+    @property
+    def label(self) -> str:
+        return "not checked" if self.rule == "*" else "undecided"
 
     def __str__(self) -> str:
         kernels = count(len(self.kernels), "kernel")
@@ -50,6 +55,17 @@ def input_problem(result: InputResult) -> str:
         return cause or "could not be checked"
     skipped = f"{result.kernels_skipped:,} of {count(result.kernels, 'kernel')} not checked"
     return ": ".join(part for part in (skipped if result.kernels_skipped else "", cause) if part) or "checked in part"
+
+
+def input_problems(report: Report) -> Iterator[tuple[InputResult, Severity, str]]:
+    for result in report.inputs:
+        if problem := input_problem(result):
+            yield result, "error" if result.status == "error" else "warning", problem
+
+
+def remarks(report: Report) -> list[str]:
+    """The open questions and the notices, as lines of prose."""
+    return [*(f"{question.label}: {question}" for question in open_questions(report)), *notices(report)]
 
 
 def notices(report: Report) -> list[str]:

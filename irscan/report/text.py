@@ -107,14 +107,12 @@ def _cells(text: str) -> int:
 
 
 def _summary_lines(report: Report, sources: Sources) -> Iterator[Line]:
-    for result in report.inputs:
-        if problem := summary.input_problem(result):
-            severity = "error" if result.status == "error" else "warning"
-            yield [(f"{result.path}: ", "bold"), (f"{severity}: ", SEVERITY_STYLES[severity]), (problem, "")]
+    for result, severity, problem in summary.input_problems(report):
+        yield [(f"{result.path}: ", "bold"), (f"{severity}: ", SEVERITY_STYLES[severity]), (problem, "")]
     questions = summary.open_questions(report)
     for question in questions[:MAX_OPEN_QUESTIONS]:
         example = f", first at {sources.place(question.example, question.example_input)}" if question.example else ""
-        yield [("not checked: " if question.rule == "*" else "undecided: ", "yellow"), (f"{question}{example}", "")]
+        yield [(f"{question.label}: ", "yellow"), (f"{question}{example}", "")]
     if rest := questions[MAX_OPEN_QUESTIONS:]:
         more = f"{count(sum(question.count for question in rest), 'more case')}; --format json lists them all"
         yield [("undecided: ", "yellow"), (more, "")]

@@ -1,6 +1,6 @@
 """Phrases that several formats share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from irscan.findings import Finding
 from irscan.report.sources import Sources
@@ -15,6 +15,14 @@ def some(names: Sequence[str], limit: int = 3) -> str:
     if len(names) <= limit:
         return ", ".join(names)
     return f"{', '.join(names[:limit])} and {len(names) - limit:,} more"
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """What to say after a word that is not one of the choices."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(choices)}"
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,62 @@
+"""Source comments that accept a finding: `// irscan: ignore[rule, ...] reason`."""
+
+import re
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from irscan.adoption.tokens import Token, tokenize
+
+SYNTAX = "// irscan: ignore[RULE] REASON"
+_MARKER = re.compile(r"\birscan\s*:\s*(?=ignore)", re.IGNORECASE)
+_REQUEST = re.compile(r"ignore(?P<whole_file>-file)?\s*\[(?P<rules>[^\]]*)\](?P<reason>.*)", re.IGNORECASE | re.DOTALL)
+_STATEMENT_ENDS = (";", "{", "}")
+
+
+@dataclass(frozen=True)
+class Suppression:
+    line: int
+    covers: range
+    """The lines whose findings it speaks of."""
+    rules: frozenset[str]
+    fault: str = ""
+    """Why the comment has no effect, if it has none."""
+
+
+def find_suppressions(source: bytes) -> list[Suppression]:
+    if b"irscan" not in source.lower():
+        return []
+    tokens = list(tokenize(source))
+    code = [token for token in tokens if token.kind not in ("comment", "directive")]
+    found = []
+    for comment in (token for token in tokens if token.kind == "comment"):
+        for request in _MARKER.split(comment.text)[1:]:
+            match = _REQUEST.match(request)
+            whole_file = match and match["whole_file"]
+            covers = range(tokens[-1].last_line + 1) if whole_file else _statement_lines(comment, code)
+            rules = frozenset(match["rules"].lower().replace(",", " ").split() if match else ())
+            found.append(Suppression(comment.line, covers, rules, _fault(rules, match["reason"] if match else "")))
+    return found
+
+
+def _fault(rules: frozenset[str], reason: str) -> str:
+    if not rules:
+        return "it names no rule"
+    return "" if any(character.isalnum() for character in reason) else "it gives no reason"
+
+
+def _statement_lines(comment: Token, code: list[Token]) -> range:
+    """The lines of the statement or function header that the comment stands in, behind or above.
+
+    Compilers disagree on which line of a statement an access belongs to, and a parameter's finding stands on the line
+    of the function's name, so a single line would be too narrow.
+    """
+    following = bisect_left(code, comment.start, key=lambda token: token.start)
+    trailing = following > 0 and code[following - 1].last_line == comment.line
+    first = last = following - 1 if trailing else following
+    if first == len(code):
+        return range(0)
+    while first > 0 and code[first - 1].text not in _STATEMENT_ENDS:
+        first -= 1
+    while last < len(code) - 1 and code[last].text not in _STATEMENT_ENDS:
+        last += 1
+    return range(code[first].line, code[last].line + 1)
