@@ -1,1 +1,1 @@
-"""Finds device modules in files and containers. Knows nothing of IR."""
+"""Finds device modules in files and in the containers that builds leave on disk. Knows nothing of IR."""

@@ -1,1 +1,1 @@
-"""The only code that touches LLVM. It runs in a worker process, because LLVM can abort."""
+"""The only code that touches LLVM. It runs in worker processes, because LLVM can abort."""

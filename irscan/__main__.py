@@ -1,0 +1,7 @@
+"""`python -m irscan`."""
+
+import sys
+
+from irscan.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,69 @@
+"""What `check` and `merge` do with their findings: baseline, fixes, report and exit code."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from irscan.adoption.baseline import write_baseline
+from irscan.adoption.config import Config
+from irscan.cli import common
+from irscan.errors import IrscanError
+from irscan.findings import Report
+from irscan.report.wording import count
+from irscan.runner import project
+from irscan.runner.outcome import NO_DEVICE_CODE, has_device_code
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("acting on findings").add_mutually_exclusive_group()
+    group.add_argument("--fix", action="store_true", help="remove the offending __restrict__ from the source")
+    group.add_argument("--diff", action="store_true", help="print what --fix would change, in place of the report")
+    group.add_argument("--write-baseline", type=Path, metavar="FILE", help="accept all of today's findings")
+
+
+def configuration(args: argparse.Namespace) -> Config:
+    config = common.configuration(args)
+    if args.write_baseline:
+        return replace(config, baseline=args.write_baseline)
+    project.check_baseline(config)
+    return config
+
+
+def conclude(report: Report, args: argparse.Namespace, config: Config, *, is_partial: bool) -> int:
+    """`report` has had the policy applied, but not yet the baseline."""
+    is_empty = not is_partial and not has_device_code(report)
+    if args.write_baseline:
+        if is_empty or common.exit_code(report, args) == common.NOT_CHECKED:
+            common.tell(f"error: {args.write_baseline} was not written, because not everything could be checked")
+            config = replace(config, baseline=None)
+        else:
+            write_baseline(report, args.write_baseline)
+    report = project.without_baselined(report, config, is_partial=is_partial or bool(args.arch))
+    if args.diff and not common.output_file(args):
+        common.tell_problems(report, args)
+        code = common.exit_code(report, args)
+    else:
+        code = common.finish(report, args)
+    if args.fix or args.diff:
+        _fix(report, write=args.fix)
+    if is_empty and code != common.NOT_CHECKED:
+        raise IrscanError(f"{NO_DEVICE_CODE} was found to check")
+    return code
+
+
+def _fix(report: Report, write: bool) -> None:
+    from irscan.adoption.fix import apply_fixes, plan_fixes, unified_diff
+
+    plan = plan_fixes(report.findings)
+    sys.stdout.flush()
+    for refusal in plan.refusals:
+        common.tell(str(refusal))
+    if not write:
+        sys.stdout.buffer.write(unified_diff(plan).encode(errors="surrogateescape"))
+        return
+    apply_fixes(plan)
+    for edit in plan.edits:
+        common.tell(f"removed {edit}")
+    if plan.edits:
+        common.tell(f"changed {count(len(plan.originals), 'file')}; compile and check again to confirm")

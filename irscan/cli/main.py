@@ -1,0 +1,79 @@
+"""The `irscan` command: picks a subcommand, and turns failures and signals into exit codes."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from irscan.errors import IrscanError
+from irscan.version import __version__
+
+# Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
+COMMANDS: dict[str, tuple[str, str]] = {
+    "check": ("irscan.cli.check", "check IR files, objects, directories or a whole build"),
+}
+
+_EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked or there was no device code."
+
+
+class _Stopped(BaseException):
+    """A signal asked for the end. Unwinding ends the workers and removes temporary files."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _prepare_process()
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except IrscanError as error:
+        print(f"irscan: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except _Stopped as stop:
+        return 128 + int(stop.args[0])
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"irscan: error: {error}", file=sys.stderr)
+        return 2
+    return code
+
+
+def _run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="irscan", description="Check GPU device LLVM IR for broken synchronization.", epilog=_EPILOG
+    )
+    parser.add_argument("--version", action="version", version=f"irscan {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (module_name, summary) in COMMANDS.items():
+        # An abbreviation that works today would break when a later release adds a flag.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = import_module(module_name)
+            module.add_arguments(command)
+            # This lets flags stand between paths.
+            parse = command.parse_intermixed_args if getattr(module, "INTERMIXED", False) else command.parse_args
+            return int(module.run(parse(argv[1:])))
+    parser.parse_args(argv)
+    raise IrscanError("the command must come first")
+
+
+def _prepare_process() -> None:
+    # NumPy's BLAS would start a thread for each core, and irscan does no linear algebra.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, _frame: object) -> None:
+    raise _Stopped(number)

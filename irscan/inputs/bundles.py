@@ -1,0 +1,161 @@
+"""Clang's offload containers: bundles (binary, text and compressed) and the new driver's offload binaries.
+
+Each `read_*` takes the offset at which its container starts and also returns where it ends, because a linker
+concatenates the containers of all its inputs in one section.
+"""
+
+import hashlib
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from irscan.errors import IrscanError
+
+BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+COMPRESSED_MAGIC = b"CCOB"
+OFFLOAD_MAGIC = b"\x10\xff\x10\xad"
+
+_TEXT_MARKER = re.compile(rb"; __CLANG_OFFLOAD_BUNDLE____(START|END)__ (\S+)")
+_ARCH_IN_ID = re.compile(r"-((?:gfx|sm_)\w[\w.:+-]*)$")
+_ZLIB, _ZSTD = 0, 1
+# By version: the fields after magic, version and method. Version 1 lacks the total size.
+_COMPRESSED_HEADERS = {1: "<I8s", 2: "<II8s", 3: "<QQ8s"}
+_OFFLOAD_ENTRY = "<8xQQQQ"
+_MAX_STRINGS = 256
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A part of a container. What it holds is told by its own magic: ids do not distinguish IR from machine code."""
+
+    data: bytes
+    name: str = ""
+    arch: str = ""
+
+
+def device_entry(bundle_id: str, data: bytes) -> list[Entry]:
+    """The entry for an id such as `hip-amdgcn-amd-amdhsa--gfx90a:xnack+`, or none for the host's."""
+    if bundle_id.startswith("host-"):
+        return []
+    arch = found[1] if (found := _ARCH_IN_ID.search(bundle_id)) else ""
+    return [Entry(data, arch or bundle_id[:80], arch)]
+
+
+def read_bundle(data: bytes, start: int) -> tuple[list[Entry], int]:
+    position = start + len(BUNDLE_MAGIC)
+    (count,) = _fields("<Q", data, position)
+    position += 8
+    entries: list[Entry] = []
+    end, unclaimed = position, len(data) - position
+    for _ in range(count):
+        offset, size, id_length = _fields("<QQQ", data, position)
+        bundle_id = _part(data, position + 24, id_length).decode(errors="replace")
+        position += 24 + id_length
+        # Entries that overlap could make a small file unpack without end.
+        unclaimed -= 24 + id_length + size
+        if unclaimed < 0 or not id_length:
+            raise IrscanError("the offload bundle is truncated or corrupt")
+        entries += device_entry(bundle_id, _part(data, start + offset, size) if size else b"")
+        end = max(end, position, start + offset + size if size else 0)
+    return entries, end
+
+
+def is_text_bundle(data: bytes) -> bool:
+    return _TEXT_MARKER.search(data, 0, 4096) is not None
+
+
+def read_text_bundle(data: bytes) -> Iterator[Entry]:
+    markers = _TEXT_MARKER.finditer(data)
+    for start in markers:
+        end, bundle_id = next(markers, None), start[2].decode(errors="replace")
+        if start[1] != b"START" or not end or end.groups() != (b"END", start[2]):
+            raise IrscanError(
+                f"the offload bundle is truncated or corrupt: the markers of {bundle_id[:80]} do not pair"
+            )
+        # Blank lines stand in for what comes before, so that a syntax error has the line number of the whole file.
+        yield from device_entry(bundle_id, b"\n" * data.count(b"\n", 0, start.end()) + data[start.end() : end.start()])
+
+
+def decompressed_size(data: bytes, start: int) -> int:
+    """What the compressed bundle claims to expand to. `decompress` never yields more."""
+    return _compressed_header(data, start)[3]
+
+
+def decompress(data: bytes, start: int) -> tuple[bytes, int]:
+    method, body_start, total, size, digest = _compressed_header(data, start)
+    body = data[body_start:] if total is None else _part(data, body_start, start + total - body_start)
+    if method not in (_ZLIB, _ZSTD):
+        raise IrscanError(f"the compressed bundle uses method {method}, which is neither zlib nor zstd")
+    plain, unused = _inflate(body, size) if method == _ZLIB else _unzstd(body, size, find_end=total is None)
+    if len(plain) != size or hashlib.md5(plain, usedforsecurity=False).digest()[:8] != digest:
+        raise IrscanError("the compressed bundle is truncated or corrupt: its size or checksum is wrong")
+    return plain, body_start + len(body) - unused
+
+
+def read_offload_binary(data: bytes, start: int) -> tuple[list[Entry], int]:
+    version, size, entries_offset, entry_field = _fields("<4xIQQQ", data, start)
+    if version not in (1, 2):
+        raise IrscanError(f"the offload binary has version {version}; irscan reads versions 1 and 2")
+    binary = _part(data, start, max(size, 32))
+    entries, unclaimed = [], size
+    for index in range(1 if version == 1 else entry_field):
+        position = entries_offset + index * struct.calcsize(_OFFLOAD_ENTRY)
+        strings_offset, string_count, image_offset, image_size = _fields(_OFFLOAD_ENTRY, binary, position)
+        unclaimed -= struct.calcsize(_OFFLOAD_ENTRY) + image_size
+        if unclaimed < 0 or string_count > _MAX_STRINGS:
+            raise IrscanError("the offload binary is truncated or corrupt")
+        stride = 16 if version == 1 else 24
+        pairs = (_fields("<QQ", binary, strings_offset + n * stride) for n in range(string_count))
+        arch = {_string(binary, key): _string(binary, value) for key, value in pairs}.get("arch", "")
+        entries.append(Entry(_part(binary, image_offset, image_size), arch, arch))
+    return entries, start + len(binary)
+
+
+def _compressed_header(data: bytes, start: int) -> tuple[int, int, int | None, int, bytes]:
+    version, method = _fields("<4xHH", data, start)
+    if version not in _COMPRESSED_HEADERS:
+        raise IrscanError(f"the compressed bundle has version {version}; irscan reads versions 1 to 3")
+    layout = _COMPRESSED_HEADERS[version]
+    *total, size, digest = _fields(layout, data, start + 8)
+    return method, start + 8 + struct.calcsize(layout), total[0] if total else None, size, digest
+
+
+def _inflate(body: bytes, size: int) -> tuple[bytes, int]:
+    stream = zlib.decompressobj()
+    try:
+        return stream.decompress(body, size + 1), len(stream.unused_data)
+    except zlib.error as error:
+        raise IrscanError(f"the compressed bundle is corrupt: {error}") from None
+
+
+def _unzstd(body: bytes, size: int, find_end: bool) -> tuple[bytes, int]:
+    import zstandard
+
+    # Clang turns on long-distance matching, whose window exceeds the decoder's default.
+    decoder = zstandard.ZstdDecompressor(max_window_size=1 << zstandard.WINDOWLOG_MAX)
+    try:
+        if not find_end:
+            return decoder.stream_reader(body).read(size + 1), 0
+        if zstandard.frame_content_size(body) != size:
+            return b"", 0
+        stream = decoder.decompressobj()
+        return stream.decompress(body), len(stream.unused_data)
+    except zstandard.ZstdError as error:
+        raise IrscanError(f"the compressed bundle is corrupt: {error}") from None
+
+
+def _fields(layout: str, data: bytes, start: int) -> tuple[Any, ...]:
+    return struct.unpack(layout, _part(data, start, struct.calcsize(layout)))
+
+
+def _part(data: bytes, start: int, size: int) -> bytes:
+    if size < 0 or start + size > len(data):
+        raise IrscanError("the offload container is truncated or corrupt")
+    return data[start : start + size]
+
+
+def _string(data: bytes, start: int) -> str:
+    return data[start : start + 256].partition(b"\0")[0].decode(errors="replace")

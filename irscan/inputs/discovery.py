@@ -1,0 +1,69 @@
+"""Lists the files of a directory that may hold device code."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from irscan.inputs.containers import is_container
+
+# With these suffixes a file is always an input, so a damaged one is reported.
+_CERTAIN = (".bc", ".ll", ".o", ".hsaco", ".hipfb")
+# These also name linker scripts, logs and other platforms' files, so the magic decides.
+_POSSIBLE = re.compile(r".*\.(a|co|obj|out|cubin|fatbin|so(\.\d+)*)", re.DOTALL)
+_CMAKE_PROBE = re.compile(r"CompilerId\w+|CMakeDetermineCompilerABI\w+|CMakeScratch|CMakeTmp")
+_SAVED_DEVICE_IR = re.compile(r"(.+)-(?:hip|cuda|openmp)-(?:amdgcn|amdgpu|nvptx).*\.bc", re.DOTALL)
+
+
+def walk(directory: str) -> Iterator[str | OSError]:
+    """Candidate files in a stable order, each path starting with `directory` as given; or why a folder is unreadable.
+
+    Hidden folders, links to folders and CMake's compiler probes are left out.
+    """
+    failures: list[OSError] = []
+    for folder, subfolders, names in os.walk(directory, onerror=failures.append):
+        subfolders[:] = sorted(n for n in subfolders if not n.startswith(".") and not _CMAKE_PROBE.fullmatch(n))
+        derived = _derived_from_saved_ir(names)
+        for name in sorted(set(names) - derived):
+            path = f"{folder.removesuffix('/')}/{name}"
+            if _is_candidate(Path(path)):
+                yield path
+    yield from failures
+
+
+def _is_candidate(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith(_CERTAIN):
+        return True
+    # A library's versioned names are links to one file.
+    if not _POSSIBLE.fullmatch(name) or not path.is_file() or (".so" in name and _links_to_sibling(path)):
+        return False
+    try:
+        with path.open("rb") as stream:
+            return is_container(stream.read(32))
+    except OSError:
+        return True
+
+
+def _links_to_sibling(path: Path) -> bool:
+    return path.is_symlink() and path.resolve().parent == path.parent.resolve()
+
+
+def _derived_from_saved_ir(names: list[str]) -> set[str]:
+    """The later stages that `-save-temps` leaves beside a unit's front-end IR. They hold the same kernels."""
+    saved = {name: found[1] for name in names if (found := _SAVED_DEVICE_IR.fullmatch(name))}
+    if not saved:
+        return set()
+    stages = {name.removesuffix(".bc").removesuffix(".tmp") for name in saved}
+    derived = {stage + suffix for stage in stages for suffix in (".o", ".out")}
+    # Where there are two, NAME.tmp.bc is the front end's and NAME.bc the optimizer's.
+    derived |= {stage + ".bc" for stage in stages if stage + ".tmp.bc" in saved}
+    units = set(saved.values())
+    for name in names:
+        if name.endswith((".hipfb", ".fatbin")):
+            is_derived = name.rpartition("-hip-")[0].rpartition(".")[0] in units
+        else:
+            is_derived = name.rpartition("-host-")[0] in units
+        if is_derived:
+            derived.add(name)
+    return derived

@@ -1,0 +1,80 @@
+"""Finds the user's own LLVM tools, to read IR that the embedded LLVM is too old for."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from irscan.errors import IrscanError
+from irscan.runner.programs import run_program
+
+_TOOL_NAME = re.compile(r"(llvm-dis|clang|amdclang)(?:\+\+)?(?:-(\d+)(?:\.\d+)*)?")
+_VERSION = re.compile(rb"(?:clang|LLVM) version (\d+)")
+# Where LLVM's programs lie below an installation's root, in LLVM's layout and in ROCm's two.
+_BIN_FOLDERS = (".", "bin", "llvm/bin", "lib/llvm/bin")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An `llvm-dis` or a clang."""
+
+    path: Path
+    version: int
+    is_clang: bool
+
+    def print_module(self, data: bytes, triple: str) -> str:
+        """Bitcode or text in; the same module out as text, debug info included. Only clang takes text."""
+        command = [str(self.path), "-o", "-", "-"]
+        if self.is_clang:
+            # The driver would add its configuration files' flags. Without a triple, clang substitutes the host's.
+            command[1:1] = ["-cc1", "-triple", triple, "-x", "ir", "-emit-llvm", "-disable-llvm-passes"]
+        return run_program(command, stdin=data).decode(errors="replace")
+
+
+def find_tools(toolchain: Path | None, minimum: int) -> Iterator[Tool]:
+    """Tools of LLVM `minimum` or later: those of `toolchain`, then of ROCM_PATH, then on PATH."""
+    seen: set[Path] = set()
+    for path in _candidates(toolchain, minimum):
+        if (real := path.resolve()) not in seen:
+            seen.add(real)
+            if (tool := _identify(path)) and tool.version >= minimum:
+                yield tool
+
+
+def _candidates(toolchain: Path | None, minimum: int) -> Iterator[Path]:
+    roots: list[Path] = []
+    if toolchain and toolchain.is_file():
+        if "clang" in toolchain.name or "llvm-dis" in toolchain.name:
+            yield toolchain.absolute()
+        # A wrapper such as hipcc has the real tools beside it or elsewhere in its installation.
+        roots += [toolchain.resolve().parent, toolchain.resolve().parent.parent]
+    elif toolchain:
+        roots.append(toolchain)
+    if rocm := os.environ.get("ROCM_PATH"):
+        roots.append(Path(rocm))
+    folders = [root / below for root in roots for below in _BIN_FOLDERS]
+    for folder in folders + [Path(entry) for entry in os.get_exec_path() if entry]:
+        yield from _tools_in(folder.absolute(), minimum)
+
+
+def _tools_in(folder: Path, minimum: int) -> list[Path]:
+    """llvm-dis comes first, because it starts faster; a version in the name saves asking the tool."""
+    try:
+        names = [entry.name for entry in os.scandir(folder)]
+    except OSError:
+        return []
+    found = [match for name in names if (match := _TOOL_NAME.fullmatch(name)) and int(match[2] or minimum) >= minimum]
+    found.sort(key=lambda match: (match[1] != "llvm-dis", int(match[2] or minimum), "++" in match[0], match[0]))
+    return [folder / match[0] for match in found]
+
+
+@cache
+def _identify(path: Path) -> Tool | None:
+    try:
+        banner = run_program([path, "--version"], timeout=60)
+    except IrscanError:
+        return None
+    version = _VERSION.search(banner)
+    return Tool(path, int(version[1]), b"clang version" in banner) if version else None

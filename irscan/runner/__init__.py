@@ -1,0 +1,1 @@
+"""Runs scans: guarded worker processes, their limits, and the cache of their results."""

@@ -1,0 +1,28 @@
+"""Starts compilers and LLVM tools. Called in a worker, they fall under its time and memory limits."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from irscan.errors import IrscanError
+
+
+def run_program(
+    command: Sequence[str | Path], *, cwd: Path | None = None, stdin: bytes = b"", timeout: float | None = None
+) -> bytes:
+    """Run `command` without a shell and return its stdout. A failure raises IrscanError with its first error line."""
+    name = Path(command[0]).name
+    try:
+        done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=timeout, check=False)
+    except OSError as error:
+        raise IrscanError(f"cannot run {command[0]}: {error.strerror} ({error.filename})") from None
+    except ValueError as error:
+        raise IrscanError(f"cannot run {command[0]}: {error}") from None
+    except subprocess.TimeoutExpired:
+        raise IrscanError(f"{name} did not finish in {timeout:g} s") from None
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        cause = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no message")
+        how = "failed" if done.returncode > 0 else f"crashed (signal {-done.returncode})"
+        raise IrscanError(f"{name} {how}: {cause.strip()[:400]}")
+    return done.stdout

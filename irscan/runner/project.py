@@ -1,0 +1,72 @@
+"""Joins a project's configuration with what one run asks for. The command line and the Python API share this."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from irscan.adoption.baseline import apply_baseline
+from irscan.adoption.config import MAX_BLOCK_THREADS, Config
+from irscan.errors import IrscanError
+from irscan.findings import Report
+from irscan.options import BlockSize, ScanOptions
+from irscan.report.wording import suggestion
+
+
+def block_size(sizes: Sequence[int]) -> BlockSize:
+    """One to three sizes as a launch shape."""
+    x, y, z = [*sizes, 1, 1, 1][:3]
+    if not 1 <= len(sizes) <= 3 or min(x, y, z) < 1 or x * y * z > MAX_BLOCK_THREADS:
+        raise IrscanError(f"a block has one to three positive sizes, and at most {MAX_BLOCK_THREADS} threads")
+    return (x, y, z)
+
+
+def override(
+    config: Config,
+    *,
+    select: Collection[str] | None = None,
+    ignore: Collection[str] = (),
+    patterns: Sequence[Path] = (),
+    block_sizes: Sequence[tuple[str, BlockSize]] = (),
+    baseline: Path | None = None,
+) -> Config:
+    """`select` and `baseline` replace the configured ones; the others add to them. Mistakes raise IrscanError."""
+    result = replace(
+        config,
+        select=config.select if select is None else frozenset(select),
+        ignore=config.ignore.difference(select or ()).union(ignore),
+        patterns=(*config.patterns, *(path.absolute() for path in patterns)),
+        # The first match wins, so a default must not come before a kernel's own size.
+        block_sizes=tuple(sorted((*block_sizes, *config.block_sizes), key=lambda entry: entry[0] == "*")),
+        baseline=baseline or config.baseline,
+    )
+    # The catalog loads the analyses, which a run with nothing to validate may never need.
+    if select is not None or result.ignore or result.patterns:
+        from irscan.rules import catalog
+
+        known = catalog(result.patterns)
+        for rule in sorted({*(select or ()), *ignore} - known.keys()):
+            raise IrscanError(f"unknown rule '{rule}'; {suggestion(rule, known)}")
+        if not set(known if result.select is None else result.select) - result.ignore:
+            raise IrscanError("no rule is selected and not ignored, so nothing would be checked")
+    return result
+
+
+def scan_options(config: Config, effort: int | None) -> ScanOptions:
+    return ScanOptions(config.select, config.ignore, config.patterns, config.block_sizes, effort)
+
+
+def check_baseline(config: Config) -> None:
+    """Fail before the scan, not after it, if the baseline cannot be read."""
+    without_baselined(Report(), config, is_partial=True)
+
+
+def without_baselined(report: Report, config: Config, *, is_partial: bool) -> Report:
+    """A run that `is_partial` cannot tell that an entry is stale."""
+    if config.baseline is None:
+        return report
+    rules = config.select
+    if rules is None and config.ignore:
+        from irscan.rules import catalog
+
+        rules = frozenset(catalog(config.patterns))
+    return apply_baseline(report, config.baseline, rules=rules and rules - config.ignore, partial=is_partial)

@@ -1,0 +1,19 @@
+"""How a run is carried out."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from irscan.options import ScanOptions
+from irscan.runner.cache import Cache
+from irscan.runner.limits import Limits
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    options: ScanOptions = field(default_factory=ScanOptions)
+    limits: Limits = field(default_factory=Limits)
+    archs: tuple[str, ...] = ()
+    """Globs over architecture names; empty means all."""
+    toolchain: Path | None = None
+    jobs: int = 1
+    cache: Cache | None = None
