@@ -1,1 +1,105 @@
-"""A compiler-aware checker of GPU device LLVM IR."""
+"""A compiler-aware checker of GPU device LLVM IR.
+
+The names in `__all__` are the public Python API; docs/python-api.md describes them. Submodules may change.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from irscan.errors import IrscanError
+from irscan.findings import Finding, InputResult, Location, Related, Report, Undecided
+from irscan.runner.limits import Limits
+from irscan.version import __version__
+
+__all__ = [
+    "Finding",
+    "InputResult",
+    "IrscanError",
+    "Limits",
+    "Location",
+    "Related",
+    "Report",
+    "Undecided",
+    "__version__",
+    "check",
+    "format_report",
+]
+
+_Path = str | os.PathLike[str]
+
+
+def check(
+    *paths: _Path,
+    build_dir: _Path | None = None,
+    select: Iterable[str] | None = None,
+    ignore: Iterable[str] = (),
+    patterns: Iterable[_Path] = (),
+    block_sizes: Mapping[str, int | Sequence[int]] | None = None,
+    arch: Iterable[str] = (),
+    effort: int | None = 100,
+    config: _Path | None = None,
+    baseline: _Path | None = None,
+    toolchain: _Path | None = None,
+    jobs: int | None = None,
+    cache_dir: _Path | None = None,
+    limits: Limits | None = None,
+) -> Report:
+    """Do what `irscan check` does, and return the report. Only a named `config` or `cache_dir` is used.
+
+    An input that cannot be checked has the status "error" in `Report.inputs`. IrscanError is raised for a mistake in
+    the arguments, the configuration, the patterns or the baseline, and when there is no input at all.
+    """
+    from irscan.adoption import apply_policy
+    from irscan.adoption.config import Config, load_config
+    from irscan.runner import project
+    from irscan.runner.cache import Cache
+    from irscan.runner.pipeline import scan_sources
+    from irscan.runner.settings import RunSettings
+    from irscan.runner.workers import available_cores
+
+    if (jobs is not None and jobs < 1) or (effort is not None and effort < 0):
+        raise IrscanError("jobs must be at least 1, and effort at least 0")
+    chosen = project.override(
+        load_config(Path(config), Path.cwd()) if config else Config(),
+        select=None if select is None else _items(select),
+        ignore=_items(ignore),
+        patterns=[Path(path) for path in _items(patterns)],
+        block_sizes=[
+            (glob, project.block_size([size] if isinstance(size, int) else size))
+            for glob, size in (block_sizes or {}).items()
+        ],
+        baseline=Path(baseline) if baseline else None,
+    )
+    project.check_baseline(chosen)
+    settings = RunSettings(
+        options=project.scan_options(chosen, effort),
+        limits=limits or Limits(),
+        archs=tuple(_items(arch)),
+        toolchain=project.find_toolchain(os.fspath(toolchain)) if toolchain else None,
+        jobs=jobs or available_cores(),
+        cache=Cache(Path(cache_dir)) if cache_dir else None,
+    )
+    report = scan_sources(
+        project.find_sources(_items(paths), Path(build_dir) if build_dir else None, settings), settings
+    )
+    if not report.inputs:
+        raise IrscanError("no device code was found to check")
+    is_subset = bool(settings.archs or (build_dir and paths))
+    return project.without_baselined(apply_policy(report, chosen), chosen, is_partial=is_subset)
+
+
+def format_report(report: Report, format: str = "text") -> str:
+    """The report as `irscan check --format FORMAT` prints it, without colour."""
+    from io import StringIO
+
+    from irscan.report import render
+
+    stream = StringIO()
+    render(report, format, stream)
+    return stream.getvalue()
+
+
+def _items(values: Iterable[_Path] | _Path) -> list[str]:
+    """A lone string is one item, not a sequence of letters."""
+    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values)]

@@ -39,24 +39,24 @@ def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--strict", action="store_true", help="exit 2 when an input was checked only in part")
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+def add_config_arguments(parser: argparse.ArgumentParser, *, scanning: bool = True) -> None:
     """The flags that `configuration` reads."""
     group = parser.add_argument_group("rules and configuration")
-    group.add_argument("--select", type=_names, action="extend", metavar="RULE,...", help="run only these rules")
-    group.add_argument(
-        "--ignore", type=_names, action="extend", default=[], metavar="RULE,...", help="skip these rules"
-    )
+    group.add_argument("--select", type=_names, action="extend", metavar="RULE,...", help="only these rules")
+    group.add_argument("--ignore", type=_names, action="extend", default=[], metavar="RULE,...", help="not these rules")
     group.add_argument(
         "--patterns", type=Path, action="append", default=[], metavar="PATH", help="a further pattern file or folder"
     )
-    group.add_argument(
-        "--block-size",
-        type=_block_size,
-        action="append",
-        default=[],
-        metavar="[GLOB=]X[xY[xZ]]",
-        help="the launch shape of the kernels that match GLOB, or of all others; repeatable",
-    )
+    parser.set_defaults(block_size=[])
+    if scanning:
+        group.add_argument(
+            "--block-size",
+            type=_block_size,
+            action="append",
+            default=[],
+            metavar="[GLOB=]X[xY[xZ]]",
+            help="the launch shape of the kernels that match GLOB, or of all others; repeatable",
+        )
     files = group.add_mutually_exclusive_group()
     files.add_argument("--config", type=Path, metavar="FILE", help="default: the nearest irscan.toml or pyproject.toml")
     files.add_argument("--no-config", action="store_true", help="read no configuration file")
@@ -119,9 +119,13 @@ def add_limit_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def configuration(args: argparse.Namespace, start: Path | None = None) -> Config:
-    """The project's settings with the flags laid over them. Also fills in `args.fail_on`."""
-    config = Config() if args.no_config else load_config(args.config, start or Path.cwd())
+def configuration(args: argparse.Namespace, *starts: Path) -> Config:
+    """The project's settings with the flags laid over them. Also fills in `args.fail_on`.
+
+    The file is looked for upwards from each of `starts` in turn; by default, from the current folder.
+    """
+    found = () if args.no_config else (load_config(args.config, start) for start in starts or [Path.cwd()])
+    config = next((config for config in found if config.path), Config())
     args.fail_on = args.fail_on or config.fail_on
     return project.override(
         config,
@@ -262,8 +266,7 @@ def _seconds(text: str) -> float:
 
 
 def _toolchain(text: str) -> Path:
-    from shutil import which
-
-    if not (found := text if Path(text).exists() else which(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a file, a folder nor a program on PATH")
-    return Path(found).absolute()
+    try:
+        return project.find_toolchain(text)
+    except IrscanError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

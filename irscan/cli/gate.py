@@ -13,6 +13,7 @@ from irscan.findings import Report
 from irscan.report.wording import count
 from irscan.runner import project
 from irscan.runner.outcome import NO_DEVICE_CODE, has_device_code
+from irscan.runner.parts import Part, dump_part
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,17 +31,26 @@ def configuration(args: argparse.Namespace) -> Config:
     return config
 
 
-def conclude(report: Report, args: argparse.Namespace, config: Config, *, is_partial: bool) -> int:
-    """`report` has had the policy applied, but not yet the baseline."""
-    is_empty = not is_partial and not has_device_code(report)
+def conclude(
+    report: Report, args: argparse.Namespace, config: Config, *, part: Part | None = None, is_subset: bool = False
+) -> int:
+    """`report` has had the policy applied, but not yet the baseline.
+
+    `part` is given for a shard; `is_subset` says that the user asked for only some units or architectures.
+    """
+    is_empty = not part and not has_device_code(report)
     if args.write_baseline:
         if is_empty or common.exit_code(report, args) == common.NOT_CHECKED:
             common.tell(f"error: {args.write_baseline} was not written, because not everything could be checked")
             config = replace(config, baseline=None)
         else:
             write_baseline(report, args.write_baseline)
-    report = project.without_baselined(report, config, is_partial=is_partial or bool(args.arch))
+    report = project.without_baselined(report, config, is_partial=is_subset or part is not None)
     if args.diff and not common.output_file(args):
+        common.tell_problems(report, args)
+        code = common.exit_code(report, args)
+    elif part and args.format == "json":
+        common.write_output(dump_part(report, part), args)
         common.tell_problems(report, args)
         code = common.exit_code(report, args)
     else:

@@ -14,6 +14,8 @@ from irscan.version import __version__
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
 COMMANDS: dict[str, tuple[str, str]] = {
     "check": ("irscan.cli.check", "check IR files, objects, directories or a whole build"),
+    "cc": ("irscan.cli.cc", "compile as usual and check on the way: a compiler launcher"),
+    "merge": ("irscan.cli.merge", "join the reports of shards or of the launcher, and gate on them"),
 }
 
 _EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked or there was no device code."

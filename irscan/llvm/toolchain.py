@@ -43,20 +43,24 @@ def find_tools(toolchain: Path | None, minimum: int) -> Iterator[Tool]:
                 yield tool
 
 
-def _candidates(toolchain: Path | None, minimum: int) -> Iterator[Path]:
-    roots: list[Path] = []
-    if toolchain and toolchain.is_file():
-        if "clang" in toolchain.name or "llvm-dis" in toolchain.name:
-            yield toolchain.absolute()
+def installed_tools(toolchain: Path, minimum: int = 0) -> Iterator[Path]:
+    """The programs that may be LLVM's in an installation, which is given by its root or by one of its programs."""
+    roots = [toolchain]
+    if toolchain.is_file():
         # A wrapper such as hipcc has the real tools beside it or elsewhere in its installation.
-        roots += [toolchain.resolve().parent, toolchain.resolve().parent.parent]
-    elif toolchain:
-        roots.append(toolchain)
-    if rocm := os.environ.get("ROCM_PATH"):
-        roots.append(Path(rocm))
-    folders = [root / below for root in roots for below in _BIN_FOLDERS]
-    for folder in folders + [Path(entry) for entry in os.get_exec_path() if entry]:
-        yield from _tools_in(folder.absolute(), minimum)
+        roots = [toolchain.resolve().parent, toolchain.resolve().parent.parent]
+        if "clang" in toolchain.resolve().name or "llvm-dis" in toolchain.name:
+            yield toolchain.absolute()
+    for folder in dict.fromkeys((root / below).absolute() for root in roots for below in _BIN_FOLDERS):
+        yield from _tools_in(folder, minimum)
+
+
+def _candidates(toolchain: Path | None, minimum: int) -> Iterator[Path]:
+    for installation in (toolchain, os.environ.get("ROCM_PATH")):
+        if installation:
+            yield from installed_tools(Path(installation), minimum)
+    for entry in filter(None, os.get_exec_path()):
+        yield from _tools_in(Path(entry).absolute(), minimum)
 
 
 def _tools_in(folder: Path, minimum: int) -> list[Path]:

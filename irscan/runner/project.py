@@ -1,5 +1,6 @@
 """Joins a project's configuration with what one run asks for. The command line and the Python API share this."""
 
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,8 @@ from irscan.errors import IrscanError
 from irscan.findings import Report
 from irscan.options import BlockSize, ScanOptions
 from irscan.report.wording import suggestion
+from irscan.runner.settings import RunSettings
+from irscan.runner.sources import Source, file_sources
 
 
 def block_size(sizes: Sequence[int]) -> BlockSize:
@@ -64,9 +67,30 @@ def without_baselined(report: Report, config: Config, *, is_partial: bool) -> Re
     """A run that `is_partial` cannot tell that an entry is stale."""
     if config.baseline is None:
         return report
-    rules = config.select
-    if rules is None and config.ignore:
-        from irscan.rules import catalog
+    return apply_baseline(report, config.baseline, rules=rules_run(config), partial=is_partial)
 
-        rules = frozenset(catalog(config.patterns))
-    return apply_baseline(report, config.baseline, rules=rules and rules - config.ignore, partial=is_partial)
+
+def rules_run(config: Config) -> tuple[str, ...] | None:
+    """None if all rules run."""
+    if config.select is not None:
+        return tuple(sorted(config.select - config.ignore))
+    if not config.ignore:
+        return None
+    from irscan.rules import catalog
+
+    return tuple(sorted(catalog(config.patterns).keys() - config.ignore))
+
+
+def find_sources(paths: Sequence[str], build_dir: Path | None, settings: RunSettings) -> list[Source]:
+    """With a build, `paths` picks among its sources."""
+    if build_dir is None:
+        return file_sources(paths)
+    from irscan.build.units import build_sources
+
+    return build_sources(build_dir, settings, paths)
+
+
+def find_toolchain(name: str) -> Path:
+    if not (found := name if Path(name).exists() else shutil.which(name)):
+        raise IrscanError(f"the toolchain {name} is neither a file, a folder nor a program on PATH")
+    return Path(found).absolute()

@@ -1,0 +1,37 @@
+"""`irscan merge`: joins the reports of shards or of the launcher, and gates on the whole."""
+
+import argparse
+from dataclasses import replace
+
+from irscan.adoption import apply_policy
+from irscan.cli import common, gate
+from irscan.errors import IrscanError
+from irscan.runner.parts import join, read_parts
+
+INTERMIXED = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a JSON report, or a folder of them")
+    common.add_config_arguments(parser, scanning=False)
+    common.add_output_arguments(parser)
+    gate.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = gate.configuration(args)
+    parts = read_parts(args.paths, skip=[path for path in (common.output_file(args), config.baseline) if path])
+    if not parts:
+        raise IrscanError(f"{', '.join(args.paths)}: no JSON report is there")
+    report = join(parts)
+    report.findings = [
+        finding
+        for finding in report.findings
+        if finding.rule not in config.ignore and (config.select is None or finding.rule in config.select)
+    ]
+    # A baseline entry is stale only if its rule ran in every part.
+    for rules in {part.rules for part in parts if part.rules is not None}:
+        config = replace(
+            config, select=frozenset(rules).intersection(rules if config.select is None else config.select)
+        )
+    return gate.conclude(apply_policy(report, config), args, config)
