@@ -25,3 +25,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"no test may skip when CI=true: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty checkout, which is also the current folder."""
+    root = tmp_path / "project"
+    (root / ".git").mkdir(parents=True)
+    monkeypatch.chdir(root)
+    return root

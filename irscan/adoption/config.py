@@ -38,6 +38,9 @@ class Config:
     path: Path | None = None
     """The file that the settings came from."""
 
+    def enables(self, rule: str) -> bool:
+        return rule not in self.ignore and (self.select is None or rule in self.select)
+
 
 class _Mistake(Exception):
     """A fault in a setting, before the file's name is put in front."""

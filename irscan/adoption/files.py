@@ -1,10 +1,9 @@
 """Reading and replacing the files that a project keeps in its repository."""
 
-import os
-import stat
 from pathlib import Path
 
 from irscan.errors import IrscanError
+from irscan.runner.files import write_atomically
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -28,21 +27,10 @@ def check_version(version: object, newest: int, path: Path) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Write all of `data` or nothing. A symbolic link stays a link, and the file keeps its permissions."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".irscan-{os.getpid()}.tmp")
+    """Write all of `data` or nothing. Renaming over a file would ignore its being read-only, so that is checked."""
     try:
-        mode = target.stat().st_mode if target.exists() else None
-        if mode is not None and not stat.S_ISREG(mode):
-            raise IrscanError(f"{path}: cannot write: not a regular file")
-        if mode is not None and not mode & 0o222:
+        if path.exists() and not path.stat().st_mode & 0o222:
             raise IrscanError(f"{path}: cannot write: the file is read-only")
-        try:
-            draft.write_bytes(data)
-            if mode is not None:
-                draft.chmod(stat.S_IMODE(mode))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_atomically(path, data)
     except OSError as error:
         raise IrscanError(f"{path}: cannot write: {error.strerror}") from None

@@ -39,6 +39,20 @@ class Parameter:
         types = [word for word in words[:-1] if word not in ("const", "volatile")] or words
         return bool(types) and all(map(_SCALAR_WORDS.fullmatch, types))
 
+    @property
+    def may_be_several(self) -> bool:
+        """A pack, or what looks like a macro: `NAME` or `NAME(...)`."""
+        texts = [token.text for token in self.declarator]
+        return "..." in texts or (texts[1:2] in ([], ["("]) and not self.takes_one_slot)
+
+    def declares(self, name: str) -> bool:
+        """Whether `name` stands where a parameter's name does, rather than a type's or a namespace's."""
+        texts = [token.text for token in self.declarator]
+        followers = ("", ")", "[", "__attribute__")
+        return any(
+            text == name and after in followers for text, after in zip(texts[1:], [*texts[2:], ""], strict=False)
+        )
+
 
 def find_restrict(tokens: Sequence[Token], finding: Finding, *, plain_c: bool) -> tuple[Token, ...]:
     """The keywords to remove for `finding`. `tokens` are those of its source file, without comments."""
@@ -153,7 +167,7 @@ def _parameter(tokens: list[Token], keywords: Sequence[str]) -> Parameter:
     for before, token in zip([None, *declarator], declarator, strict=False):
         if token.text in keywords:
             qualifiers.append(token)
-        elif token.text == "[" and not (before and before.text == ")"):
+        elif token.text == "[" and not (before and before.text in (")", "]")):
             qualifiers.clear()  # An array parameter is itself a pointer: `T* __restrict__ rows[]`.
         elif token.text in ("*", "&") and not _in_extent(declarator, token):
             qualifiers.clear()
@@ -166,9 +180,13 @@ def _in_extent(declarator: list[Token], token: Token) -> bool:
 
 
 def _by_name(parameters: list[Parameter], finding: Finding) -> Parameter | None:
-    name = finding.details.get("parameter")
+    if not (name := finding.details.get("parameter")):
+        return None
     # A later parameter's type may mention the name, as in decltype(name), but an earlier one's cannot.
-    return next((p for p in parameters if any(token.text == name for token in p.declarator)), None)
+    for parameter in parameters:
+        if parameter.declares(name):
+            return parameter
+    raise CannotFix(f"the parameter list does not plainly declare '{name}'; it may come from a macro")
 
 
 def _by_noalias_order(parameters: list[Parameter], finding: Finding) -> Parameter | None:
@@ -195,11 +213,12 @@ def _by_slot(parameters: list[Parameter], finding: Finding) -> Parameter:
         certain = sum(parameter.takes_one_slot for parameter in group)
         return slots == certain or (slots > certain and certain < len(group))
 
-    possible = [
-        parameter
-        for i, parameter in enumerate(parameters)
-        if can_fill(parameters[:i], index) and can_fill(parameters[i + 1 :], count - index - 1)
-    ]
+    def fits(position: int) -> bool:
+        itself = [parameters[position]] if parameters[position].may_be_several else []
+        before, after = parameters[:position] + itself, parameters[position + 1 :] + itself
+        return can_fill(before, index) and can_fill(after, count - index - 1)
+
+    possible = [parameter for position, parameter in enumerate(parameters) if fits(position)]
     if not possible:
         raise CannotFix("the parameters in the source are not those that were compiled")
     if len(possible) > 1:

@@ -9,7 +9,6 @@ from irscan.adoption.tokens import Token, tokenize
 SYNTAX = "// irscan: ignore[RULE] REASON"
 _MARKER = re.compile(r"\birscan\s*:\s*(?=ignore)", re.IGNORECASE)
 _REQUEST = re.compile(r"ignore(?P<whole_file>-file)?\s*\[(?P<rules>[^\]]*)\](?P<reason>.*)", re.IGNORECASE | re.DOTALL)
-_STATEMENT_ENDS = (";", "{", "}")
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,13 @@ def find_suppressions(source: bytes) -> list[Suppression]:
         return []
     tokens = list(tokenize(source))
     code = [token for token in tokens if token.kind not in ("comment", "directive")]
+    ends = _statement_ends(code)
     found = []
     for comment in (token for token in tokens if token.kind == "comment"):
         for request in _MARKER.split(comment.text)[1:]:
             match = _REQUEST.match(request)
             whole_file = match and match["whole_file"]
-            covers = range(tokens[-1].last_line + 1) if whole_file else _statement_lines(comment, code)
+            covers = range(tokens[-1].last_line + 1) if whole_file else _statement_lines(comment, code, ends)
             rules = frozenset(match["rules"].lower().replace(",", " ").split() if match else ())
             found.append(Suppression(comment.line, covers, rules, _fault(rules, match["reason"] if match else "")))
     return found
@@ -44,7 +44,21 @@ def _fault(rules: frozenset[str], reason: str) -> str:
     return "" if any(character.isalnum() for character in reason) else "it gives no reason"
 
 
-def _statement_lines(comment: Token, code: list[Token]) -> range:
+def _statement_ends(code: list[Token]) -> set[int]:
+    """The indices of the braces, and of the semicolons but those in a `for` header."""
+    ends = set()
+    brackets: list[str] = []
+    for index, token in enumerate(code):
+        if token.text in ("{", "}") or (token.text == ";" and brackets[-1:] != ["("]):
+            ends.add(index)
+        if token.text in ("(", "{"):
+            brackets.append(token.text)
+        elif token.text in (")", "}") and brackets:
+            brackets.pop()
+    return ends
+
+
+def _statement_lines(comment: Token, code: list[Token], ends: set[int]) -> range:
     """The lines of the statement or function header that the comment stands in, behind or above.
 
     Compilers disagree on which line of a statement an access belongs to, and a parameter's finding stands on the line
@@ -55,8 +69,8 @@ def _statement_lines(comment: Token, code: list[Token]) -> range:
     first = last = following - 1 if trailing else following
     if first == len(code):
         return range(0)
-    while first > 0 and code[first - 1].text not in _STATEMENT_ENDS:
+    while first > 0 and first - 1 not in ends:
         first -= 1
-    while last < len(code) - 1 and code[last].text not in _STATEMENT_ENDS:
+    while last < len(code) - 1 and last not in ends:
         last += 1
     return range(code[first].line, code[last].line + 1)
