@@ -16,6 +16,8 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "check": ("irscan.cli.check", "check IR files, objects, directories or a whole build"),
     "cc": ("irscan.cli.cc", "compile as usual and check on the way: a compiler launcher"),
     "merge": ("irscan.cli.merge", "join the reports of shards or of the launcher, and gate on them"),
+    "rules": ("irscan.cli.rules", "list the rules"),
+    "explain": ("irscan.cli.explain", "say what a rule finds, why it matters and how to fix it"),
 }
 
 _EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked or there was no device code."

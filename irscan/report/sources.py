@@ -1,6 +1,7 @@
 """Finds and reads the source files that debug info names."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from irscan.findings import Finding, Location
 
 MAX_SOURCE_BYTES = 32 << 20
+_IMPOSSIBLE_IN_PATHS = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass
@@ -80,7 +82,9 @@ class Sources:
 
 def absolute(path: str | Path) -> Path:
     """Without `..`, but with symbolic links kept, so that users see the path that their build uses."""
-    return Path(os.path.normpath(Path(path).absolute()))
+    # Debug info and stored reports can hold names that no file can have, and the os module raises on those.
+    possible = _IMPOSSIBLE_IN_PATHS.sub("?", str(path))
+    return Path(os.path.normpath(Path(possible).absolute()))
 
 
 def relative_to(path: Path, folder: Path) -> str | None:
