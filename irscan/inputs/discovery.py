@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from irscan.inputs.containers import is_container
@@ -12,7 +12,7 @@ _CERTAIN = (".bc", ".ll", ".o", ".hsaco", ".hipfb")
 # These also name linker scripts, logs and other platforms' files, so the magic decides.
 _POSSIBLE = re.compile(r".*\.(a|co|obj|out|cubin|fatbin|so(\.\d+)*)", re.DOTALL)
 _CMAKE_PROBE = re.compile(r"CompilerId\w+|CMakeDetermineCompilerABI\w+|CMakeScratch|CMakeTmp")
-_SAVED_DEVICE_IR = re.compile(r"(.+)-(?:hip|cuda|openmp)-(?:amdgcn|amdgpu|nvptx).*\.bc", re.DOTALL)
+_TEMPORARY = re.compile(r"(?P<unit>.+)-(?P<side>host|hip|cuda|openmp)-(?:amdgcn|amdgpu|nvptx|x86_64|aarch64|powerpc).*")
 
 
 def walk(directory: str) -> Iterator[str | OSError]:
@@ -51,19 +51,17 @@ def _links_to_sibling(path: Path) -> bool:
 
 def _derived_from_saved_ir(names: list[str]) -> set[str]:
     """The later stages that `-save-temps` leaves beside a unit's front-end IR. They hold the same kernels."""
-    saved = {name: found[1] for name in names if (found := _SAVED_DEVICE_IR.fullmatch(name))}
-    if not saved:
-        return set()
-    stages = {name.removesuffix(".bc").removesuffix(".tmp") for name in saved}
-    derived = {stage + suffix for stage in stages for suffix in (".o", ".out")}
+    temporaries = {name: found for name in names if (found := _TEMPORARY.fullmatch(name))}
+    saved = {name for name, found in temporaries.items() if _is_front_end_stage(name, found, temporaries)}
+    units = {temporaries[name]["unit"] for name in saved}
+    derived = {name for name, found in temporaries.items() if {found["unit"], Path(found["unit"]).stem} & units}
+    # Only -save-temps leaves host files too, and then the unit's object is from the same compile.
+    whole = {found["unit"] for found in temporaries.values() if found["side"] == "host"} & units
+    derived |= {name for name in names if name.endswith(".o") and {name[:-2], Path(name[:-2]).stem} & whole}
+    return {name for name in derived - saved if not name.endswith(".ll")}
+
+
+def _is_front_end_stage(name: str, found: re.Match[str], others: Container[str]) -> bool:
     # Where there are two, NAME.tmp.bc is the front end's and NAME.bc the optimizer's.
-    derived |= {stage + ".bc" for stage in stages if stage + ".tmp.bc" in saved}
-    units = set(saved.values())
-    for name in names:
-        if name.endswith((".hipfb", ".fatbin")):
-            is_derived = name.rpartition("-hip-")[0].rpartition(".")[0] in units
-        else:
-            is_derived = name.rpartition("-host-")[0] in units
-        if is_derived:
-            derived.add(name)
-    return derived
+    is_first = name.endswith(".bc") and name.removesuffix("bc") + "tmp.bc" not in others
+    return is_first and found["side"] != "host" and ".hipfb." not in name

@@ -5,6 +5,7 @@ process group: killing the group also ends the compilers that it started.
 """
 
 import contextlib
+import faulthandler
 import os
 import resource
 import shutil
@@ -177,6 +178,7 @@ def _isolate(log: str, lifeline: tuple[int, int], scratch: Path, limits: Limits)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1)
     os.dup2(1, 2)
+    faulthandler.disable()
     # What a killed task or compiler leaves behind then goes with the pool's folder.
     os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
     # NumPy's BLAS would reserve a thread and a buffer for each core, and irscan does no linear algebra.
