@@ -104,6 +104,24 @@ def test_text_that_a_newer_tool_printed_from_older_bitcode(tmp_path):
     assert "+inf" in read_ir(printed.encode())
 
 
+def test_older_text_with_syntax_that_llvm_has_dropped(tmp_path, monkeypatch):
+    clang = Path(require("clang-19"))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("ROCM_PATH", raising=False)
+    data = TINY + b"define i64 @f() {\n  ret i64 mul (i64 ptrtoint (ptr addrspace(3) @cell to i64), i64 3)\n}\n"
+    data += b'!llvm.ident = !{!0}\n!0 = !{!"clang version 19.1.7"}\n'
+    assert " = mul i64 " in read_ir(data, clang)
+    with pytest.raises(IrscanError, match=r"line 5.*clang 19 with --toolchain"):
+        read_ir(data)
+
+
+def test_older_opencl_text_needs_no_toolchain(tmp_path, monkeypatch):
+    (tmp_path / "k.cl").write_text("kernel void k(global int* p) { *p = 1; }")
+    run(require("clang-19"), "--target=amdgcn-amd-amdhsa", "-S", "-g", "-emit-llvm", "-nogpulib", "k.cl", cwd=tmp_path)
+    monkeypatch.setenv("PATH", "")
+    assert "!DILocation" in read_ir((tmp_path / "k.ll").read_bytes())
+
+
 def test_a_vendors_build_is_read_by_its_own_tools_first(tmp_path):
     data = TINY + b'!llvm.ident = !{!0}\n!0 = !{!"AMD clang version 20.0.0git (roc-7.0)"}\n'
     clang = script(tmp_path / "clang", '[ "$1" = --version ] && echo "AMD clang version 20.0.0git" || echo "; own"')

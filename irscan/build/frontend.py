@@ -34,7 +34,10 @@ def stage_unit(context: Context, command: CompileCommand, source: str, arch: str
         output, depfile = Path(folder, "unit.bc"), Path(folder, "unit.d")
         arguments = command.device_ir_arguments(output, source=source, arch=arch)
         started = time.time_ns()
-        run_program([*arguments, "-MD", "-MF", depfile, "-MT", _DEPENDENCY_TARGET], cwd=command.directory)
+        # From version 22 the driver ignores -MD for device code, so the front end is asked directly.
+        for flag in ("-dependency-file", str(depfile), "-MT", _DEPENDENCY_TARGET, "-sys-header-deps"):
+            arguments += ["-Xclang", flag]
+        run_program(arguments, cwd=command.directory)
         if not output.exists():
             raise IrscanError(f"{compiler.name} wrote no device IR")
         name = (arch or "") if len(command.archs) > 1 else ""

@@ -3,7 +3,7 @@
 import codecs
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from irscan.errors import IrscanError
@@ -17,6 +17,8 @@ EMBEDDED_LLVM = 22
 _BITCODE_VERSION = re.compile(r"LLVM(\d+)(\S*)")
 _TEXT_VERSION = re.compile(rb'clang version (\d+)([^\s"]*)')
 _EMBEDDED_MODULE = re.compile(r'\n@llvm\.embedded\.module = [^\n"]*c"([^"]+)"')
+# The same DWARF number under its old and its present name. Every OpenCL module compiled with -g has it.
+_RENAMED_CONSTANT = ("cc: DW_CC_LLVM_OpenCLKernel", "cc: DW_CC_LLVM_DeviceKernel")
 _TEXT_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 
 
@@ -46,11 +48,16 @@ def read_ir(data: bytes, toolchain: Path | None = None) -> str:
             return tool.print_module(data, origin.triple)
     try:
         return _print_with_llvmlite(data, origin)
-    except IrscanError:
-        # Text names the compiler that made the module, not the possibly newer tool that printed it.
-        if not origin.is_bitcode and origin.triple and (tool := _find_reader(origin, toolchain, EMBEDDED_LLVM + 1)):
-            with suppress(IrscanError):
-                return tool.print_module(data, origin.triple)
+    except IrscanError as error:
+        if origin.is_bitcode or not origin.triple:
+            raise
+        if text := _read_text_of_another_version(data, origin, toolchain):
+            return text
+        if 0 < origin.version < EMBEDDED_LLVM:
+            advice = f"if the file is intact, give bitcode, or name a clang {origin.version} with --toolchain"
+            raise IrscanError(
+                f"{error} (as LLVM {EMBEDDED_LLVM} reads this text of LLVM {origin.version}; {advice})"
+            ) from None
         raise
 
 
@@ -80,6 +87,20 @@ def _find_reader(origin: _Origin, toolchain: Path | None, minimum: int) -> Tool 
     return next((tool for tool in find_tools(toolchain, minimum) if origin.is_bitcode or tool.is_clang), None)
 
 
+def _read_text_of_another_version(data: bytes, origin: _Origin, toolchain: Path | None) -> str | None:
+    """LLVM reads the bitcode of all older versions, but promises nothing of their text."""
+    if 0 < origin.version < EMBEDDED_LLVM:
+        own = (tool for tool in find_tools(toolchain, origin.version) if tool.version == origin.version)
+        if tool := next((tool for tool in own if tool.is_clang), None):
+            with suppress(IrscanError):
+                return _print_with_llvmlite(tool.assemble(data, origin.triple), replace(origin, is_bitcode=True))
+    # Text names the compiler that made the module, not the possibly newer tool that printed it.
+    if tool := _find_reader(origin, toolchain, EMBEDDED_LLVM + 1):
+        with suppress(IrscanError):
+            return tool.print_module(data, origin.triple)
+    return None
+
+
 def _too_new(origin: _Origin) -> str:
     tools = "clang or llvm-dis" if origin.is_bitcode else "clang"
     return (
@@ -97,7 +118,7 @@ def _print_with_llvmlite(data: bytes, origin: _Origin) -> str:
             if origin.is_bitcode:
                 module = binding.parse_bitcode(data, context)
             else:
-                module = binding.parse_assembly(data.decode(errors="replace"), context)
+                module = binding.parse_assembly(data.decode(errors="replace").replace(*_RENAMED_CONSTANT), context)
             with module:
                 # The name is printed raw, and only a comment depends on it.
                 module.name = "module"

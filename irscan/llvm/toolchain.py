@@ -26,11 +26,17 @@ class Tool:
 
     def print_module(self, data: bytes, triple: str) -> str:
         """Bitcode or text in; the same module out as text, debug info included. Only clang takes text."""
-        command = [str(self.path), "-o", "-", "-"]
-        if self.is_clang:
-            # The driver would add its configuration files' flags. Without a triple, clang substitutes the host's.
-            command[1:1] = ["-cc1", "-triple", triple, "-x", "ir", "-emit-llvm", "-disable-llvm-passes"]
-        return run_program(command, stdin=data).decode(errors="replace")
+        flags = _convert_flags(triple, "-emit-llvm") if self.is_clang else []
+        return run_program([self.path, *flags, "-o", "-", "-"], stdin=data).decode(errors="replace")
+
+    def assemble(self, text: bytes, triple: str) -> bytes:
+        """Text in, bitcode out. Only for clang."""
+        return run_program([self.path, *_convert_flags(triple, "-emit-llvm-bc"), "-o", "-", "-"], stdin=text)
+
+
+def _convert_flags(triple: str, action: str) -> list[str]:
+    # The driver would add its configuration files' flags. Without a triple, clang substitutes the host's.
+    return ["-cc1", "-triple", triple, "-x", "ir", action, "-disable-llvm-passes"]
 
 
 def find_tools(toolchain: Path | None, minimum: int) -> Iterator[Tool]:
