@@ -1,0 +1,64 @@
+"""Metadata nodes, looked up in a module's text without indexing it."""
+
+import re
+
+from irscan.ir.parser import unquote
+
+_FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
+_ITEM = re.compile(r'!"[^"]*"|[^,{}!\s][^,{}]*|!\d+')
+_NUMBERED = re.compile(r"\n!(\d+) = ")
+
+
+class Metadata:
+    """LLVM prints nodes last and in ascending order, so a binary search over the text finds any of them."""
+
+    def __init__(self, text: str, start: int) -> None:
+        self._text = text
+        self._start = start
+        self._fields: dict[str, dict[str, str]] = {}
+
+    def node(self, reference: str) -> str:
+        """The text of the node that `!123` names, or "" if there is none."""
+        if not reference[1:].isdigit():
+            return ""
+        wanted, low, high = int(reference[1:]), self._start, len(self._text)
+        while low < high:
+            middle = (low + high) // 2
+            match = _NUMBERED.search(self._text, middle)
+            if match is None or int(match[1]) > wanted:
+                high = middle
+            elif int(match[1]) < wanted:
+                low = match.end()
+            else:
+                return self._line_from(match.end())
+        return ""
+
+    def _line_from(self, start: int) -> str:
+        end = self._text.find("\n", start)
+        return self._text[start : end if end >= 0 else None]
+
+    def fields(self, reference: str) -> dict[str, str]:
+        """The `name: value` pairs of a debug info node, with strings unquoted."""
+        if reference not in self._fields:
+            self._fields[reference] = {name: unquote(value) for name, value in _FIELD.findall(self.node(reference))}
+        return self._fields[reference]
+
+    def items(self, reference: str) -> list[str]:
+        """The members of a tuple: references as they are, strings unquoted, typed constants as text."""
+        return _items(self.node(reference))
+
+    def named(self, name: str) -> list[str]:
+        """The members of named metadata such as `llvm.ident`."""
+        start = self._text.find(f"\n!{name} = ", self._start)
+        return _items(self._line_from(start + 1)) if start >= 0 else []
+
+
+def _items(node: str) -> list[str]:
+    found = _ITEM.findall(node[node.find("{") :]) if "{" in node else []
+    return [unquote(item[1:]) if item.startswith('!"') else item for item in found]
+
+
+def attachment(line: str, kind: str) -> str:
+    """The reference attached to an instruction or header as `!kind`, or ""."""
+    match = re.search(rf" !{re.escape(kind)} (!\d+)", line)
+    return match[1] if match else ""

@@ -1,0 +1,110 @@
+"""Maps instructions and parameters of the input to the source that they came from."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from irscan.findings import Location
+from irscan.ir.metadata import Metadata, attachment
+from irscan.ir.model import Argument
+from irscan.ir.module import Definition
+from irscan.names import parameter_types, short_name
+
+_IR_EXCERPT_LENGTH = 240
+
+
+@dataclass(frozen=True)
+class Place:
+    """One line of one function of the input; line 0 is its header."""
+
+    function: Definition
+    line: int
+
+    @property
+    def text(self) -> str:
+        return self.function.lines[self.line]
+
+    @cached_property
+    def frames(self) -> tuple[Location, ...]:
+        """The source position, then the calls that the compiler had already inlined around it."""
+        metadata, name = self.function.module.metadata, short_name(self.function.symbol)
+        excerpt = _excerpt(self.text)
+        if self.line == 0:
+            return (subprogram_location(metadata, self.function.attached("dbg"), name, excerpt),)
+        frames = []
+        reference = attachment(self.text, "dbg")
+        while position := metadata.fields(reference):
+            reference, scope = position.get("inlinedAt", ""), position.get("scope", "")
+            owner = subprogram_name(metadata, subprogram_of(metadata, scope)) if reference else name
+            line, column = int(position.get("line", 0)), int(position.get("column", 0))
+            if line:
+                frames.append(Location(_file(metadata, scope), line, column, owner, excerpt))
+        return tuple(frames) or (Location(function=name, ir=excerpt),)
+
+
+def _excerpt(line: str) -> str:
+    text = re.sub(r",? ![\w.]+ !\d+", "", line).strip()
+    return text if len(text) <= _IR_EXCERPT_LENGTH else text[: _IR_EXCERPT_LENGTH - 3] + "..."
+
+
+def _file(metadata: Metadata, scope: str) -> str | None:
+    file = metadata.fields(metadata.fields(scope).get("file", ""))
+    if not file.get("filename"):
+        return None
+    return posixpath.normpath(posixpath.join(file.get("directory", ""), file["filename"]))
+
+
+def subprogram_of(metadata: Metadata, scope: str) -> str:
+    """The function that a lexical scope belongs to."""
+    while "DILexicalBlock" in metadata.node(scope)[:32]:
+        scope = metadata.fields(scope)["scope"]
+    return scope
+
+
+def subprogram_name(metadata: Metadata, subprogram: str) -> str:
+    fields = metadata.fields(subprogram)
+    if "linkageName" in fields:
+        return short_name(fields["linkageName"])
+    name = fields.get("name", "")
+    return name if name.startswith("operator") else name.partition("<")[0]
+
+
+def subprogram_location(metadata: Metadata, subprogram: str, function: str, excerpt: str = "") -> Location:
+    line = int(metadata.fields(subprogram).get("line", 0))
+    return Location(_file(metadata, subprogram) if line else None, line, 0, function, excerpt)
+
+
+def source_checksum(metadata: Metadata, subprogram: str) -> str:
+    """The MD5 that the compiler recorded for the file that holds a function, or ""."""
+    file = metadata.fields(metadata.fields(subprogram).get("file", ""))
+    return file.get("checksum", "") if file.get("checksumkind") == "CSK_MD5" else ""
+
+
+def parameter_name(function: Definition, argument: Argument) -> str:
+    """The source name of a parameter, from its debug record or from value names that the compiler kept."""
+    metadata, value = function.module.metadata, re.escape(argument.name)
+    body = "\n".join(function.lines[1:])
+    holders = [value]
+    # A front end stores the argument in a stack slot, perhaps through a cast, and describes the slot.
+    if spill := re.search(rf"store ptr[^%\n]* {value}, ptr[^%\n]* (%[^,]+),", body):
+        holders.append(re.escape(spill[1]))
+        if cast := re.search(rf"\n  {holders[-1]} = addrspacecast [^%\n]*(%\S+) to", body):
+            holders.append(re.escape(cast[1]))
+    for record in re.finditer(rf"dbg[_.](?:declare|value)\([^%\n]*(?:{'|'.join(holders)}), (?:metadata )?(!\d+)", body):
+        variable = metadata.fields(record[1])
+        if "arg" in variable and variable.get("scope") == function.attached("dbg"):
+            return variable.get("name", "")
+    return "" if argument.name[1:].isdigit() else argument.name[1:].removesuffix(".coerce")
+
+
+def written_parameters(function: Definition) -> list[Argument]:
+    """The IR parameters without the result slot and `this`, which the source does not list."""
+    arguments = [argument for argument in function.arguments if "sret" not in argument.attributes]
+    declared = parameter_types(function.symbol)
+    is_nested = function.symbol.startswith(("_ZN", "_ZZ"))
+    if is_nested and declared is not None and arguments and "dereferenceable" in arguments[0].attributes:
+        first_is_reference = bool(declared) and "&" in declared[0].rpartition(">")[2]
+        if not first_is_reference or len(arguments) > len(declared):
+            return arguments[1:]
+    return arguments
