@@ -1,0 +1,1 @@
+"""Runs a flattened kernel symbolically and records what its threads do as a trace."""

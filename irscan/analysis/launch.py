@@ -1,0 +1,109 @@
+"""The block shape that a kernel is analysed with, and how sure that is."""
+
+import math
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from irscan.ir.module import Definition
+from irscan.names import bare_name, demangle, short_name
+from irscan.options import BlockSize
+from irscan.patterns.model import AXES
+
+MAX_THREADS = 1024
+_USUAL_THREADS = 256
+_GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
+    2: ((16, 16, 1), (32, 8, 1), (32, 32, 1), (64, 4, 1), (8, 8, 1), (4, 4, 1)),
+    3: ((8, 8, 4), (4, 4, 4), (32, 4, 2), (2, 2, 2)),
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`basis` is "stated" for an exact shape, "bound" when a thread count or its limit is known, else "guessed"."""
+
+    shape: BlockSize
+    wave: int
+    basis: Literal["stated", "bound", "guessed"] = "stated"
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def text(self) -> str:
+        x, y, z = self.shape
+        return str(x) if y == z == 1 else f"{x}x{y}" if z == 1 else f"{x}x{y}x{z}"
+
+    @property
+    def assumption(self) -> str:
+        """What a finding that depends on the shape rests on; empty for a stated one."""
+        if self.basis == "stated":
+            return ""
+        source = "which its launch bound allows" if self.basis == "bound" else "a guess"
+        return f"the kernel is launched with {self.text} threads per block ({source}; set --block-size to be sure)"
+
+    def thread_name(self, thread: int) -> str:
+        x, y, z = self.shape
+        if y == z == 1:
+            return f"thread {thread}"
+        position = (thread % x, thread // x % y, thread // (x * y))
+        return f"thread ({', '.join(map(str, position[: 2 if z == 1 else 3]))})"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What attributes and options say: an exact shape, or else a thread count that is exact or an upper bound."""
+
+    shape: BlockSize | None = None
+    threads: int | None = None
+    is_exact: bool = False
+
+
+def _shape(numbers: list[int]) -> BlockSize:
+    x, y, z = [*numbers, 1, 1][:3]
+    return x, y, z
+
+
+def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) -> Declared:
+    """An exact shape in the IR outranks the options, since the kernel cannot run with another."""
+    attributes, annotations = kernel.attributes, kernel.module.annotations.get(kernel.name, {})
+
+    def nvptx(name: str) -> list[int]:
+        if listed := attributes.get(f"nvvm.{name}"):
+            return [int(part) for part in listed.split(",")]
+        return [annotations.get(name + axis, 1) for axis in AXES] if name + "x" in annotations else []
+
+    required = [int(item.split()[-1]) for item in kernel.module.metadata.items(kernel.attached("reqd_work_group_size"))]
+    if (required := required or nvptx("reqntid")) and 0 < math.prod(required) <= MAX_THREADS:
+        return Declared(_shape(required))
+    least, _, most = attributes.get("amdgpu-flat-work-group-size", "").partition(",")
+    limit = int(most) if most.isdigit() else math.prod(nvptx("maxntid") or [MAX_THREADS])
+    limit = min(max(limit, 1), MAX_THREADS)
+    is_exact = least == str(limit)
+    names = (
+        (kernel.symbol, demangle(kernel.symbol), short_name(kernel.symbol), bare_name(kernel.symbol)) if given else ()
+    )
+    for glob, shape in given:
+        fits = math.prod(shape) == limit if is_exact else math.prod(shape) <= limit
+        is_named = glob != "*" and math.prod(shape) <= MAX_THREADS
+        if (fits or is_named) and any(fnmatchcase(name, glob) for name in names):
+            return Declared(shape)
+    return Declared(None, limit if is_exact or limit < MAX_THREADS else None, is_exact)
+
+
+def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool) -> list[Launch]:
+    """The shapes worth trying for a kernel that reads `axes` thread ids, likeliest first."""
+    threads = declared.threads
+    if declared.shape:
+        return [Launch(declared.shape, wave)]
+    if threads is None:
+        counts = (_USUAL_THREADS, 128, 64, 32, 16) if uses_lds else (_USUAL_THREADS,)
+        shapes = _GUESSED_SHAPES.get(axes) or tuple((count, 1, 1) for count in counts)
+        return [Launch(shape, wave, "guessed") for shape in shapes]
+    if axes == 1:
+        return [Launch((threads, 1, 1), wave, "stated" if declared.is_exact else "bound")]
+    depth = 2 if axes == 3 and threads % 2 == 0 else 1
+    widths = dict.fromkeys((wave, 32, 16, 8, 64, 128, 4, math.isqrt(threads)))
+    flat = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
+    return [Launch(shape, wave, "bound") for shape in [*flat, (threads, 1, 1)]]

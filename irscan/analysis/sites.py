@@ -1,0 +1,136 @@
+"""The instructions of a flattened kernel that touch memory or synchronize, found without running it."""
+
+import re
+from functools import cached_property
+
+from irscan.analysis.calls import Calls
+from irscan.analysis.cfg import Cfg, Loop
+from irscan.analysis.origin import Origins, Root, is_restrict_marker, space_of
+from irscan.ir.flat import FlatKernel
+from irscan.ir.model import Block, Instruction, Value, constant_int
+from irscan.ir.skeleton import COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
+from irscan.patterns.model import Effect
+
+MEMORY_OPCODES = frozenset(["load", "store", "atomicrmw", "cmpxchg"])
+MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH])
+_CALLEE = re.compile(r"@([\w.]+)\(")
+_SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "lds", "lds_unknown", "drain", "unknown"])
+
+
+def pointer_operands(instruction: Instruction) -> list[Value]:
+    """The addresses that an instruction accesses; for a call, those that it might."""
+    if instruction.opcode in MEMORY_OPCODES:
+        return [instruction.operands[instruction.opcode == "store"]]
+    if instruction.opcode != "call" or instruction.callee in MARKERS:
+        return []
+    return [operand for operand in instruction.operands if operand.type.kind == "ptr"]
+
+
+def written_operands(instruction: Instruction) -> list[Value]:
+    if instruction.opcode == "load":
+        return []
+    is_copy = instruction.opcode == "call" and instruction.callee.startswith(COPY_INTRINSICS)
+    return instruction.operands[:1] if is_copy else pointer_operands(instruction)
+
+
+class Sites:
+    """`of_block` lists, per reachable block, the instructions that may give rise to an event."""
+
+    def __init__(self, kernel: FlatKernel, calls: Calls) -> None:
+        self.kernel = kernel
+        self.calls = calls
+        self.cfg = Cfg(kernel.function)
+        self._effects: dict[Instruction, tuple[Effect, ...]] = {}
+        self._pure_callees: dict[str, None] = {}
+        self._loop_facts: dict[Loop, tuple[bool, list[Instruction]]] = {}
+        self.of_block: dict[Block, list[Instruction]] = {
+            block: [each for each in block.instructions if self._is_site(each)] for block in self.cfg.order
+        }
+        self.all = [site for sites in self.of_block.values() for site in sites]
+        self.origins = Origins(kernel, self.all)
+
+    def _is_site(self, instruction: Instruction) -> bool:
+        if instruction.opcode != "call":
+            return instruction.opcode in MEMORY_OPCODES or instruction.opcode == "fence"
+        # Most calls are arithmetic; their names tell, which spares parsing them.
+        named = _CALLEE.search(instruction.text)
+        if named and named[1].startswith("llvm.lifetime."):
+            return False
+        if named and named[1] == DIVISOR:
+            return not constant_int(instruction.operands[0])
+        function = self.kernel.function_named(named[1]) if named else None
+        if function is None or function.name.startswith(COPY_INTRINSICS) or not self.calls.is_pure(function):
+            return not (named and function is None and named[1].startswith("llvm.") and not _is_copy(named[1]))
+        self._pure_callees[named[1] if named else ""] = None
+        return "(ptr" in instruction.text or ", ptr" in instruction.text
+
+    def effects(self, call: Instruction) -> tuple[Effect, ...]:
+        if call not in self._effects:
+            is_own = call.callee in MARKERS or _is_copy(call.callee)
+            self._effects[call] = () if is_own else self.calls.effects_of_call(self.kernel, call)
+        return self._effects[call]
+
+    def symbol(self, call: Instruction) -> str:
+        function = self.kernel.function_named(call.callee)
+        return function.symbol if function else ""
+
+    def spaces(self, instruction: Instruction) -> set[str]:
+        return {space for pointer in pointer_operands(instruction) for space in self.origins.spaces(pointer)}
+
+    def is_cooperative(self, site: Instruction) -> bool:
+        """Whether it touches LDS or makes threads wait for each other."""
+        if site.opcode == "call" and any(effect.name in _SYNCHRONIZING for effect in self.effects(site)):
+            return True
+        return "lds" in self.spaces(site)
+
+    @cached_property
+    def uses_lds(self) -> bool:
+        return any("lds" in self.spaces(site) for site in self.all)
+
+    @cached_property
+    def markers(self) -> list[Instruction]:
+        return [site for site in self.all if is_restrict_marker(site)]
+
+    @cached_property
+    def _written(self) -> set[Root]:
+        written = (pointer for site in self.all for pointer in written_operands(site))
+        return {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}
+
+    def may_be_written(self, reader: Instruction) -> bool:
+        """Whether the kernel itself writes the object that a load or copy reads."""
+        pointer = reader.operands[reader.opcode == "call"]
+        return not self._written.isdisjoint(self.origins.roots(pointer))
+
+    def written_slots(self, site: Instruction) -> list[Instruction]:
+        roots = (root for pointer in written_operands(site) for root in self.origins.roots(pointer))
+        return [root for root in roots if isinstance(root, Instruction) and root.opcode == "alloca"]
+
+    def loop_facts(self, loop: Loop) -> tuple[bool, list[Instruction]]:
+        """Whether the loop holds a cooperative site, and the stack slots that it writes."""
+        if loop not in self._loop_facts:
+            sites = [site for block in loop.blocks for site in self.of_block[block]]
+            slots = {slot: None for site in sites for slot in self.written_slots(site)}
+            self._loop_facts[loop] = any(map(self.is_cooperative, sites)), list(slots)
+        return self._loop_facts[loop]
+
+    @cached_property
+    def axes_used(self) -> int:
+        """How many dimensions the block has, as far as the thread ids that the kernel reads tell."""
+        highest = 0
+        for callee in self._pure_callees:
+            function = self.kernel.function_named(callee)
+            for effect in self.calls.effects(function) if function else ():
+                if effect.name in ("thread_id", "global_id"):
+                    highest = max(highest, *self._axes(effect, callee))
+        return min(highest, 2) + 1
+
+    def _axes(self, effect: Effect, callee: str) -> list[int]:
+        index = effect.operand("axis")
+        if index is None:
+            return [effect.number("axis", lambda _: None) or 0]
+        calls = (each for each in self.kernel.instructions() if each.opcode == "call" and f"@{callee}(" in each.text)
+        return [0, *(constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands))]
+
+
+def _is_copy(callee: str) -> bool:
+    return callee.startswith(COPY_INTRINSICS)

@@ -1,0 +1,137 @@
+"""LLVM's integer operations on one value, or on one value per thread. Values are kept unsigned."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Lanes = NDArray[np.uint64]
+Concrete = int | Lanes
+Flags = NDArray[np.bool_]
+
+_PLAIN: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+
+
+def ones(bits: int) -> int:
+    return (1 << bits) - 1
+
+
+def signed(value: int, bits: int) -> int:
+    return value - (value >> (bits - 1) << bits)
+
+
+def signed_lanes(values: Lanes, bits: int) -> NDArray[np.int64]:
+    spare = 64 - bits
+    return (values << np.uint64(spare)).view(np.int64) >> spare
+
+
+def _on_integers(op: str, bits: int, a: int, b: int) -> int:
+    """Division by zero and over-wide shifts are undefined; they give some value, since idle threads compute too."""
+    if op in _PLAIN:
+        result: int = _PLAIN[op](a, b)
+        return result
+    match op:
+        case "shl":
+            return a << min(b, bits)
+        case "lshr":
+            return a >> min(b, bits)
+        case "ashr":
+            return signed(a, bits) >> min(b, bits)
+        case "udiv":
+            return a // (b or 1)
+        case "urem":
+            return a % (b or 1)
+        case "sdiv" | "srem":
+            a, b = signed(a, bits), signed(b, bits) or 1
+            quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+            return quotient if op == "sdiv" else a - quotient * b
+        case "umin" | "umax":
+            return min(a, b) if op == "umin" else max(a, b)
+        case "smin" | "smax":
+            return (min if op == "smin" else max)(signed(a, bits), signed(b, bits))
+        case "umulh":
+            return a * b >> bits
+        case "abs":
+            return abs(signed(a, bits))
+        case "ctpop":
+            return a.bit_count()
+        case "ctlz":
+            return bits - a.bit_length()
+        case "cttz":
+            return (a & -a).bit_length() - 1 if a else bits
+    raise AssertionError(op)
+
+
+def _on_lanes(op: str, bits: int, a: Any, b: Any) -> Any:
+    if op in _PLAIN:
+        return _PLAIN[op](a, b)
+    match op:
+        case "shl":
+            return a << b
+        case "lshr":
+            return a >> b
+        case "udiv" | "urem":
+            return (np.floor_divide if op == "udiv" else np.remainder)(a, np.maximum(b, np.uint64(1)))
+        case "umin" | "umax":
+            return (np.minimum if op == "umin" else np.maximum)(a, b)
+        case "ashr":
+            return (signed_lanes(a, bits) >> np.minimum(b, np.uint64(63)).view(np.int64)).view(np.uint64)
+        case "smin" | "smax":
+            pick = np.minimum if op == "smin" else np.maximum
+            return pick(signed_lanes(a, bits), signed_lanes(b, bits)).view(np.uint64)
+        case "sdiv" | "srem" if bits < 64:
+            top, bottom = signed_lanes(a, bits), signed_lanes(np.maximum(b, np.uint64(1)), bits)
+            remainder = np.fmod(top, bottom)
+            return ((top - remainder) // bottom if op == "sdiv" else remainder).view(np.uint64)
+    pairs = zip(*(each.tolist() for each in np.broadcast_arrays(a, b)), strict=True)
+    return np.array([_on_integers(op, bits, x, y) & ones(bits) for x, y in pairs], np.uint64)
+
+
+def _as_lanes(value: Concrete) -> Lanes:
+    return np.array([value], np.uint64) if isinstance(value, int) else value
+
+
+def compute(op: str, bits: int, a: Concrete, b: Concrete) -> Concrete:
+    """A binary operation; the unary ones (`abs`, `ctpop`, ...) ignore `b`."""
+    if isinstance(a, int) and isinstance(b, int):
+        return _on_integers(op, bits, a, b) & ones(bits)
+    result: Lanes = _on_lanes(op, bits, _as_lanes(a), _as_lanes(b)) & np.uint64(ones(bits))
+    return result
+
+
+def convert(op: str, source_bits: int, bits: int, value: Concrete) -> Concrete:
+    """`zext`, `sext` or `trunc`."""
+    if isinstance(value, int):
+        return (signed(value, source_bits) if op == "sext" else value) & ones(bits)
+    return (signed_lanes(value, source_bits).view(np.uint64) if op == "sext" else value) & np.uint64(ones(bits))
+
+
+def holds(predicate: str, bits: int, a: Concrete, b: Concrete) -> bool | Flags:
+    """`eq`, `ult` or `slt`."""
+    if predicate == "slt":
+        a, b = compute("xor", bits, a, 1 << (bits - 1)), compute("xor", bits, b, 1 << (bits - 1))
+    result: bool | Flags = a == b if predicate == "eq" else a < b
+    return result
+
+
+def to_bitset(flags: Flags) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def from_bitset(bitset: int, count: int) -> Flags:
+    raw = np.frombuffer(bitset.to_bytes((count + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(raw, count=count, bitorder="little").view(np.bool_)
+
+
+def lowest(bitset: int) -> int:
+    """The position of the lowest set bit."""
+    return (bitset & -bitset).bit_length() - 1
