@@ -213,7 +213,12 @@ def _count_own_flags(words: list[str]) -> int:
     """How many words after `irscan cc` come before the compiler."""
     position = 0
     while position < len(words) and (word := words[position]).startswith("-"):
-        is_switch = "=" in word or word in ("--", "--strict") or word.startswith("--no-") or re.match(r"-j\d", word)
+        is_switch = (
+            "=" in word
+            or word in ("--", "--strict", "--keep-ir")
+            or word.startswith("--no-")
+            or re.match(r"-j\d", word)
+        )
         position += 1 if is_switch else 2
     return position
 

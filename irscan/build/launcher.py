@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from irscan.build.command import CompileCommand
 from irscan.errors import IrscanError
+from irscan.runner.files import write_atomically
 
 # Only the device's compile should embed its module. -Xarch_device refuses -Xclang, but -Wp reaches the same place.
 _KEEP_IR = ("-Xarch_device", "-Wp,-fembed-bitcode=all")
@@ -42,3 +43,15 @@ def compile_unit(arguments: Sequence[str], command: CompileCommand) -> int:
         compiler.terminate()
         compiler.wait()
     return status if status >= 0 else 128 - status
+
+
+def remove_ir(command: CompileCommand) -> None:
+    """Take out of the object what `compile_unit` added to it, unless the build itself asks for embedded bitcode."""
+    is_wanted = any("-fembed-bitcode" in option[-1] for option in command.options)
+    if can_embed(command) and not is_wanted and command.output and command.output.is_file():
+        from irscan.build.slimming import without_ir
+
+        data = command.output.read_bytes()
+        slim = without_ir(data, drop_debug_info=not command.has_source_lines)
+        if slim != data:
+            write_atomically(command.output, slim)

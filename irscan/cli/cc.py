@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--collect", type=Path, metavar="DIR", help="never fail the build; leave a report there for `irscan merge`"
     )
+    parser.add_argument("--keep-ir", action="store_true", help="leave the IR in the object, for a later `irscan check`")
     parser.add_argument("--format", choices=("text", "oneline", "github"), default="text", help="default: text")
     common.add_config_arguments(parser)
     common.add_gate_arguments(parser)
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if not command.device_sources or _is_cmake_probe(command):
         _become(arguments)
 
-    from irscan.build.launcher import compile_unit
+    from irscan.build.launcher import compile_unit, remove_ir
     from irscan.cli.unit_check import check_unit
 
     if status := compile_unit(arguments, command):
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     passed = False
     try:
         code = check_unit(command, args)
+        if code == 0 and not args.keep_ir:
+            remove_ir(command)
         passed = code == 0
     finally:
         # With the object in place, the next build would take the unit as done and the gate would pass.

@@ -8,7 +8,7 @@ import hashlib
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ _ZLIB, _ZSTD = 0, 1
 _COMPRESSED_HEADERS = {1: "<I8s", 2: "<II8s", 3: "<QQ8s"}
 _OFFLOAD_ENTRY = "<8xQQQQ"
 _MAX_STRINGS = 256
+_CODE_OBJECT_ALIGNMENT = 4096
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,41 @@ def device_entry(bundle_id: str, data: bytes) -> list[Entry]:
 
 
 def read_bundle(data: bytes, start: int) -> tuple[list[Entry], int]:
+    parts, end = _bundle_parts(data, start)
+    return [entry for name, body in parts for entry in device_entry(name.decode(errors="replace"), body)], end
+
+
+def rewrite_bundle(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """One bundle, with `change` applied to each entry. It is returned as it is if more than padding follows it."""
+    parts, end = _bundle_parts(data, 0)
+    changed = [(name, change(body)) for name, body in parts]
+    if changed == parts or data[end:].strip(b"\0"):
+        return data
+    header, bodies = BUNDLE_MAGIC + struct.pack("<Q", len(parts)), b""
+    header_size = len(header) + sum(24 + len(name) for name, _ in parts)
+    for name, body in changed:
+        bodies += bytes(-(header_size + len(bodies)) % _CODE_OBJECT_ALIGNMENT)
+        header += struct.pack("<QQQ", header_size + len(bodies), len(body), len(name)) + name
+        bodies += body
+    return header + bodies + data[end:]
+
+
+def _bundle_parts(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
     position = start + len(BUNDLE_MAGIC)
     (count,) = _fields("<Q", data, position)
     position += 8
-    entries: list[Entry] = []
+    parts = []
     end, unclaimed = position, len(data) - position
     for _ in range(count):
         offset, size, id_length = _fields("<QQQ", data, position)
-        bundle_id = _part(data, position + 24, id_length).decode(errors="replace")
-        position += 24 + id_length
         # Entries that overlap could make a small file unpack without end.
         unclaimed -= 24 + id_length + size
         if unclaimed < 0 or not id_length:
             raise IrscanError("the offload bundle is truncated or corrupt")
-        entries += device_entry(bundle_id, _part(data, start + offset, size) if size else b"")
+        parts.append((_part(data, position + 24, id_length), _part(data, start + offset, size) if size else b""))
+        position += 24 + id_length
         end = max(end, position, start + offset + size if size else 0)
-    return entries, end
+    return parts, end
 
 
 def is_text_bundle(data: bytes) -> bool:
@@ -90,9 +110,24 @@ def decompress(data: bytes, start: int) -> tuple[bytes, int]:
     if method not in (_ZLIB, _ZSTD):
         raise IrscanError(f"the compressed bundle uses method {method}, which is neither zlib nor zstd")
     plain, unused = _inflate(body, size) if method == _ZLIB else _unzstd(body, size, find_end=total is None)
-    if len(plain) != size or hashlib.md5(plain, usedforsecurity=False).digest()[:8] != digest:
+    if len(plain) != size or _checksum(plain) != digest:
         raise IrscanError("the compressed bundle is truncated or corrupt: its size or checksum is wrong")
     return plain, body_start + len(body) - unused
+
+
+def rewrite_compressed(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """One compressed bundle, with `change` applied to its contents. It keeps its version and method."""
+    plain, end = decompress(data, 0)
+    changed = change(plain)
+    if changed == plain or data[end:].strip(b"\0"):
+        return data
+    import zstandard
+
+    version, method = _fields("<4xHH", data, 0)
+    body = zlib.compress(changed) if method == _ZLIB else zstandard.compress(changed)
+    layout = _COMPRESSED_HEADERS[version]
+    total = [] if version == 1 else [8 + struct.calcsize(layout) + len(body)]
+    return data[:8] + struct.pack(layout, *total, len(changed), _checksum(changed)) + body + data[end:]
 
 
 def read_offload_binary(data: bytes, start: int) -> tuple[list[Entry], int]:
@@ -121,6 +156,10 @@ def _compressed_header(data: bytes, start: int) -> tuple[int, int, int | None, i
     layout = _COMPRESSED_HEADERS[version]
     *total, size, digest = _fields(layout, data, start + 8)
     return method, start + 8 + struct.calcsize(layout), total[0] if total else None, size, digest
+
+
+def _checksum(plain: bytes) -> bytes:
+    return hashlib.md5(plain, usedforsecurity=False).digest()[:8]
 
 
 def _inflate(body: bytes, size: int) -> tuple[bytes, int]:
