@@ -85,7 +85,9 @@ class Sites:
 
     @cached_property
     def uses_lds(self) -> bool:
-        return any("lds" in self.spaces(site) for site in self.all)
+        calls = (site for site in self.all if site.opcode == "call")
+        is_hidden = any(effect.name == "lds_unknown" for call in calls for effect in self.effects(call))
+        return is_hidden or any("lds" in self.spaces(site) for site in self.all)
 
     @cached_property
     def markers(self) -> list[Instruction]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from irscan.analysis.execution.frames import Frame
 from irscan.analysis.symbolic.nodes import Guard, Number
 from irscan.ir.model import Block, Instruction
 from irscan.ir.module import Definition, Variable
@@ -54,6 +55,7 @@ class Event:
 class MemoryEvent(Event):
     """A load, store, atomic or copy on LDS or global memory. Its address is worked out on first use."""
 
+    frame: Frame
     kind: AccessKind
     space: str
     size: int | None

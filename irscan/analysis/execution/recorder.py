@@ -92,7 +92,7 @@ class Recorder:
     ) -> None:
         if kind != "read":
             self._values.memory.record_change(frame.time(site))
-        self.add(MemoryEvent(site, guard, kind, space, size, partial(self._resolve, pointer), **properties))
+        self.add(MemoryEvent(site, guard, frame, kind, space, size, partial(self._resolve, pointer), **properties))
 
     def _resolve(self, pointer: Callable[[], Pointer], event: MemoryEvent) -> list[Access]:
         accesses = []

@@ -10,8 +10,8 @@ from irscan.analysis.execution.frames import Edge, Frame
 from irscan.analysis.execution.loads import Memory
 from irscan.analysis.execution.objects import Objects
 from irscan.analysis.execution.summary import later_value
-from irscan.analysis.sites import Sites
 from irscan.analysis.launch import Launch
+from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.arithmetic import ones
 from irscan.analysis.symbolic.nodes import Guard, Number
 from irscan.analysis.symbolic.terms import Terms
@@ -28,6 +28,7 @@ _REINTERPRETATIONS = ("addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr")
 
 class Values:
     def __init__(self, sites: Sites, launch: Launch, terms: Terms) -> None:
+        self.sites = sites
         self.cfg: Cfg = sites.cfg
         self.terms = terms
         self.algebra = Algebra(terms)

@@ -1,0 +1,121 @@
+"""Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from irscan.analysis.calls import Calls
+from irscan.analysis.conflicts import Conflicts
+from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
+from irscan.analysis.execution.walk import Trace, run_kernel
+from irscan.analysis.footprint import Footprints, Relation
+from irscan.analysis.launch import Declared, Launch, candidate_launches
+from irscan.analysis.phases import Phases
+from irscan.analysis.places import Places
+from irscan.analysis.sites import Sites
+from irscan.analysis.symbolic.guards import Guards
+from irscan.analysis.symbolic.nodes import VARYING, flags_of
+from irscan.ir.flat import FlatKernel
+from irscan.patterns.target import Target
+
+_Fact = TypeVar("_Fact")
+_WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
+
+
+class KernelFacts:
+    def __init__(self, kernel: FlatKernel, calls: Calls, declared: Declared) -> None:
+        self.kernel = kernel
+        self.target: Target = calls.target
+        self.declared = declared
+        self.places = Places(kernel)
+        self.steps = 0
+        """Blocks run so far, a measure of the work done."""
+        self._calls = calls
+        self._derived: dict[Callable[[KernelFacts], Any], Any] = {}
+
+    def get(self, analysis: Callable[["KernelFacts"], _Fact]) -> _Fact:
+        """The result of an analysis, which runs once however many rules want it."""
+        if analysis not in self._derived:
+            self._derived[analysis] = analysis(self)
+        result: _Fact = self._derived[analysis]
+        return result
+
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites(self.kernel, self._calls)
+
+    @cached_property
+    def trace(self) -> Trace:
+        """The run with the block shape that is stated or, of those that are allowed, fits the LDS arrays best."""
+        features = self.kernel.definition.attributes.get("target-features", "")
+        wave = next((size for name, size in _WAVE_FEATURES.items() if name in features), self.target.wave_size)
+        launches = candidate_launches(self.declared, self.sites.axes_used, wave, self.sites.uses_lds)
+        tried = []
+        for launch in launches:
+            trace = run_kernel(self.sites, launch)
+            self.steps += trace.steps
+            misfits = _misfits(trace) if len(launches) > 1 else 0
+            if not misfits:
+                return trace
+            tried.append((misfits, trace))
+        return min(tried, key=lambda each: each[0])[1]
+
+    @property
+    def launch(self) -> Launch:
+        return self.trace.launch
+
+    @property
+    def guards(self) -> Guards:
+        return self.trace.terms.guards
+
+    @cached_property
+    def footprints(self) -> Footprints:
+        return Footprints(self.trace.terms)
+
+    @cached_property
+    def conflicts(self) -> Conflicts:
+        return Conflicts(self.trace, self.footprints)
+
+    @cached_property
+    def phases(self) -> Phases:
+        return Phases(self.trace)
+
+    @cached_property
+    def lds_accesses(self) -> list[Access]:
+        """In the order of the trace."""
+        return _lds_accesses(self.trace) if self.sites.uses_lds else []
+
+    @cached_property
+    def lds_arrays(self) -> dict[MemoryObject, list[Access]]:
+        arrays: dict[MemoryObject, list[Access]] = {}
+        for access in self.lds_accesses:
+            arrays.setdefault(access.object, []).append(access)
+        return arrays
+
+    @cached_property
+    def lds_bytes(self) -> int:
+        """The size of the static arrays that the kernel touches."""
+        return sum(array.size or 0 for array in self.lds_arrays)
+
+
+def _lds_accesses(trace: Trace) -> list[Access]:
+    events = (event for event in trace.events if isinstance(event, MemoryEvent) and event.space == "lds")
+    return [access for event in events for access in event.accesses]
+
+
+def _misfits(trace: Trace) -> int:
+    """How many instructions overrun their array, or make threads overwrite each other, under this block shape."""
+    footprints, misfits = Footprints(trace.terms), set()
+    written: dict[MemoryObject, int] = {}
+    for access in _lds_accesses(trace):
+        footprint, event = footprints(access), access.event
+        if event.writes:
+            written[access.object] = written.get(access.object, 0) | footprint.byte_set
+        if not footprint.is_known or event.instruction in misfits:
+            continue
+        if footprint.low < 0 or footprint.high > (access.object.size or footprint.high) or (event.kind == "read" and footprint.byte_set & ~written.get(access.object, 0)):
+            misfits.add(event.instruction)
+        elif event.kind == "write" and next(footprint.meetings(footprint, Relation.OTHER_THREAD, 1), None):
+            stored = event.stored() if event.stored else None
+            misfits.update([event.instruction] if stored is None or flags_of(stored) & VARYING else [])
+    return len(misfits)

@@ -1,0 +1,70 @@
+"""One device module made ready for analysis: the way from IR text to the facts of its kernels."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from irscan.analysis.calls import Calls
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.launch import Declared, declared_size
+from irscan.errors import IrscanError, UnsupportedError
+from irscan.inputs.targets import module_arch
+from irscan.ir.flat import flatten_kernels
+from irscan.ir.module import Definition, Module
+from irscan.ir.skeleton import Skeletons
+from irscan.options import ScanOptions
+from irscan.patterns.library import load_patterns
+from irscan.patterns.target import Target
+
+# Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
+_RECURSION_LIMIT = 200_000
+
+
+class Unit:
+    def __init__(self, text: str, options: ScanOptions) -> None:
+        self.module = module = Module(text)
+        self.options = options
+        if not (family := re.match(r"amdgcn|amdgpu|nvptx", module.triple)):
+            raise IrscanError(f"this is IR for {module.triple or 'no stated target'}, not for AMDGPU or NVPTX")
+        self.patterns = load_patterns(options.patterns)
+        self.target = Target(self.patterns, "nvptx" if family[0] == "nvptx" else "amdgpu", module_arch(text))
+        self.calls = Calls(self.target, self.patterns)
+        self.skeletons = Skeletons(module, self.calls)
+
+    @cached_property
+    def is_optimized(self) -> bool:
+        return any(kernel.is_optimized for kernel in self.module.kernels)
+
+    def declared(self, kernel: Definition) -> Declared:
+        return declared_size(kernel, self.options.block_sizes)
+
+    def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
+        """Flattens the kernels together; one that cannot be flattened does not stop the others."""
+        try:
+            flattened = flatten_kernels(kernels, self.skeletons)
+        except UnsupportedError as error:
+            if len(kernels) == 1:
+                yield kernels[0], error
+            else:
+                yield from self.facts(kernels[: len(kernels) // 2])
+                yield from self.facts(kernels[len(kernels) // 2 :])
+            return
+        while flattened:
+            kernel = flattened.pop(0)
+            yield kernel.definition, KernelFacts(kernel, self.calls, self.declared(kernel.definition))
+
+
+@contextmanager
+def analysing() -> Iterator[None]:
+    """Sets the interpreter up for analysis: deep recursion, and few collections among millions of live objects."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.set_threshold(300_000, 4, 8)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
