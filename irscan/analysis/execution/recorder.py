@@ -45,6 +45,10 @@ class Recorder:
         self._joined: str | None = None
         self._plans: dict[Instruction, tuple[list[str], list[Instruction]]] = {}
 
+    @property
+    def values(self) -> Values:
+        return self._values
+
     def add(self, event: _EventT) -> _EventT:
         event.index, event.is_beyond = len(self.events), self.is_beyond
         self.events.append(event)

@@ -43,12 +43,12 @@ class Trace:
 
 
 class _Walk:
-    def __init__(self, sites: Sites, launch: Launch) -> None:
+    def __init__(self, sites: Sites, recorder: Recorder) -> None:
         self.sites = sites
-        self.terms = Terms(launch.threads)
+        self.recorder = recorder
+        self.values = recorder.values
+        self.terms = self.values.terms
         self.guards = self.terms.guards
-        self.values = Values(sites, launch, self.terms)
-        self.recorder = Recorder(sites, self.values)
         self.first_frames: dict[Block, Frame] = {}
         self.clock = self.steps = self.quiet_steps = self.open_loops = 0
 
@@ -184,8 +184,9 @@ class _Walk:
         return [replace(e, guard=self.guards.either(e.guard, going_on)) if e is last else e for e in exits]
 
 
-def run_kernel(sites: Sites, launch: Launch) -> Trace:
-    walk = _Walk(sites, launch)
+def run_kernel(sites: Sites, launch: Launch, recorder: Recorder | None = None) -> Trace:
+    """A `recorder` brings its own values, which may know more of the inputs than the IR says."""
+    walk = _Walk(sites, recorder or Recorder(sites, Values(sites, launch, Terms(launch.threads))))
     body = Frame(sites.cfg.body)
     entry = sites.cfg.entry
     body.incoming[entry] = [Edge(entry, body, entry, walk.guards.true)]
