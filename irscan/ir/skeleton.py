@@ -29,7 +29,8 @@ _PIECE = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|[, ]')
 _EXPRESSION_START = frozenset(["getelementptr", "addrspacecast", "inttoptr", "ptrtoint", "bitcast", "splat", "trunc"])
 _EXPRESSION_START |= {"add", "sub", "xor", "mul", "ptrtoaddr"}
 _FLOAT = re.compile(
-    r'"[^"]*"|\b(half|bfloat|float|double)\b|(?<=[ (])(f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(\w+\))|-?\d+\.\d*(?:e[-+]\d+)?)'
+    r'"[^"]*"|\b(half|bfloat|float|double)\b'
+    r'|(?<=[ (])(f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(\w+\))|-?\d+\.\d*(?:e[-+]\d+)?)'
 )
 
 
@@ -53,7 +54,7 @@ class _Line:
 
 def _split(text: str, separator: str) -> list[str]:
     """Splits at separators outside brackets, and stops at a bracket that closes nothing."""
-    parts, depth, start = [], 0, 0
+    parts, depth, start = list[str](), 0, 0
     for piece in _PIECE.finditer(text):
         character = piece[0]
         if character in "([{<":
@@ -234,6 +235,9 @@ class Skeletons:
 
         if "@" in text:
             text = SYMBOL.sub(rename, text)
+        if opcode in ("sitofp", "uitofp"):
+            # LLVM 23 gives these fast-math flags, which 22 cannot read.
+            text = re.sub(r" (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)\b", "", text)
         if "float" in text or "double" in text or "half" in text:
             text = _portable_floats(text)
         if opcode in _DIVISIONS and (operands := re.search(r" (i\d+) \S+, (%\S+|0)$", text)):
