@@ -1,0 +1,1 @@
+"""What a given compiler does to a kernel: comparing builds, probing, bisecting and reducing."""
