@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import numpy as np
-
 from irscan.analysis.execution.events import Access
 from irscan.analysis.execution.walk import Trace
 from irscan.analysis.footprint import Footprint, Footprints, Relation, per_thread
@@ -14,13 +12,14 @@ from irscan.analysis.symbolic.arithmetic import signed
 from irscan.analysis.symbolic.linear import combine
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
-from irscan.analysis.symbolic.ranges import value_range
+from irscan.analysis.symbolic.ranges import sum_range
 from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse
 
 DATA_ADDRESS = "an address depends on data"
 RUN_TIME_ADDRESS = "an address depends on run-time values"
 _MAX_PAIRS_LISTED = 2048
 _MAX_WITNESS_SEARCHES = 3
+_MAX_SPREAD = 1 << 40
 
 PairFilter = Callable[[int, int], bool]
 
@@ -63,8 +62,12 @@ class Conflicts:
         relation: Relation,
         when: Guard | None = None,
         matters: PairFilter | None = None,
+        is_eager: bool = False,
     ) -> Outcome:
-        """Looks at threads in `relation` that `matters` accepts, on inputs for which `when` holds for the second."""
+        """Looks at threads in `relation` that `matters` accepts, on inputs for which `when` holds for the second.
+
+        With `is_eager`, addresses that depend on inputs count as meeting if they do for one likely choice of them.
+        """
         if first.object is not second.object:
             return DATA_ADDRESS if self.share_object(first, second) else None
         a, b, guards = self._footprints(first), self._footprints(second), self._guards
@@ -77,10 +80,10 @@ class Conflicts:
         if a.is_comparable(b) or (is_same_thread and a.factors == b.factors):
             if next(a.meetings(b, relation, self._wave), None):
                 return self._witness(first, second, a, b, guard, relation, matters, {})
-        elif not self._are_apart(first, second, a, b):
+        elif not self._are_apart(a, b, relation):
             if (a.flags | b.flags) & DATA:
                 return DATA_ADDRESS
-            return self._sample(first, second, guard, relation, matters)
+            return self._sample(first, second, guard, relation, matters, is_eager)
         self._apart.add((a, b, relation))
         return None
 
@@ -124,37 +127,39 @@ class Conflicts:
             return int(self._footprints(access).starts[thread])
         return signed(witness.model(self._threads, thread).value(access.offset), 64)
 
-    def _are_apart(self, first: Access, second: Access, a: Footprint, b: Footprint) -> bool:
+    def _are_apart(self, a: Footprint, b: Footprint, relation: Relation) -> bool:
         """Whether they lie in different stretches, or in different columns of the rows that the unknowns pick."""
-        (low_a, high_a), (low_b, high_b) = self.extent(first), self.extent(second)
-        if high_a <= low_b or high_b <= low_a:
+        shared = {term: factor for term, factor in a.factors.items() if b.factors.get(term) == factor}
+        shared = {term: factor for term, factor in shared.items() if not term.flags & VARYING}
+        ours, theirs = combine(a.factors, shared, -1), combine(b.factors, shared, -1)
+        (a_low, a_high), (b_low, b_high) = sum_range(ours), sum_range(theirs)
+        if a.high + a_high <= b.low + b_low or b.high + b_high <= a.low + a_low:
             return True
-        shared = {unknown: factor for unknown, factor in a.factors.items() if not unknown.flags & VARYING}
-        period = math.gcd(*combine(a.factors, shared, -1).values(), *combine(b.factors, shared, -1).values())
-        if period < a.size + b.size:
-            return False
-        distances = (np.unique(b.sorted_starts % period)[:, None] - np.unique(a.sorted_starts % period)) % period
-        return not ((distances < a.size) | (distances > period - b.size)).any()
-
-    def extent(self, access: Access) -> tuple[float, float]:
-        """Bounds on the bytes touched, whatever the unknowns are; infinite where there is none."""
-        footprint = self._footprints(access)
-        low: float = footprint.low
-        high: float = footprint.high
-        for unknown, factor in footprint.factors.items():
-            ends = [factor * end for end in value_range(unknown)]
-            low, high = low + min(ends), high + max(ends)
-        return low, high
+        covers = []
+        if max(a_high - a_low, b_high - b_low) < _MAX_SPREAD:
+            covers.append((_spread(a, int(a_low), int(a_high)), _spread(b, int(b_low), int(b_high))))
+        period = math.gcd(*ours.values(), *theirs.values())
+        if 1 < period < _MAX_SPREAD:
+            x, y = (Footprint(each.starts % period, each.size, each.threads, {}) for each in (a, b))
+            covers += [(x, y)] if max(x.high, y.high) <= period else []
+        return any(not next(x.meetings(y, relation, self._wave), None) for x, y in covers)
 
     def _sample(
-        self, first: Access, second: Access, guard: Guard, relation: Relation, matters: PairFilter | None
+        self,
+        first: Access,
+        second: Access,
+        guard: Guard,
+        relation: Relation,
+        matters: PairFilter | None,
+        is_eager: bool,
     ) -> Outcome:
-        """Tries two sets of inputs, far apart and roomy enough for any sane layout. Only agreement counts."""
+        """Tries inputs that are far apart and roomy enough for any sane layout, and believes only what all show."""
         if (flags_of(first.offset) | flags_of(second.offset)) & BEYOND:
             return NoWitness.BEYOND.value
         unknowns = sorted(inputs_of(first.offset, second.offset), key=lambda term: term.serial)
+        roomy, snug = ((37 * self._threads + 5, 3), (2 * self._threads, 0)), ((self._threads, 0), (7, 1))
         found: Outcome = None
-        for scale, block in ((37 * self._threads + 5, 3), (2 * self._threads, 0)):
+        for scale, block in snug if is_eager else roomy:
             fixed = {
                 term: block if term.label.startswith(BLOCK_INDEX) else scale * (2 * position + 1)
                 for position, term in enumerate(unknowns)
@@ -165,10 +170,14 @@ class Conflicts:
                 for each, when in ((first, first.guard), (second, guard))
             )
             found = self._witness(first, second, a, b, guard, relation, matters, fixed)
-            if not isinstance(found, Conflict):
-                return RUN_TIME_ADDRESS
-        assert isinstance(found, Conflict)
-        return replace(found, is_sampled=True)
+            if isinstance(found, Conflict) == is_eager:
+                break
+        return replace(found, is_sampled=True) if isinstance(found, Conflict) else RUN_TIME_ADDRESS
+
+
+def _spread(footprint: Footprint, low: int, high: int) -> Footprint:
+    """Every byte that each thread could touch when the unknown part lies between `low` and `high`."""
+    return Footprint(footprint.starts + low, footprint.size + high - low, footprint.threads, {})
 
 
 def _treats_threads_alike(guard: Guard) -> bool:

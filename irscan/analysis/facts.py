@@ -1,6 +1,6 @@
 """Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -28,8 +28,10 @@ class KernelFacts:
         self.target: Target = calls.target
         self.declared = declared
         self.places = Places(kernel)
-        self.steps = 0
-        """Blocks run so far, a measure of the work done."""
+        self.work = kernel.size
+        """Roughly the lines of IR read and run so far."""
+        self.known_sites: Container[object] = ()
+        """The sites of the findings that other kernels already have, for which costly advice can be left out."""
         self._calls = calls
         self._derived: dict[Callable[[KernelFacts], Any], Any] = {}
 
@@ -53,7 +55,7 @@ class KernelFacts:
         tried = []
         for launch in launches:
             trace = run_kernel(self.sites, launch)
-            self.steps += trace.steps
+            self.work += trace.steps
             misfits = _misfits(trace) if len(launches) > 1 else 0
             if not misfits:
                 return trace
@@ -93,6 +95,19 @@ class KernelFacts:
         return arrays
 
     @cached_property
+    def written_buffers(self) -> dict[MemoryObject, list[Access]]:
+        """The accesses to each object in global memory that the kernel writes."""
+        events = [event for event in self.trace.events if isinstance(event, MemoryEvent) and event.space == "global"]
+        buffers: dict[MemoryObject, list[Access]] = {
+            access.object: [] for event in events if event.writes for access in event.accesses
+        }
+        for event in events if buffers else ():
+            if event.writes or self.sites.may_be_written(event.instruction):
+                for access in event.accesses:
+                    buffers.get(access.object, []).append(access)
+        return buffers
+
+    @cached_property
     def lds_bytes(self) -> int:
         """The size of the static arrays that the kernel touches."""
         return sum(array.size or 0 for array in self.lds_arrays)
@@ -113,7 +128,11 @@ def _misfits(trace: Trace) -> int:
             written[access.object] = written.get(access.object, 0) | footprint.byte_set
         if not footprint.is_known or event.instruction in misfits:
             continue
-        if footprint.low < 0 or footprint.high > (access.object.size or footprint.high) or (event.kind == "read" and footprint.byte_set & ~written.get(access.object, 0)):
+        if (
+            footprint.low < 0
+            or footprint.high > (access.object.size or footprint.high)
+            or (event.kind == "read" and footprint.byte_set & ~written.get(access.object, 0))
+        ):
             misfits.add(event.instruction)
         elif event.kind == "write" and next(footprint.meetings(footprint, Relation.OTHER_THREAD, 1), None):
             stored = event.stored() if event.stored else None

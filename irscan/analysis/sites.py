@@ -85,9 +85,29 @@ class Sites:
 
     @cached_property
     def uses_lds(self) -> bool:
-        calls = (site for site in self.all if site.opcode == "call")
-        is_hidden = any(effect.name == "lds_unknown" for call in calls for effect in self.effects(call))
-        return is_hidden or any("lds" in self.spaces(site) for site in self.all)
+        return "lds_unknown" in self._effect_names or any("lds" in self.spaces(site) for site in self.all)
+
+    @cached_property
+    def _effect_names(self) -> set[str]:
+        return {effect.name for site in self.all if site.opcode == "call" for effect in self.effects(site)}
+
+    @property
+    def has_barrier(self) -> bool:
+        return not self._effect_names.isdisjoint(("barrier", "signal", "wait"))
+
+    @cached_property
+    def has_atomics(self) -> bool:
+        """Volatile accesses count, since older code builds its flags from them."""
+        racy = (
+            site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
+            for site in self.all
+        )
+        return "atomic" in self._effect_names or any(racy)
+
+    @property
+    def synchronizes(self) -> bool:
+        has_fence = not self._effect_names.isdisjoint(("fence", "wave_barrier"))
+        return self.has_barrier or self.has_atomics or has_fence or any(site.opcode == "fence" for site in self.all)
 
     @cached_property
     def markers(self) -> list[Instruction]:
@@ -100,8 +120,13 @@ class Sites:
 
     def may_be_written(self, reader: Instruction) -> bool:
         """Whether the kernel itself writes the object that a load or copy reads."""
-        pointer = reader.operands[reader.opcode == "call"]
-        return not self._written.isdisjoint(self.origins.roots(pointer))
+        roots = self.origins.roots(reader.operands[reader.opcode == "call"])
+        # A pointer that is loaded twice, as from an argument struct, has two roots.
+        return not self._written.isdisjoint(roots) or (self._writes_loaded and any(map(_is_loaded, roots)))
+
+    @cached_property
+    def _writes_loaded(self) -> bool:
+        return any(map(_is_loaded, self._written))
 
     def written_slots(self, site: Instruction) -> list[Instruction]:
         roots = (root for pointer in written_operands(site) for root in self.origins.roots(pointer))
@@ -132,6 +157,10 @@ class Sites:
             return [effect.number("axis", lambda _: None) or 0]
         calls = (each for each in self.kernel.instructions() if each.opcode == "call" and f"@{callee}(" in each.text)
         return [0, *(constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands))]
+
+
+def _is_loaded(root: Root) -> bool:
+    return isinstance(root, Instruction) and root.opcode == "load"
 
 
 def _is_copy(callee: str) -> bool:

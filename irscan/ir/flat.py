@@ -21,6 +21,7 @@ class FlatKernel:
         self.definition = definition
         self.module = definition.module
         self._text = flattened.functions[skeleton_name(definition)]
+        self.size = self._text.size
         self._tags: Metadata = flattened.metadata
         self._stacks: dict[str, tuple[Place, ...]] = {"": ()}
 

@@ -1,7 +1,7 @@
 """An index over the text of a module. Bodies stay text until a kernel of interest reaches them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _VARIABLE_HEAD = re.compile(r"(.*?)\b(global|constant|alias|ifunc) (.*)")
 _STRING_ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
+_OWN_COPY = re.compile(r"define (?:internal|private|linkonce|available_externally|weak)")
 _KERNEL_CONVENTIONS = (" amdgpu_kernel ", " ptx_kernel ", " spir_kernel ")
 
 
@@ -63,6 +64,11 @@ class Definition:
     @property
     def is_defined(self) -> bool:
         return self.end > self.body_start
+
+    @property
+    def is_exported(self) -> bool:
+        """Whether other units may call it, without having a copy of their own."""
+        return self.is_defined and not _OWN_COPY.match(self.module.text, self.start)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -167,6 +173,16 @@ class Module:
             return self.functions.get(target[1], found)
         return found
 
+    def reachable(self, roots: Iterable[Definition]) -> set[Definition]:
+        """The roots, and every function that they name directly or not."""
+        found = set(roots)
+        pending = list(found)
+        while pending:
+            fresh = {each for each in pending.pop().references if isinstance(each, Definition)} - found
+            found |= fresh
+            pending += fresh
+        return found
+
     @cached_property
     def producer(self) -> str:
         idents = self.metadata.named("llvm.ident")
@@ -176,6 +192,10 @@ class Module:
     def producer_major(self) -> int | None:
         match = re.search(r"clang version (\d+)", self.producer)
         return int(match[1]) if match else None
+
+    @cached_property
+    def has_alias_scopes(self) -> bool:
+        return ", !alias.scope !" in self.text
 
     @cached_property
     def annotations(self) -> dict[str, dict[str, int]]:

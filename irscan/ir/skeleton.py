@@ -30,7 +30,7 @@ _EXPRESSION_START = frozenset(["getelementptr", "addrspacecast", "inttoptr", "pt
 _EXPRESSION_START |= {"add", "sub", "xor", "mul", "ptrtoaddr"}
 _FLOAT = re.compile(
     r'"[^"]*"|\b(half|bfloat|float|double)\b'
-    r'|(?<=[ (])(f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(\w+\))|-?\d+\.\d*(?:e[-+]\d+)?)'
+    r"|(?<=[ (])(f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(\w+\))|-?\d+\.\d*(?:e[-+]\d+)?)"
 )
 
 
@@ -136,6 +136,8 @@ class Skeletons:
 
     def __init__(self, module: Module, policy: CallPolicy) -> None:
         self.module = module
+        self.lines_linked = 0
+        """A measure of the work that flattening has taken so far."""
         self._policy = policy
         self._functions: dict[Definition, Skeleton] = {}
         self._lines: dict[str, _Line] = {}
@@ -261,6 +263,7 @@ class Skeletons:
     def link(self, functions: Iterable[Definition]) -> str:
         """A module that holds the skeletons of `functions` and declares whatever else they name."""
         skeletons = {function: self.of(function) for function in functions}
+        self.lines_linked += sum(function.size for function in skeletons)
         pending = sorted({name for skeleton in skeletons.values() for name in skeleton.types})
         types: dict[str, str] = {}
         while pending:

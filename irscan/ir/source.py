@@ -9,7 +9,7 @@ from irscan.findings import Location
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
-from irscan.names import parameter_types, short_name
+from irscan.names import bare_name, parameter_types, short_name
 
 _IR_EXCERPT_LENGTH = 240
 
@@ -60,6 +60,17 @@ def subprogram_of(metadata: Metadata, scope: str) -> str:
     while "DILexicalBlock" in metadata.node(scope)[:32]:
         scope = metadata.fields(scope)["scope"]
     return scope
+
+
+def inlined_subprogram(place: Place, symbol: str) -> str:
+    """The debug node of the function `symbol`, if the instruction was inlined from it; else ""."""
+    metadata, reference = place.function.module.metadata, attachment(place.text, "dbg")
+    while position := metadata.fields(reference):
+        subprogram = subprogram_of(metadata, position.get("scope", ""))
+        if subprogram_name(metadata, subprogram).rpartition("::")[2] == bare_name(symbol):
+            return subprogram
+        reference = position.get("inlinedAt", "")
+    return ""
 
 
 def subprogram_name(metadata: Metadata, subprogram: str) -> str:

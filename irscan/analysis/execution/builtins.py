@@ -32,6 +32,10 @@ class Builtins:
         self._terms = values.terms
         self._threads = np.arange(launch.threads, dtype=np.uint64)
         self.promises: dict[tuple[Instruction, Frame], Promise] = {}
+        self.reads_shape = False
+        """Whether any value so far was computed from the block's size."""
+        self.block_indices: set[str] = set()
+        """The labels of the block indices that any value so far was computed from."""
 
     def operands(self, call: Instruction, frame: Frame) -> Operands:
         """Gives patterns the call's constant operands, as signed numbers."""
@@ -110,6 +114,7 @@ class Builtins:
     def _per_axis(self, name: str, axis: int, bits: int) -> Number:
         terms, shape = self._terms, self._launch.shape
         if name == "block_size":
+            self.reads_shape = True
             return shape[axis]
         if name == "thread_id":
             below = (1, shape[0], shape[0] * shape[1])[axis]
@@ -118,6 +123,8 @@ class Builtins:
             start = terms.binary("mul", bits, self._per_axis("block_id", axis, bits), shape[axis])
             return terms.binary("add", bits, start, self._per_axis("thread_id", axis, bits))
         label = (BLOCK_INDEX if name == "block_id" else "gridDim.") + AXES[axis]
+        if name == "block_id":
+            self.block_indices.add(label)
         return terms.cast("zext" if bits > 32 else "trunc", 32, bits, terms.leaf(label, 32, label=label))
 
     def launch_field(self, data: MemoryObject, offset: Number, size: int) -> Number | None:
@@ -127,6 +134,7 @@ class Builtins:
             return self.launch_field(data, min(offset.args[1:]), size) if offset.choices == 2 else None
         sizes = b"".join(extent.to_bytes(2, "little") for extent in self._launch.shape)
         if 0 <= (start := offset - data.layout["block_size"]) <= len(sizes) - size:
+            self.reads_shape = True
             return int.from_bytes(sizes[start : start + size], "little")
         if size == 4 and (start := offset - data.layout.get("block_count", -99)) in (0, 4, 8):
             return self._per_axis("block_count", start // 4, 32)

@@ -78,7 +78,9 @@ def _counts(phi: Instruction, loop: Loop) -> bool:
         if value.opcode == "phi":
             # Leaving a scope by `break` or `continue` joins the updated and the old value; only the former loops.
             changing = [each for each in changing if each is not phi]
-        elif (value.opcode not in ("add", "zext", "sext", "trunc") and changing != value.operands[:1]) or value.opcode not in ("add", "sub", "getelementptr", "zext", "sext", "trunc"):
+        elif (
+            value.opcode not in ("add", "zext", "sext", "trunc") and changing != value.operands[:1]
+        ) or value.opcode not in ("add", "sub", "getelementptr", "zext", "sext", "trunc"):
             return False
         if len(changing) != 1 or (value.opcode == "add" and value.operands[0] is value.operands[1]):
             return False

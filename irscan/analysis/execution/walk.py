@@ -40,6 +40,7 @@ class Trace:
     frames: dict[Block, Frame]
     """The frame in which each block first ran."""
     steps: int
+    """The number of instructions passed."""
 
 
 class _Walk:
@@ -195,4 +196,4 @@ def run_kernel(sites: Sites, launch: Launch, recorder: Recorder | None = None) -
     for event in events:
         if isinstance(event, Promise) and event.end < 0:
             event.end = len(events) - 1
-    return Trace(events, launch, walk.terms, walk.values, walk.first_frames, walk.steps)
+    return Trace(events, launch, walk.terms, walk.values, walk.first_frames, walk.clock)

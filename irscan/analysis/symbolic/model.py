@@ -39,12 +39,18 @@ def inputs_of(*roots: Number | Guard) -> list[Term]:
 class Model:
     """Values for one thread, or for all of them at once when `thread` is None.
 
-    An input that `inputs` leaves out is `default`, but for a block index, which is 0. Memory and other unknown
-    functions are noise that depends on their arguments alone, so equal addresses hold equal values.
+    An input that `inputs` leaves out is `default`, but for a block index, which is 0; with no default, it is
+    noise. So are memory and other unknown functions, which depend on their arguments alone: equal addresses hold equal
+    values.
     """
 
     def __init__(
-        self, threads: int, inputs: Mapping[Term, int], thread: int | None = None, default: int = 0, seed: int = 0
+        self,
+        threads: int,
+        inputs: Mapping[Term, int],
+        thread: int | None = None,
+        default: int | None = 0,
+        seed: int = 0,
     ) -> None:
         self._threads = threads
         self._inputs = inputs
@@ -82,7 +88,7 @@ class Model:
         bits = min(term.bits, 64)
         if term in self._inputs:
             return self._inputs[term] & ones(bits)
-        if is_input(term):
+        if is_input(term) and self._default is not None:
             return 0 if term.label.startswith(BLOCK_INDEX) else self._default & ones(bits)
         ingredients = [self.holds(arg) if isinstance(arg, Guard) else self.value(arg) for arg in term.args]
         if term.flags & VARYING and (term.flags & CROSS or not term.args):

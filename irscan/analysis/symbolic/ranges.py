@@ -1,14 +1,21 @@
 """Bounds on a term's value that hold for every input, such as those that a mask or a remainder gives."""
 
 import math
+from collections.abc import Mapping
 
 from irscan.analysis.symbolic.arithmetic import signed, signed_lanes
-from irscan.analysis.symbolic.nodes import Number
+from irscan.analysis.symbolic.nodes import Number, Term
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
 _MAX_DEPTH = 8
 _NARROW_BITS = 16
+
+
+def sum_range(factors: Mapping[Term, int]) -> Range:
+    """Bounds on a sum of multiples of unknowns."""
+    ends = [sorted(factor * end for end in value_range(term)) for term, factor in factors.items()]
+    return sum(low for low, _ in ends), sum(high for _, high in ends)
 
 
 def value_range(value: Number, bits: int = 64, depth: int = _MAX_DEPTH) -> Range:

@@ -164,7 +164,7 @@ class Terms:
             return value >> start & ones(count)
         if value.op == "lanes":
             return self.cast("trunc", value.bits, count, self.binary("lshr", value.bits, value, start))
-        inner = value.args[0] if value.args else 0
+        inner: Any = value.args[0] if value.args else 0
         if value.op == "zext" and start >= inner.bits:
             return 0
         if value.op == "zext" and start == 0:

@@ -1,0 +1,141 @@
+"""Finds bytes that threads pass to each other, across a barrier, while a noalias promise on them holds."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
+from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.footprint import Relation
+from irscan.analysis.promises import Run
+from irscan.analysis.symbolic.nodes import Guard
+
+_MAX_COMPARISONS = 20_000
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """`first` comes before `sync` and `second` after it. Without a `conflict`, `doubt` says what is unknown."""
+
+    first: Access
+    second: Access
+    sync: Event
+    conflict: Conflict | None = None
+    doubt: str = ""
+
+    @property
+    def is_at_barrier(self) -> bool:
+        return isinstance(self.sync, Barrier | WaveBarrier)
+
+
+@dataclass(frozen=True)
+class _Party:
+    """An access that may run while the function does, on the inputs in `when`."""
+
+    access: Access
+    when: Guard
+    is_based: bool
+
+
+def _synchronizations(facts: KernelFacts) -> list[Event]:
+    return [each for each in facts.trace.events if isinstance(each, Barrier | WaveBarrier | Fence | CompilerBarrier)]
+
+
+class Exchanges:
+    """The exchanges of one run. `accesses` holds, per object, all that the kernel does to it."""
+
+    def __init__(self, facts: KernelFacts, run: Run, accesses: dict[MemoryObject, list[Access]]) -> None:
+        self._facts = facts
+        self._run = run
+        self._accesses = accesses
+        promise, every = run.promise, facts.get(_synchronizations)
+        inside = every[bisect_left(every, promise.index, key=_index) : bisect_right(every, promise.end, key=_index)]
+        self.syncs = [each for each in inside if facts.guards.both(facts.guards.someone(each.guard), promise.guard).may]
+        self._comparisons = 0
+
+    def find(self) -> Exchange | None:
+        """A shown exchange if there is one, preferably a value handed to a based load; else the strongest doubt."""
+        doubts = []
+        for exchange in self.all():
+            if exchange.conflict:
+                return exchange
+            doubts.append(exchange)
+        return max(doubts, key=lambda each: (each.is_at_barrier, each.doubt == DATA_ADDRESS), default=None)
+
+    def all(self, only: Iterable[Access] | None = None) -> Iterator[Exchange]:
+        """With `only`, just the values that are handed to, or from, those accesses."""
+        if not self.syncs:
+            return
+        wanted = None if only is None else set(only)
+        for target in dict.fromkeys(access.object for access in self._run.accesses):
+            parties = self._parties(target)
+            # Of equal accesses, the first has the most barriers after it, and the last the most before it.
+            firsts, lasts = self._distinct(parties, wanted), self._distinct(parties[::-1], wanted)[::-1]
+            for kinds in [(True, False)] if wanted is not None else [(True, False), (False, True), (True, True)]:
+                earlier = [each for each in firsts if each.access.event.writes == kinds[0]][::-1]
+                later = [each for each in lasts if each.access.event.writes == kinds[1]]
+                for second in sorted(later, key=lambda each: not each.is_based):
+                    for first in earlier:
+                        if wanted is not None and first.access not in wanted and second.access not in wanted:
+                            continue
+                        if (first.is_based or second.is_based) and (exchange := self._compare(first, second)):
+                            yield exchange
+                        if self._comparisons > _MAX_COMPARISONS:
+                            return
+
+    def _parties(self, target: MemoryObject) -> list[_Party]:
+        promise, phases, based = self._run.promise, self._facts.phases, set(self._run.accesses)
+        listed = self._accesses.get(target, [])
+        before = phases.reach(promise.index, promise.guard, -1)[::-1]
+        inside = (range(promise.index, promise.end + 1), self._facts.guards.true)
+        parties = []
+        for stretch, when in [*before, inside, *phases.reach(promise.end, promise.guard, 1)]:
+            start, stop = (bisect_left(listed, end, key=_access_index) for end in (stretch.start, stretch.stop))
+            parties += [_Party(access, when, access in based) for access in listed[start:stop]]
+        return parties
+
+    def _distinct(self, parties: list[_Party], wanted: set[Access] | None) -> list[_Party]:
+        kept: dict[object, _Party] = {}
+        for party in parties:
+            access, event = party.access, party.access.event
+            key = self._facts.footprints(access), access.guard, event.kind, event.order, party.when, party.is_based
+            kept.setdefault((key, wanted is not None and access in wanted), party)
+        return list(kept.values())
+
+    def _compare(self, earlier: _Party, later: _Party) -> Exchange | None:
+        facts, first, second = self._facts, earlier.access, later.access
+        start = bisect_right(self.syncs, first.event.index, key=_index)
+        stop = bisect_left(self.syncs, second.event.index, key=_index)
+        if start >= stop or (first.event.order and second.event.order):
+            return None
+        if not facts.footprints(first).byte_set & facts.footprints(second).byte_set:
+            return None
+        self._comparisons += 1
+        guards = facts.guards
+        when = guards.both(guards.both(earlier.when, later.when), guards.someone(second.guard))
+        when = guards.both(when, guards.someone(first.guard))
+        between = [each for each in self.syncs[start:stop] if guards.both(when, guards.someone(each.guard)).may]
+        if not between:
+            return None
+        sync = max(between[::-1], key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
+        if self._comparisons > _MAX_COMPARISONS:
+            return Exchange(first, second, sync, doubt="the function has too many pairs of accesses to compare")
+        if not (earlier.is_based and later.is_based or isinstance(sync, Barrier)):
+            # A wave barrier in the caller can order its side before the call, or after it.
+            promise, syncs_between = self._run.promise, facts.phases.wave_syncs_between
+            if syncs_between(first.event, promise) or syncs_between(facts.trace.events[promise.end], second.event):
+                return None
+        when = guards.both(when, guards.someone(sync.guard))
+        outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, is_eager=True)
+        if isinstance(outcome, Conflict):
+            return Exchange(first, second, sync, outcome)
+        return Exchange(first, second, sync, doubt=outcome) if outcome else None
+
+
+def _index(event: Event) -> int:
+    return event.index
+
+
+def _access_index(access: Access) -> int:
+    return access.event.index

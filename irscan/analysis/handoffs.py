@@ -1,0 +1,148 @@
+"""Finds data that is handed over by a flag or a cluster barrier, and the fences on each side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irscan.analysis.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.footprint import Relation
+from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
+from irscan.analysis.symbolic.nodes import BEYOND, VARYING, flags_of
+from irscan.analysis.usage import Steering, Usage, observations
+from irscan.ir.model import Instruction
+from irscan.patterns.model import SCOPES
+
+
+@dataclass(frozen=True)
+class Side:
+    """An access to the data, the operation on the flag, and the widest fence or ordered atomic between them."""
+
+    data: Access
+    flag: Event
+    fence: Fence | MemoryEvent | None
+
+    @property
+    def width(self) -> int:
+        return SCOPES.index(self.fence.scope) if self.fence else -1
+
+
+@dataclass(frozen=True)
+class Handoff:
+    """`scope` is the narrowest that holds both the writer and the reader. `steering` is None for a barrier."""
+
+    release: Side
+    acquire: Side
+    scope: str
+    steering: Steering | None
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether anything but the order of the accesses says that a hand-over is meant."""
+        return not self.steering or self.steering.is_spin or bool(self.release.fence or self.acquire.fence)
+
+
+def handoffs(facts: KernelFacts) -> list[Handoff]:
+    cluster = [event for event in facts.phases.all_barriers if event.id == CLUSTER]
+    signals, waits = ([event for event in cluster if event.kind != other] for other in ("wait", "signal"))
+    found = []
+    for accesses in facts.written_buffers.values() if signals and waits else ():
+        found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
+    watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}
+    for event, steering in facts.get(observations):
+        for access in event.accesses:
+            watchers.setdefault(access.object, []).append((access, steering))
+    for flag, watching in watchers.items():
+        objects = facts.written_buffers | facts.lds_arrays
+        raised = [each for each in objects.get(flag, ()) if each.event.writes and not _is_plain(each)]
+        if not raised:
+            continue
+        is_local = flag.space == "lds" or _is_per_block(facts, raised[0], watching[0][0])
+        is_polled = any(steering.is_spin and not access.event.writes for access, steering in watching)
+        for data, accesses in objects.items():
+            # In a hash table the "flag" is the data, and LDS cannot be handed to another block.
+            if (data is not flag or is_polled) and (data.space == "global" or is_local):
+                reads = [(access.event, steering) for access, steering in watching]
+                scope = "workgroup" if is_local else "agent"
+                found += _through(facts, accesses, [each.event for each in raised], reads, scope)
+    return found
+
+
+def _is_plain(access: Access) -> bool:
+    return not access.event.order and not access.event.is_volatile
+
+
+def _through(
+    facts: KernelFacts,
+    accesses: list[Access],
+    raised: Sequence[Event],
+    watched: Sequence[tuple[Event, Steering | None]],
+    scope: str,
+) -> Iterator[Handoff]:
+    writes = [each for each in accesses if each.event.writes and _is_plain(each)]
+    releases = []
+    for flag in {event.instruction: event for event in reversed(raised)}.values():
+        earlier = (each for each in reversed(writes) if each.event.index < flag.index)
+        if write := next((each for each in earlier if _go_together(facts, each.event, flag, scope)), None):
+            releases.append(Side(write, flag, _widest(facts, write, flag)))
+    if not releases:
+        return
+    release, seen = max(releases, key=lambda side: side.width), set[Instruction]()
+    for read in accesses:
+        if not read.event.reads or not _is_plain(read) or read.event.instruction in seen:
+            continue
+        before = ((flag, how) for flag, how in watched if flag.index < read.event.index)
+        found = next(((flag, how) for flag, how in before if _go_together(facts, flag, read.event, scope)), None)
+        if found is None:
+            continue
+        seen.add(read.event.instruction)
+        flag, steering = found
+        # An index that the atomic returns makes it a work queue, not a flag.
+        is_indexed = steering is not None and read.event.instruction in facts.get(Usage).dependents(flag.instruction)
+        if not is_indexed and not _is_own(facts, read, writes, scope):
+            yield Handoff(release, Side(read, flag, _widest(facts, read, flag)), scope, steering)
+
+
+def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) -> bool:
+    """Whether one input reaches both; within a workgroup, also with no barrier that would do the flag's job."""
+    guards = facts.guards
+    if scope == "workgroup" and facts.phases.phase_of(first) != facts.phases.phase_of(second):
+        return False
+    return bool(guards.both(guards.someone(first.guard), guards.someone(second.guard)).may)
+
+
+def _widest(facts: KernelFacts, data: Access, flag: Event) -> Fence | MemoryEvent | None:
+    start, end = sorted((data.event.index, flag.index))
+    excluded = ("", "relaxed", "acquire" if data.event.index < flag.index else "release")
+    ordering = [
+        event
+        for event in facts.trace.events[start : end + 1]
+        if isinstance(event, Fence | MemoryEvent) and event.order not in excluded
+        if data.event.space in (event.spaces if isinstance(event, Fence) else ("lds", "global"))
+    ]
+    return max(ordering, key=lambda event: SCOPES.index(event.scope), default=None)
+
+
+def _names_block(facts: KernelFacts, access: Access) -> bool:
+    """Whether the address depends on every block index that the kernel reads, so that blocks can keep apart."""
+    return facts.trace.values.builtins.block_indices <= {term.label for term in inputs_of(access.offset)}
+
+
+def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:
+    a, b = facts.footprints(raised), facts.footprints(watched)
+    is_indexed = bool(a.factors) and all(term.label.startswith(BLOCK_INDEX) for term in a.factors)
+    meets = a.is_comparable(b) and next(a.meetings(b, Relation.ANY, 1), None) is not None
+    return is_indexed and meets and _names_block(facts, raised)
+
+
+def _is_own(facts: KernelFacts, read: Access, writes: list[Access], scope: str) -> bool:
+    """Whether the reader, or beyond a workgroup the reader's block, wrote all these bytes itself."""
+    footprint = facts.footprints(read)
+    if scope == "workgroup":
+        own = (each for each in writes if each.offset == read.offset and not read.guard.may & ~each.guard.may)
+        return next(own, None) is not None and bool(flags_of(read.offset) & VARYING)
+    if not _names_block(facts, read) and not footprint.flags & (VARYING | BEYOND):
+        return False
+    alike = [each.sorted_starts for each in map(facts.footprints, writes) if each.factors == footprint.factors]
+    return bool(alike) and bool(np.isin(footprint.sorted_starts, np.concatenate(alike)).all())

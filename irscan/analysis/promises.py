@@ -1,0 +1,109 @@
+"""Each run of a function with a noalias parameter, and the accesses that are based on that parameter.
+
+Front-end IR has the parameters themselves. Optimized IR has at best the alias scopes that inlining left behind.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from irscan.analysis.execution.events import Access, Event, MemoryEvent, Promise, ScopeStart
+from irscan.analysis.facts import KernelFacts
+from irscan.ir.metadata import Metadata, attachment
+from irscan.ir.model import Instruction
+
+_SCOPE_NAME = re.compile(r"(.+): (?:argument (\d+)|%(.+))")
+
+
+@dataclass
+class Run:
+    promise: Promise
+    accesses: list[Access] = field(default_factory=list)
+    name: str = ""
+    """The parameter's name, where only an alias scope tells it."""
+    call: int = -1
+    """For an inlined call, a number that the runs of its parameters share."""
+
+
+def lds_runs(facts: KernelFacts) -> list[Run]:
+    """The runs in which the parameter points into LDS, whether or not it is used."""
+    sites = facts.sites
+    markers = {marker for marker in sites.markers if "lds" in sites.origins.spaces(marker.operands[0])}
+    if not markers and not (facts.kernel.module.has_alias_scopes and sites.uses_lds):
+        return []
+    runs = {
+        event: Run(event)
+        for event in facts.trace.events
+        if isinstance(event, Promise) and event.instruction in markers and event.pointer
+        if any(each.object.space == "lds" and each.when.may & event.guard.may for each in event.pointer().addresses)
+    }
+    return _fill(runs, facts.lds_accesses) + _inlined_runs(facts, "lds")
+
+
+def global_runs(facts: KernelFacts) -> list[Run]:
+    """The runs in which the parameter is used on global memory that the kernel writes."""
+    if not facts.sites.markers and not facts.kernel.module.has_alias_scopes:
+        return []
+    accesses = [access for listed in facts.written_buffers.values() for access in listed]
+    accesses.sort(key=lambda access: access.event.index)
+    runs = {promise: Run(promise) for access in accesses for promise in access.promises}
+    return _fill(runs, accesses) + (_inlined_runs(facts, "global") if accesses else [])
+
+
+def runs_in(facts: KernelFacts) -> list[Run]:
+    """The runs in LDS and in global memory together."""
+    return [*facts.get(lds_runs), *facts.get(global_runs)]
+
+
+def _fill(runs: dict[Promise, Run], accesses: list[Access]) -> list[Run]:
+    for access in accesses:
+        for promise in access.promises:
+            if promise in runs and access.event.index <= promise.end:
+                runs[promise].accesses.append(access)
+    return list(runs.values())
+
+
+def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
+    """A run lasts from its scope's declaration to the last instruction that mentions the scope."""
+    if not facts.kernel.module.has_alias_scopes:
+        return []
+    scopes = facts.get(_Scopes)
+    runs, current = list[Run](), dict[str, Run]()
+    for event in facts.trace.events:
+        declared, based, mentioned = scopes.of(event)
+        is_access = isinstance(event, MemoryEvent) and event.space == space
+        for scope in (*declared, *(each for each in based if is_access and each not in current)):
+            if name := scopes.name(scope):
+                promise = Promise(event.instruction, event.guard, name[1], int(name[2] or -1), None, None, event.index)
+                promise.index = event.index
+                is_same_call = runs and runs[-1].promise.symbol == name[1] and runs[-1].promise.index == event.index - 1
+                runs.append(Run(promise, name=name[3] or "", call=runs[-1].call if is_same_call else event.index))
+                current[scope] = runs[-1]
+        for scope in (*based, *mentioned):
+            if run := current.get(scope):
+                run.promise.end = event.index
+                if is_access and scope in based:
+                    assert isinstance(event, MemoryEvent)
+                    run.accesses += [
+                        each for each in event.accesses if space == "lds" or each.object in facts.written_buffers
+                    ]
+    return [run for run in runs if run.accesses]
+
+
+class _Scopes:
+    def __init__(self, facts: KernelFacts) -> None:
+        self._kernel = facts.kernel
+        self._metadata: Metadata = facts.kernel.module.metadata
+        self._known: dict[Instruction, tuple[list[str], list[str], list[str]]] = {}
+
+    def of(self, event: Event) -> tuple[list[str], list[str], list[str]]:
+        """The scopes that an event declares, is based on, and promises to stay clear of."""
+        if event.instruction not in self._known:
+            text, items = self._kernel.input_text(event.instruction), self._metadata.items
+            declared = re.search(r"\(metadata (!\d+)\)", text) if isinstance(event, ScopeStart) else None
+            lists = declared[1] if declared else "", attachment(text, "alias.scope"), attachment(text, "noalias")
+            self._known[event.instruction] = items(lists[0]), items(lists[1]), items(lists[2])
+        return self._known[event.instruction]
+
+    def name(self, scope: str) -> re.Match[str] | None:
+        """Matches the name that the inliner gives the scope of a parameter."""
+        return _SCOPE_NAME.fullmatch("".join(self._metadata.items(scope)[2:3]))

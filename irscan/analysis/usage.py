@@ -1,0 +1,118 @@
+"""What becomes of a value that was read: who uses it, and whether it steers a branch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from irscan.analysis.execution.events import MemoryEvent
+from irscan.analysis.execution.frames import Frame
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.origin import space_of
+from irscan.ir.model import Block, Instruction, Value
+
+_ENDS = frozenset(["store", "br", "switch", "ret", "load", "atomicrmw", "cmpxchg"])
+
+
+@dataclass(frozen=True)
+class Steering:
+    """How a value decides a branch."""
+
+    is_spin: bool
+    """The branch leaves a loop that reads the value again and again."""
+    is_relayed: bool
+    """The value reaches the branch only through memory."""
+
+
+class Usage:
+    def __init__(self, facts: KernelFacts) -> None:
+        self._facts = facts
+        self._users: dict[Value, list[Instruction]] = {}
+        for block in facts.sites.cfg.order:
+            for instruction in block.instructions:
+                for operand in instruction.operands:
+                    self._users.setdefault(operand, []).append(instruction)
+
+    def threads_using(self, event: MemoryEvent) -> int:
+        """The threads for which the result of a load may have an effect; the optimizer often loads for all."""
+        if event.instruction.opcode != "load":
+            return event.guard.may
+        used, reached = 0, {event.instruction: event.guard.may}
+        pending = [event.instruction]
+        while pending and used != event.guard.may:
+            value = pending.pop()
+            for user in self._users.get(value, ()):
+                threads = reached[value] & self._threads_taking(user, value, event.frame)
+                if user.opcode in _ENDS or (user.opcode == "call" and not self._is_arithmetic(user)):
+                    used |= threads
+                elif threads & ~reached.get(user, 0):
+                    reached[user] = threads | reached.get(user, 0)
+                    pending.append(user)
+        return used
+
+    def _is_arithmetic(self, call: Instruction) -> bool:
+        return {effect.name for effect in self._facts.sites.effects(call)} in ({"pure"}, {"operation"})
+
+    def _threads_taking(self, user: Instruction, value: Instruction, start: Frame) -> int:
+        """The threads for which `user` may run and pick `value`."""
+        assert user.block is not None
+        frame, values = _frame_of(user.block, start), self._facts.trace.values
+        if frame is None:
+            return -1 if user.block in self._facts.trace.frames else 0
+        threads = frame.guard(user).may
+        if user.opcode == "phi" and user.block is not frame.loop.header:
+            sources = {label for label, operand in zip(user.labels, user.operands, strict=True) if operand is value}
+            threads = 0
+            for edge in frame.incoming[user.block]:
+                threads |= edge.guard.may if edge.source in sources else 0
+        elif user.opcode == "select" and user.operands[0].type.kind == "int" and user.operands.count(value) == 1:
+            test = values.condition(user.operands[0], frame)
+            threads &= (-1, test.may, ~test.must)[user.operands.index(value)]
+        return threads
+
+    def steering(self, source: Instruction) -> Steering | None:
+        """None if no branch depends on the result of `source`."""
+        assert source.block is not None
+        direct = self.dependents(source)
+        if branches := [each for each in direct if each.opcode in ("br", "switch")]:
+            loop = self._facts.sites.cfg.loop_of[source.block]
+            leaves = any(target not in loop.blocks for branch in branches for target in branch.labels)
+            return Steering(is_spin=leaves and loop.parent is not None, is_relayed=False)
+        relayed = (each for load in self._loads_after(direct) for each in self.dependents(load))
+        return Steering(is_spin=False, is_relayed=True) if any(each.opcode == "br" for each in relayed) else None
+
+    def dependents(self, source: Instruction) -> set[Instruction]:
+        """The instructions that the result reaches without passing through memory."""
+        found, pending = set[Instruction](), [source]
+        while pending:
+            for user in self._users.get(pending.pop(), ()):
+                if user not in found:
+                    found.add(user)
+                    pending += () if user.opcode in _ENDS else (user,)
+        return found
+
+    def _loads_after(self, users: set[Instruction]) -> Iterator[Instruction]:
+        origins = self._facts.sites.origins
+        stores = [each for each in users if each.opcode == "store"]
+        holders = {root for store in stores for root in origins.roots(store.operands[1])}
+        holders = {root for root in holders if space_of(root) in ("lds", "private")}
+        loads = (site for site in self._facts.sites.all if site.opcode == "load") if holders else ()
+        return (load for load in loads if holders & origins.roots(load.operands[0]))
+
+
+def _frame_of(block: Block, start: Frame) -> Frame | None:
+    """The iteration around `start` in which `block` ran."""
+    frame: Frame | None = start
+    while frame and block not in frame.entered:
+        frame = frame.parent
+    return frame
+
+
+def observations(facts: KernelFacts) -> list[tuple[MemoryEvent, Steering]]:
+    """The atomic and volatile reads that steer a branch, which is how a thread waits for a flag."""
+    found, known = [], dict[Instruction, Steering | None]()
+    for event in facts.trace.events:
+        if isinstance(event, MemoryEvent) and event.reads and (event.order or event.is_volatile):
+            if event.instruction not in known:
+                known[event.instruction] = facts.get(Usage).steering(event.instruction)
+            if steering := known[event.instruction]:
+                found.append((event, steering))
+    return found

@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+
+from irscan.analysis.execution.events import CLUSTER, Barrier
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.paths import path_to
+from irscan.analysis.protocol import Imbalance, imbalances
+from irscan.analysis.symbolic.arithmetic import lowest
+from irscan.analysis.symbolic.nodes import VARYING
+from irscan.analysis.symbolic.witness import Witness, find_witness
+from irscan.findings import Finding, Undecided
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import at, barrier_name, finding, given, on_data, reached, undecided
+
+ID = "barrier-unbalanced"
+_EXPLANATION = """
+    A split barrier has a signal and a wait, and on every path they must alternate. A wait with no signal hangs. A
+    signal whose wait is skipped, or a second signal before the wait, lets a later phase end early. Each barrier id is
+    followed by itself, across calls and loops: workgroup, cluster, named, and NVPTX's arrive and wait.
+
+    ```cpp
+    __builtin_amdgcn_s_barrier_signal(-1);
+    for (int k = 0; k < tiles; ++k) {           // with tiles == 0 nothing waits
+        __builtin_amdgcn_s_barrier_wait(-1);
+        if (k + 1 < tiles) __builtin_amdgcn_s_barrier_signal(-1);
+    }
+    ```
+
+    Branches on the same condition go together, so the static counts may differ. The cluster barrier counts one
+    arrival per workgroup: one wave signals and all may wait, and a signal by several waves is a fault.
+"""
+_WORDS = {
+    "unawaited": ("this signal on {} is never waited for", "wait on every path that leads from the signal to the end"),
+    "unsignalled": ("this wait on {} has no signal, and hangs", "signal on every path that leads to the wait"),
+    "signalled twice": ("{} is signalled again before this signal is waited for", "wait before signalling again"),
+}
+
+
+@rule(ID, "error", "On some path a barrier's signal lacks its wait, or a wait its signal.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    if not facts.sites.has_barrier:
+        return
+    reported = set()
+    for fault in imbalances(facts):
+        key = fault.kind, fault.barrier.instruction
+        if fault.when.may and key not in reported:
+            found = reached(facts, ID, fault.when, fault.barrier)
+            if isinstance(found, tuple):
+                reported.add(key)
+                yield _finding(facts, fault, *found)
+            elif found:
+                yield found
+    for barrier in {event.instruction: event for event in facts.phases.all_barriers[::-1]}.values():
+        if barrier.id is None:
+            yield undecided(facts, ID, "the barrier's id is not a constant", barrier.instruction)
+        elif barrier.id == CLUSTER and barrier.kind == "signal" and not barrier.is_elected:
+            yield from _check_election(facts, barrier)
+
+
+def _finding(facts: KernelFacts, fault: Imbalance, thread: int, witness: Witness) -> Finding:
+    message, remedy = _WORDS[fault.kind]
+    ending = "the kernel ends here" if fault.kind == "unawaited" else "signalled again here"
+    return finding(
+        ID,
+        "error",
+        facts.places.of(fault.barrier.instruction),
+        message.format(barrier_name(fault.barrier)) + given(witness),
+        subject=fault.kind,
+        related=() if fault.end is fault.barrier else (at(facts, fault.end, ending),),
+        path=path_to(facts, fault.end, thread, witness, fault.when),
+        remedy=remedy,
+        assumptions=[on_data(witness), facts.launch.assumption if fault.when.flags & VARYING else ""],
+    )
+
+
+def _check_election(facts: KernelFacts, signal: Barrier) -> Iterator[Finding | Undecided]:
+    first, wave = lowest(signal.guard.may), facts.launch.wave
+    others = signal.guard.may >> (first // wave + 1) * wave << (first // wave + 1) * wave
+    if not others:
+        return
+    witness = find_witness(facts.guards, [(signal.guard, first), (signal.guard, lowest(others))])
+    if not isinstance(witness, Witness) or any(test.flags & VARYING for test, _ in witness.assumed):
+        yield undecided(facts, ID, "run-time values decide which wave signals", signal.instruction)
+        return
+    yield finding(
+        ID,
+        "error",
+        facts.places.of(signal.instruction),
+        f"waves {first // wave} and {lowest(others) // wave} both signal the cluster barrier, which counts one "
+        f"arrival per workgroup{given(witness)}",
+        subject="signalled by several waves",
+        path=path_to(facts, signal, lowest(others), witness),
+        remedy="let one wave signal, after a workgroup barrier, and all of them wait",
+        assumptions=[facts.launch.assumption],
+    )

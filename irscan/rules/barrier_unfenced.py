@@ -1,0 +1,103 @@
+from irscan.analysis.execution.events import Drain, Fence
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.paths import path_to
+from irscan.analysis.publication import Leak, is_wide, leaks
+from irscan.findings import Finding
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import at, both_sides, finding, given, on_data, subject, undecided, witness_details
+
+ID = "barrier-unfenced"
+_EXPLANATION = """
+    An AMDGPU barrier orders execution only. Unless a release fence or a wait on the right counter comes first, a store
+    can still be in flight when another wave reads its bytes. `__syncthreads` has the fences; the raw builtins and
+    assembly do not.
+
+    | Access | Completed by |
+    |---|---|
+    | LDS store or load | a workgroup release fence, `lgkmcnt` or `dscnt` |
+    | direct-to-LDS load | `vmcnt`; from clang 22 on, also the fence |
+    | async or tensor copy, `cp.async` | its own counter or group wait, and never a fence |
+
+    ```cpp
+    __builtin_amdgcn_global_load_lds(source, tile, 4, 0, 0);
+    __builtin_amdgcn_s_waitcnt(0xc07f);     // lgkmcnt(0), but this load counts on vmcnt
+    __builtin_amdgcn_s_barrier();
+    ```
+
+    A count that leaves a needed load in flight is reported, as are reads still outstanding before an async copy
+    overwrites their bytes. The wait and barrier builtins with no fence or compiler barrier around them are a warning,
+    because the optimizer may move LDS stores past them.
+"""
+_COUNTERS = {
+    "lds": "the LDS counter (lgkmcnt or dscnt)",
+    "vm": "vmcnt",
+    "async": "asynccnt",
+    "tensor": "tensorcnt",
+    "groups": "the copy's group",
+}
+
+
+def is_scope_fault(leak: Leak) -> bool:
+    """Whether it belongs to `fence-scope`: a fence is there but too narrow, or the data is in global memory."""
+    is_narrow = isinstance(leak.attempt, Fence) and not is_wide(leak.attempt) and leak.cause != "movable"
+    return leak.conflict.first.event.space == "global" or (is_narrow and not leak.conflict.first.event.counter)
+
+
+@rule(ID, "error", "LDS is handed over across a barrier with nothing that completes the access.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    if not facts.sites.uses_lds:
+        return
+    result = facts.get(leaks)
+    yield from (_finding(facts, leak) for leak in result.found if not is_scope_fault(leak))
+    yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
+    for copy, read in result.never_awaited:
+        yield finding(
+            ID,
+            "error",
+            facts.places.of(copy.instruction),
+            "nothing waits for this copy into LDS",
+            subject="copy",
+            related=(at(facts, read, "LDS is read here"),),
+            remedy=f"wait on {_COUNTERS[copy.counter]} before the barrier",
+            assumptions=["the read is of bytes that the copy fills"],
+        )
+
+
+def _finding(facts: KernelFacts, leak: Leak) -> Finding:
+    conflict, attempt = leak.conflict, leak.attempt
+    first, name = conflict.first.event, conflict.first.object.name
+    counter = first.counter or "lds"
+    what = f"a {'copy into' if first.counter and first.writes else 'store to' if first.writes else 'read of'} {name}"
+    remedy, assumption = f"wait on {_COUNTERS[counter]} before the barrier", ""
+    if leak.cause == "movable":
+        message = f"no fence or compiler barrier holds {what} on its side of this barrier"
+        remedy = 'put a workgroup release fence, or `asm volatile("" ::: "memory")`, before the wait'
+        assumption = "the optimizer moves the store past the wait and barrier builtins, which it is free to do"
+    elif leak.cause == "late fence":
+        message = f"the release fence may not wait for {what} before this barrier"
+        assumption = "the back end is that of clang 19 or older, which waits only after the barrier"
+    else:
+        message = f"{what} may still be in flight {'at this barrier' if leak.barrier else 'when its bytes are used'}"
+        remedy = (
+            "use `__syncthreads`, or put a workgroup release fence before the barrier" if counter == "lds" else remedy
+        )
+        assumption = "" if first.writes else "the value that is read is not used before the barrier"
+    reason = ""
+    if isinstance(attempt, Drain) and leak.cause == "in flight":
+        is_right = attempt.counter == counter or (attempt.counter == "groups" and counter != "vm")
+        reason = f"this wait leaves {attempt.leave} in flight" if is_right else "this wait is on another counter"
+        reason = "this wait does not run on every path" if is_right and not attempt.leave else reason
+    elif attempt and leak.cause == "in flight":
+        reason = "this fence does not cover the access"
+    return finding(
+        ID,
+        "error",
+        facts.places.of((leak.barrier or first).instruction),
+        message + given(conflict.witness),
+        subject=subject(conflict.first),
+        related=(*both_sides(facts, conflict), *([at(facts, attempt, reason)] if attempt and reason else [])),
+        path=path_to(facts, conflict.second.event, conflict.second_thread, conflict.witness, first.guard),
+        remedy=remedy,
+        assumptions=[assumption, facts.launch.assumption, on_data(conflict.witness)],
+        details=witness_details(facts, conflict),
+    )

@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+
+from irscan.analysis.execution.events import Fence
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.handoffs import Handoff, handoffs
+from irscan.analysis.paths import path_to
+from irscan.analysis.publication import Leak, is_wide, leaks
+from irscan.analysis.symbolic.witness import find_thread
+from irscan.findings import Finding
+from irscan.patterns.model import SCOPES
+from irscan.rules.barrier_unfenced import is_scope_fault
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import at, both_sides, finding, on_data, subject, witness_details
+
+ID = "fence-scope"
+_EXPLANATION = """
+    A fence orders memory only among the threads within its scope. Data that crosses a workgroup barrier needs
+    `workgroup` scope, a cluster barrier `cluster`, and a flag in global memory `agent`, on both sides: a release before
+    the signal and an acquire after the wait. An atomic with that ordering and scope does as well as a fence.
+
+    ```cpp
+    partial[blockIdx.x] = sum;
+    __threadfence();
+    if (atomicAdd(ticket, 1) != blocks - 1) return;
+    __threadfence_block();                          // must be __threadfence(): the data comes from other blocks
+    for (int b = 0; b < blocks; ++b) total += partial[b];
+    ```
+
+    A flag is an atomic or volatile location whose value steers a branch. Data that is itself atomic or volatile is
+    not reported.
+"""
+_WHO = {"workgroup": "another wave", "cluster": "another workgroup of the cluster", "agent": "another block"}
+
+
+@rule(ID, "error", "A release or acquire is missing, or narrower than the threads that share the data.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    if facts.sites.has_barrier:
+        yield from (_at_barrier(facts, leak) for leak in facts.get(leaks).found if is_scope_fault(leak))
+    if facts.sites.has_barrier or facts.sites.has_atomics:
+        for handoff in facts.get(handoffs):
+            yield from _at_flag(facts, handoff)
+
+
+def _at_barrier(facts: KernelFacts, leak: Leak) -> Finding:
+    conflict, fence = leak.conflict, leak.attempt if isinstance(leak.attempt, Fence) else None
+    name, side = conflict.first.object.name, "acquire" if leak.cause == "narrow acquire" else "release"
+    if fence and not is_wide(fence):
+        message = f"this {side} fence has {fence.scope} scope, but {name} goes to another wave"
+    else:
+        message = f"no release fence on global memory comes before this barrier, but {name} goes to another wave"
+    return finding(
+        ID,
+        "error",
+        facts.places.of((fence or leak.barrier or conflict.first.event).instruction),
+        message,
+        subject=subject(conflict.first),
+        related=both_sides(facts, conflict),
+        path=path_to(facts, conflict.second.event, conflict.second_thread, conflict.witness),
+        remedy="use fences of workgroup scope that cover this memory, as `__syncthreads` does",
+        assumptions=[facts.launch.assumption, on_data(conflict.witness)],
+        details=witness_details(facts, conflict),
+    )
+
+
+def _at_flag(facts: KernelFacts, handoff: Handoff) -> Iterator[Finding]:
+    release, acquire, steering = handoff.release, handoff.acquire, handoff.steering
+    name, who = release.data.object.name, _WHO[handoff.scope]
+    for kind, side in (("release", release), ("acquire", acquire)):
+        if side.width >= SCOPES.index(handoff.scope):
+            continue
+        movement = f"{name} goes to {who}" if side is release else f"{name} comes from {who}"
+        if side.fence:
+            message = f"this {kind} has {side.fence.scope} scope, but {movement}"
+        else:
+            message = f"no {kind} comes {'before' if side is release else 'after'} this, but {movement}"
+        found = find_thread(facts.guards, acquire.data.guard)
+        yield finding(
+            ID,
+            "error",
+            facts.places.of((side.fence or side.flag).instruction),
+            message,
+            subject=f"{kind} of {subject(release.data)}",
+            related=(
+                at(facts, release.data.event, "the data is written here"),
+                at(facts, release.flag, "announced here"),
+                at(facts, acquire.flag, "awaited here"),
+                at(facts, acquire.data.event, "and read here"),
+            ),
+            path=path_to(facts, acquire.data.event, *found) if isinstance(found, tuple) else (),
+            remedy=f"put a {kind} fence of {handoff.scope} scope between the data and the signal",
+            assumptions=[
+                "the atomic is a flag for this data"
+                * (not handoff.is_evident or bool(steering and steering.is_relayed))
+            ],
+        )

@@ -1,0 +1,72 @@
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.paths import path_to
+from irscan.analysis.races import Race, races
+from irscan.findings import Finding
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import both_sides, deed, finding, given, on_data, subject, undecided, verb, witness_details
+
+ID = "lds-race"
+_EXPLANATION = """
+    Two threads touch the same LDS bytes, at least one writes, and no barrier lies between. The result then depends on
+    which wave runs first. The usual causes are a missing barrier after a fill or before a buffer is reused, a division
+    that truncates so that threads overlap, and a hard-coded element size.
+
+    ```cpp
+    for (int k = 0; k < tiles; ++k) {
+        tile[t] = in[k * 256 + t];      // overwrites what slower waves are still reading
+        __syncthreads();
+        sum += tile[255 - t];           // a second __syncthreads() belongs after this line
+    }
+    ```
+
+    These are no races: threads that store the same value, atomics among themselves, and lanes of one wave with a wave
+    barrier between (on AMDGPU a fence or `volatile` will do). Lanes with nothing between are a warning on AMDGPU,
+    where only the compiler can reorder them. A finding that rests on an assumed block size is a warning too;
+    `--block-size` makes it definite. Addresses that depend on data are counted as undecided.
+"""
+
+
+@rule(ID, "error", "Threads touch the same LDS bytes, one writes, and no barrier lies between.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    result = facts.get(races)
+    yield from (_finding(facts, race) for race in result.found)
+    yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
+
+
+def _finding(facts: KernelFacts, race: Race) -> Finding:
+    conflict, launch = race.conflict, facts.launch
+    first, second = conflict.first.event, conflict.second.event
+    kind = "write-after-read" if not first.writes else "write-write" if second.writes else "read-after-write"
+    in_wave = conflict.first_thread // launch.wave == conflict.second_thread // launch.wave
+    barrier = "wave barrier" if in_wave else "barrier"
+    other = f"{launch.thread_name(conflict.second_thread)} {verb(second)} them"
+    if first is second:
+        ending, remedy = "with another value", "give each thread its own bytes, or let only one of them store"
+    else:
+        place = facts.places.parting(first.instruction, second.instruction)[1]
+        where = f"before line {place.line} of `{place.function}`" if place.line else "before the second access"
+        ending, remedy = f"with no {barrier} between", f"put a {barrier} {where}, where all threads reach it"
+        remedy += "; if the bytes should not be shared, check the tile arithmetic" * (kind == "write-write")
+    inputs = conflict.witness.describe()
+    return finding(
+        ID,
+        "error",
+        facts.places.of(second.instruction),
+        f"{kind} race: {deed(facts, conflict.first, conflict.first_thread, conflict)}, and {other} {ending}"
+        + given(conflict.witness),
+        subject=subject(conflict.first),
+        related=both_sides(facts, conflict),
+        path=path_to(facts, second, conflict.second_thread, conflict.witness, race.unparted)
+        if race.skips_barrier
+        else (),
+        remedy=remedy,
+        assumptions=[
+            launch.assumption,
+            on_data(conflict.witness),
+            f"the kernel can run with {inputs or 'such inputs'}, which skips a barrier" * race.skips_barrier,
+            "the run-time offsets that were tried can occur" * conflict.is_sampled,
+            "the compiler reorders the accesses; the lanes themselves run in step"
+            * (in_wave and first is not second and facts.target.family == "amdgpu"),
+        ],
+        details=witness_details(facts, conflict) | {"kind": kind},
+    )

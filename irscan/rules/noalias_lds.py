@@ -1,0 +1,106 @@
+from irscan.analysis.availability import Availability
+from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
+from irscan.analysis.exchanges import Exchange, Exchanges
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.promises import Run, lds_runs
+from irscan.findings import Finding, Related
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import undecided, witness_details
+from irscan.rules.parameters import call_chain, exchange_places, parameter_of, sync_name
+
+ID = "noalias-lds"
+_EXPLANATION = """
+    `__restrict__` becomes LLVM's `noalias`. It promises that, while the function runs, bytes that are written are
+    touched through that pointer alone, and by this thread alone
+    ([LangRef](https://llvm.org/docs/LangRef.html#noalias)). A barrier inside the function excuses nothing: the
+    optimizer may reuse a value across it, or drop a store that only another thread reads. Clang 23 does so across
+    `__syncthreads`; clang 19 and 22 already do across a raw or assembly barrier.
+
+    ```cpp
+    __device__ int broadcast(int* __restrict__ slot, int value) {   // remove __restrict__
+        if (threadIdx.x == 0) *slot = value;
+        __syncthreads();
+        return *slot;                                               // may be loaded before the barrier
+    }
+    ```
+
+    One side of the exchange may be in the caller. A slot that only its own thread touches is no error, nor is a
+    table that nobody writes meanwhile. Bytes that are written and span a barrier are reported even when their
+    addresses depend on data, since nothing shows them to be private.
+
+    Only front-end IR can clear a module: inlining keeps the parameter as an alias scope at best.
+    `irscan check --fix` removes the qualifier, and `irscan verify` tells whether your compiler acts on it.
+"""
+
+
+def broken_promises(facts: KernelFacts) -> dict[tuple[str, int, str], tuple[Run, Exchange | None]]:
+    """For each parameter that points into LDS, the run with the strongest evidence of an exchange."""
+    worst: dict[tuple[str, int, str], tuple[Run, Exchange | None]] = {}
+    for run in facts.get(lds_runs):
+        key = run.promise.symbol, run.promise.parameter, run.name
+        known = worst.setdefault(key, (run, None))[1]
+        if not (known and known.conflict):
+            found = Exchanges(facts, run, facts.lds_arrays).find()
+            if found and (known is None or found.conflict or not is_reported(known)):
+                worst[key] = run, found
+    return worst
+
+
+def is_reported(exchange: Exchange) -> bool:
+    return bool(exchange.conflict) or (exchange.is_at_barrier and exchange.doubt in (DATA_ADDRESS, RUN_TIME_ADDRESS))
+
+
+@rule(ID, "error", "Threads exchange LDS across a barrier through a `__restrict__` parameter.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    for run, exchange in facts.get(broken_promises).values():
+        if exchange and is_reported(exchange):
+            yield _finding(facts, run, exchange)
+        elif exchange:
+            yield undecided(facts, ID, exchange.doubt, exchange.second.event.instruction)
+
+
+def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:
+    parameter, array = parameter_of(facts, run), exchange.first.object.name
+    exchange, risks = _at_risk(facts, run, exchange)
+    lead = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array})"
+    across = f"across a {sync_name(exchange.sync)}"
+    if exchange.conflict:
+        message = f"{lead}, which threads exchange {across}"
+    else:
+        message = f"{lead}, which is written and used {across} with nothing to show that threads keep to their own"
+    return parameter.finding(
+        ID,
+        "error",
+        message,
+        related=(*call_chain(facts, run, array), *exchange_places(facts, exchange), *risks),
+        remedy=parameter.remedy,
+        assumptions=["run-time sizes let threads share these bytes"] * (exchange.doubt == RUN_TIME_ADDRESS),
+        details=witness_details(facts, exchange.conflict) if exchange.conflict else {},
+    )
+
+
+def _at_risk(facts: KernelFacts, run: Run, exchange: Exchange) -> tuple[Exchange, list[Related]]:
+    """Prefers an exchange that the optimizer has the means to break, and says how it could."""
+    exchanges, places = Exchanges(facts, run, facts.lds_arrays), facts.places
+    view, risks = Availability(facts, run.accesses, exchanges.syncs), []
+    for partners, is_load in ((view.forwardable(), True), (view.dead(), False)):
+        candidates = (access for access in run.accesses if access.event.instruction in partners)
+        if found := next((each for each in exchanges.all(candidates) if each.conflict), None):
+            victim = (found.second if is_load else found.first).event.instruction
+            exchange = exchange if risks else found
+            partner = places.of(partners[victim])
+            line = f"line {partner.line}" if partner.line else f"`{partner.ir}`"
+            fate = (
+                f"this load may be forwarded from {line}, before the barrier"
+                if is_load
+                else f"this store may be dropped, since the same thread overwrites it at {line}"
+            )
+            risks.append(Related(fate, places.of(victim)))
+    if not risks:
+        moves_up = exchange.second in run.accesses and (
+            exchange.second.event.reads or exchange.first not in run.accesses
+        )
+        event = (exchange.second if moves_up else exchange.first).event
+        fate = f"this {'store' if event.writes else 'load'} may be moved {'above' if moves_up else 'below'} the barrier"
+        risks.append(Related(fate, places.of(event.instruction)))
+    return exchange, risks

@@ -1,0 +1,106 @@
+from itertools import combinations, islice, product
+
+from irscan.analysis.conflicts import Conflict, Outcome
+from irscan.analysis.execution.events import Access, MemoryObject, Promise
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.footprint import Relation
+from irscan.analysis.origin import space_of
+from irscan.analysis.promises import Run, runs_in
+from irscan.analysis.symbolic.nodes import VARYING, flags_of
+from irscan.findings import Finding
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.describe import both_sides, byte_range, on_data, undecided, witness_details
+from irscan.rules.parameters import call_chain, parameter_of
+
+ID = "noalias-overlap"
+_MAX_PAIRS = 4_000
+_EXPLANATION = """
+    Two `__restrict__` parameters of one call promise to reach different bytes, unless both only read. When they
+    overlap, the optimizer may reorder the accesses or keep a stale value in a register.
+
+    ```cpp
+    __device__ void fill(int* __restrict__ head, int* __restrict__ tail);   // writes head[0..2] and tail[0..1]
+    fill(record, record + 2);                                               // both write record[2]
+    ```
+
+    Pointers into one array that touch different elements are fine. Distinct kernel arguments are taken to be
+    distinct buffers, and local arrays are not checked.
+"""
+
+
+@rule(ID, "error", "Two `__restrict__` parameters of one call reach the same written bytes.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    if not _may_share_object(facts):
+        return
+    calls: dict[tuple[str, int], list[Run]] = {}
+    for run in runs_in(facts):
+        calls.setdefault((run.promise.symbol, run.promise.end if run.promise.function else run.call), []).append(run)
+    reported = set()
+    for first, second in (pair for runs in calls.values() for pair in combinations(runs, 2)):
+        key = first.promise.symbol, first.promise.parameter, second.promise.parameter
+        outcome = None if key in reported else _overlap(facts, first, second)
+        if isinstance(outcome, Conflict):
+            reported.add(key)
+            yield _finding(facts, first, second, outcome)
+        elif outcome:
+            yield undecided(facts, ID, outcome, first.promise.instruction)
+
+
+def _may_share_object(facts: KernelFacts) -> bool:
+    """Most calls pass one buffer per parameter, which shows without running the kernel."""
+    origins, seen = facts.sites.origins, set()
+    for marker in facts.sites.markers:
+        call = marker.block, facts.kernel.stack(marker)
+        roots = {(call, root) for root in origins.roots(marker.operands[0]) if space_of(root) in ("lds", "global")}
+        if roots & seen:
+            return True
+        seen |= roots
+    return facts.kernel.module.has_alias_scopes
+
+
+def _by_object(facts: KernelFacts, run: Run) -> dict[MemoryObject, list[Access]]:
+    distinct = {(facts.footprints(each), each.object, each.guard, each.event.writes): each for each in run.accesses}
+    objects: dict[MemoryObject, list[Access]] = {}
+    for access in distinct.values():
+        objects.setdefault(access.object, []).append(access)
+    return objects
+
+
+def _is_same_for_all(promise: Promise) -> bool:
+    addresses = promise.pointer().addresses if promise.pointer else ()
+    return bool(addresses) and not any((flags_of(each.offset) | each.when.flags) & VARYING for each in addresses)
+
+
+def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
+    if {each.object for each in first.accesses}.isdisjoint(each.object for each in second.accesses):
+        return None
+    ours, theirs, doubt = _by_object(facts, first), _by_object(facts, second), None
+    is_shared = _is_same_for_all(first.promise) and _is_same_for_all(second.promise)
+    pairs = (pair for target, accesses in ours.items() for pair in product(accesses, theirs.get(target, ())))
+    written = ((a, b) for a, b in pairs if (a.event.writes or b.event.writes) and a is not b)
+    for a, b in islice(written, _MAX_PAIRS):
+        a, b = sorted((a, b), key=lambda access: access.event.index)
+        outcome = facts.conflicts.find(a, b, Relation.ANY if is_shared else Relation.SAME_THREAD)
+        if isinstance(outcome, Conflict):
+            return outcome
+        doubt = doubt or outcome
+    return "the call has too many pairs of accesses to compare" if next(written, None) else doubt
+
+
+def _finding(facts: KernelFacts, first: Run, second: Run, conflict: Conflict) -> Finding:
+    ours, theirs, name = parameter_of(facts, first), parameter_of(facts, second), conflict.first.object.name
+    needs_threads = conflict.first_thread or conflict.second_thread
+    return ours.finding(
+        ID,
+        "error",
+        f"`__restrict__` {ours.text} and {theirs.text} of `{ours.function}` both reach "
+        f"{byte_range(conflict.start, conflict.end)} of {name}, which the call writes",
+        related=(*call_chain(facts, first, "both pointers"), *both_sides(facts, conflict)),
+        remedy="pass ranges that do not overlap, or remove `__restrict__` from both parameters",
+        assumptions=[
+            facts.launch.assumption if needs_threads else "",
+            on_data(conflict.witness),
+            "the run-time offsets that were tried can occur" * conflict.is_sampled,
+        ],
+        details=witness_details(facts, conflict),
+    )

@@ -1,0 +1,103 @@
+"""Names a noalias parameter in a finding, with what `--fix` needs to find it in the source."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from irscan.analysis.exchanges import Exchange
+from irscan.analysis.execution.events import Barrier, Event, Fence
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.promises import Run
+from irscan.findings import Finding, Location, Related, Severity
+from irscan.ir.source import (
+    Place,
+    inlined_subprogram,
+    parameter_name,
+    source_checksum,
+    subprogram_location,
+    written_parameters,
+)
+from irscan.names import bare_name, parameter_types, short_name
+from irscan.rules.describe import at, both_sides, finding, verb
+
+_MAX_CALLS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`index` counts from 0, as the source lists the parameters; it is None where the IR does not tell."""
+
+    function: str
+    name: str
+    index: int | None
+    location: Location
+    details: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        return f"parameter `{self.name}`" if self.name else f"parameter {(self.index or 0) + 1}"
+
+    @property
+    def remedy(self) -> str:
+        return f"remove `__restrict__` from {self.text} of `{self.function}`"
+
+    def finding(self, rule: str, severity: Severity, message: str, **rest: Any) -> Finding:
+        subject = self.name if self.index is None else f"parameter {self.index + 1}"
+        details = self.details | rest.pop("details", {})
+        return finding(rule, severity, self.location, message, subject=subject, details=details, **rest)
+
+
+def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
+    promise, metadata = run.promise, facts.kernel.module.metadata
+    details: dict[str, Any] = {"function_name": bare_name(promise.symbol), "ir_parameter": promise.parameter}
+    name, index = run.name, None
+    if function := promise.function:
+        argument, written = function.arguments[promise.parameter], written_parameters(function)
+        name, location, subprogram = (
+            parameter_name(function, argument),
+            Place(function, 0).frames[0],
+            function.attached("dbg"),
+        )
+        index = written.index(argument) if argument in written else None
+        name = name or ("this" if index is None else "")
+        details |= {"parameter_index": index, "parameter_count": len(written)}
+    else:
+        stacks = (facts.kernel.stack(access.event.instruction) for access in run.accesses)
+        subprogram = next(filter(None, (inlined_subprogram(each[0], promise.symbol) for each in stacks if each)), "")
+        location = subprogram_location(metadata, subprogram, short_name(promise.symbol))
+        index = None if name else promise.parameter
+        details["parameter_count"] = len(parameter_types(promise.symbol) or ())
+    details |= {"parameter": name, "source_md5": source_checksum(metadata, subprogram)}
+    return Parameter(short_name(promise.symbol), name, index, location, details)
+
+
+def call_chain(facts: KernelFacts, run: Run, target: str) -> tuple[Related, ...]:
+    """The calls that bring the pointer from the kernel to the function, outermost first."""
+    if run.promise.function is None:
+        return ()
+    calls = [frame for place in facts.kernel.stack(run.promise.instruction) for frame in place.frames][::-1]
+    callees = [*(call.function for call in calls[1:]), short_name(run.promise.symbol)]
+    chain = [
+        Related(f"`{call.function}` calls `{callee}`", call) for call, callee in zip(calls[:-1], callees, strict=False)
+    ]
+    chain += [Related(f"`{call.function}` passes {target} here", call) for call in calls[-1:]]
+    return tuple(chain if len(chain) <= _MAX_CALLS_SHOWN else chain[:2] + chain[-2:])
+
+
+def sync_name(event: Event) -> str:
+    return "barrier" if isinstance(event, Barrier) else "fence" if isinstance(event, Fence) else "wave barrier"
+
+
+def exchange_places(facts: KernelFacts, exchange: Exchange) -> tuple[Related, ...]:
+    """The first access, the barrier, and the second access."""
+    barrier = at(facts, exchange.sync, f"this {sync_name(exchange.sync)} lies between")
+    if exchange.conflict:
+        sides = both_sides(facts, exchange.conflict)
+        second = next(n for n in range(1, len(sides)) if sides[n].message != "called from here")
+        return (*sides[:second], barrier, *sides[second:])
+    first, later = exchange.first.event, exchange.second.event
+    name = exchange.first.object.name
+    return (
+        at(facts, first, f"a thread {verb(first)} {name} here"),
+        barrier,
+        at(facts, later, f"one {verb(later)} it here"),
+    )

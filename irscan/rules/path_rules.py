@@ -1,0 +1,93 @@
+"""Runs the rules that pattern files state as "A, then B on some path, with no C between"."""
+
+from collections.abc import Iterator
+from functools import partial
+from textwrap import dedent
+
+from irscan.analysis.execution.events import Event
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.matching import matches
+from irscan.analysis.paths import path_to
+from irscan.analysis.solver import solve
+from irscan.analysis.symbolic.nodes import Guard
+from irscan.findings import Finding, Undecided
+from irscan.ir.model import Block, Constant, Instruction
+from irscan.patterns.model import Matcher, PathRule
+from irscan.rules.base import Rule, Verdicts
+from irscan.rules.describe import at, finding, given, on_data, reached
+
+
+def from_pattern(rule: PathRule) -> Rule:
+    explanation = dedent(rule.explanation).strip() or rule.remedy
+    return Rule(rule.id, rule.severity, rule.summary or rule.message, explanation, partial(_check, rule))
+
+
+def _check(rule: PathRule, facts: KernelFacts) -> Verdicts:
+    def matching(matchers: tuple[Matcher, ...]) -> set[Event]:
+        return {event for matcher in matchers for event in matches(facts, matcher)}
+
+    if not (ends := matching(rule.reach)):
+        return
+    starts, blockers = matching(rule.after), matching(rule.without)
+    suspects = _on_some_path(facts, rule, starts, blockers, ends)
+    guards = facts.guards
+    armed: list[tuple[Event | None, Guard]] = [] if rule.after else [(None, guards.true)]
+    for event in facts.trace.events if suspects else ():
+        if event in ends and event.instruction in suspects:
+            for verdict in _confirm(facts, rule, event, armed):
+                suspects -= {event.instruction} if isinstance(verdict, Finding) else set()
+                yield verdict
+        if event in blockers or event in starts:
+            armed = [(start, left) for start, when in armed if (left := guards.without(when, event.guard)).may]
+        if event in starts:
+            armed.append((event, event.guard))
+
+
+def _on_some_path(
+    facts: KernelFacts, rule: PathRule, starts: set[Event], blockers: set[Event], ends: set[Event]
+) -> set[Instruction]:
+    """A forward "may" analysis that ignores branch conditions. Only what it finds is worth a search for inputs."""
+    arming, ending = ({event.instruction for event in events} for events in (starts, ends))
+    passing = {event.instruction for event in facts.trace.events if event not in blockers}
+    blocking = {event.instruction for event in blockers} - passing
+    suspects = set()
+
+    def transfer(block: Block, is_armed: bool) -> bool:
+        for instruction in (*facts.sites.of_block[block], block.terminator):
+            is_armed |= instruction in arming & ending
+            if is_armed and instruction in ending:
+                suspects.add(instruction)
+            is_armed = instruction in arming or (is_armed and instruction not in blocking)
+        return is_armed
+
+    cfg = facts.sites.cfg
+    solve(cfg.order, lambda block: block.successors, {cfg.entry: not rule.after}, transfer, bool.__or__)
+    return suspects
+
+
+def _confirm(
+    facts: KernelFacts, rule: PathRule, end: Event, armed: list[tuple[Event | None, Guard]]
+) -> Iterator[Finding | Undecided]:
+    for start, when in reversed(armed):
+        found = reached(facts, rule.id, guard := facts.guards.both(when, end.guard), end)
+        if isinstance(found, Undecided):
+            yield found
+        elif found:
+            thread, witness = found
+            numbers = [operand for operand in end.instruction.operands if operand.type.kind == "int"]
+            is_computed = end.instruction.opcode == "call" and not all(isinstance(each, Constant) for each in numbers)
+            rests_on_shape = thread > 0 or (is_computed and facts.trace.values.builtins.reads_shape)
+            yield finding(
+                rule.id,
+                rule.severity,
+                facts.places.of(end.instruction),
+                rule.message + given(witness),
+                related=(at(facts, start, "the path starts here"),) if start else (),
+                path=path_to(facts, end, thread, witness, guard),
+                remedy=rule.remedy,
+                assumptions=[
+                    facts.launch.assumption * rests_on_shape,
+                    on_data(witness) * bool(rule.after or rule.without),
+                ],
+            )
+            return

@@ -1,0 +1,29 @@
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.promises import Run
+from irscan.rules.base import Verdicts, rule
+from irscan.rules.noalias_lds import broken_promises, is_reported
+from irscan.rules.parameters import call_chain, parameter_of
+
+ID = "restrict-on-lds"
+_EXPLANATION = """
+    The parameter points into LDS, and no exchange between threads was found while its function runs. It is correct
+    today, but one more barrier in the function makes it a `noalias-lds` error. The qualifier seldom makes LDS code
+    faster, because the compiler can tell `__shared__` arrays apart by itself.
+"""
+
+
+@rule(ID, "note", "Any other `__restrict__` parameter that points into LDS.", _EXPLANATION)
+def check(facts: KernelFacts) -> Verdicts:
+    for run, exchange in facts.get(broken_promises).values():
+        if not (exchange and is_reported(exchange)):
+            parameter, array = parameter_of(facts, run), _array(run)
+            verdict = "an exchange could not be ruled out" if exchange else "no threads exchange it across a barrier"
+            message = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array}); {verdict}"
+            remedy = f"{parameter.remedy}, unless it is measurably faster"
+            yield parameter.finding(ID, "note", message, related=call_chain(facts, run, array), remedy=remedy)
+
+
+def _array(run: Run) -> str:
+    if run.promise.pointer is None:
+        return run.accesses[0].object.name
+    return next(each.object.name for each in run.promise.pointer().addresses if each.object.space == "lds")
