@@ -75,12 +75,12 @@ class Banks:
             spread = int(np.gcd.reduce(footprint.sorted_starts - footprint.low))
             for start, width, members in _pieces(bundle, spread):
                 access, starts = members[0], footprint.starts + (start - footprint.low)
-                key = starts.tobytes(), width, footprint.threads, access.event.writes, access.event.instruction
-                if key in transfers:
-                    transfers[key].count += 1
+                same = starts.tobytes(), width, footprint.threads, access.event.writes, access.event.instruction
+                if same in transfers:
+                    transfers[same].count += 1
                 else:
-                    transfers[key] = self._transfer(access, starts, width, footprint)
-                    transfers[key].merged = members
+                    transfers[same] = self._transfer(access, starts, width, footprint)
+                    transfers[same].merged = members
         return list(transfers.values())
 
     def _transfer(self, access: Access, starts: Integers, width: int, footprint: Footprint) -> Transfer:

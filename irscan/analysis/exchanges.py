@@ -121,7 +121,7 @@ class Exchanges:
         sync = max(between[::-1], key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
         if self._comparisons > _MAX_COMPARISONS:
             return Exchange(first, second, sync, doubt="the function has too many pairs of accesses to compare")
-        if not (earlier.is_based and later.is_based or isinstance(sync, Barrier)):
+        if not ((earlier.is_based and later.is_based) or isinstance(sync, Barrier)):
             # A wave barrier in the caller can order its side before the call, or after it.
             promise, syncs_between = self._run.promise, facts.phases.wave_syncs_between
             if syncs_between(first.event, promise) or syncs_between(facts.trace.events[promise.end], second.event):

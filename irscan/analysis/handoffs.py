@@ -46,7 +46,7 @@ class Handoff:
 def handoffs(facts: KernelFacts) -> list[Handoff]:
     cluster = [event for event in facts.phases.all_barriers if event.id == CLUSTER]
     signals, waits = ([event for event in cluster if event.kind != other] for other in ("wait", "signal"))
-    found = []
+    found: list[Handoff] = []
     for accesses in facts.written_buffers.values() if signals and waits else ():
         found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
     watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}

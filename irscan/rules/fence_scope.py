@@ -87,7 +87,7 @@ def _at_flag(facts: KernelFacts, handoff: Handoff) -> Iterator[Finding]:
                 at(facts, acquire.data.event, "and read here"),
             ),
             path=path_to(facts, acquire.data.event, *found) if isinstance(found, tuple) else (),
-            remedy=f"put a {kind} fence of {handoff.scope} scope between the data and the signal",
+            remedy=f"put a fence of {handoff.scope} scope, with {kind} ordering, between the data and the signal",
             assumptions=[
                 "the atomic is a flag for this data"
                 * (not handoff.is_evident or bool(steering and steering.is_relayed))

@@ -56,7 +56,7 @@ def _check_array(facts: KernelFacts, array: MemoryObject, accesses: list[Access]
         wanted = ones(array.size) & footprint.byte_set if array.size else footprint.byte_set
         if not wanted & ~written:
             continue
-        if is_hidden or (not footprint.is_known and written) or facts.launch.basis == "guessed" and written:
+        if is_hidden or (not footprint.is_known and written) or (facts.launch.basis == "guessed" and written):
             reason = "the block size is not known" if footprint.is_known and not is_hidden else DATA_ADDRESS
             verdicts[read.event.instruction] = undecided(facts, ID, reason, read.event.instruction)
         else:
@@ -76,11 +76,11 @@ def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding |
             partly |= (present != ones(read.size)) << thread
     is_vector = event.instruction.type.kind == "vector" and not facts.kernel.definition.is_optimized
     if (
-        not whole
-        and (not partly or not is_vector)
-        or event.instruction.opcode == "call"
+        (not whole
+        and (not partly or not is_vector))
+        or (event.instruction.opcode == "call"
         and written
-        and not event.counter
+        and not event.counter)
     ):
         return
     guard = guards.both(read.guard, guards.of_threads(whole or partly))

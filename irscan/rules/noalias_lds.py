@@ -82,7 +82,7 @@ def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:
 def _at_risk(facts: KernelFacts, run: Run, exchange: Exchange) -> tuple[Exchange, list[Related]]:
     """Prefers an exchange that the optimizer has the means to break, and says how it could."""
     exchanges, places = Exchanges(facts, run, facts.lds_arrays), facts.places
-    view, risks = Availability(facts, run.accesses, exchanges.syncs), []
+    view, risks = Availability(facts, run.accesses, exchanges.syncs), list[Related]()
     for partners, is_load in ((view.forwardable(), True), (view.dead(), False)):
         candidates = (access for access in run.accesses if access.event.instruction in partners)
         if found := next((each for each in exchanges.all(candidates) if each.conflict), None):

@@ -48,7 +48,7 @@ def check(facts: KernelFacts) -> Verdicts:
 
 def _may_share_object(facts: KernelFacts) -> bool:
     """Most calls pass one buffer per parameter, which shows without running the kernel."""
-    origins, seen = facts.sites.origins, set()
+    origins, seen = facts.sites.origins, set[object]()
     for marker in facts.sites.markers:
         call = marker.block, facts.kernel.stack(marker)
         roots = {(call, root) for root in origins.roots(marker.operands[0]) if space_of(root) in ("lds", "global")}

@@ -152,7 +152,8 @@ class _Walk:
         """Whether the loop's own test, as opposed to a `break`, is decided for every thread."""
         header = frame.loop.header
         latches = [block for block in self.sites.cfg.predecessors[header] if block in frame.entered]
-        for block in (header, *latches):
+        testing = [block for block in latches if any(each not in frame.loop.blocks for each in block.successors)]
+        for block in (*testing, header):
             if block.terminator.opcode == "br" and len(block.successors) == 2:
                 return self.values.condition(block.terminator.operands[0], frame).is_known
         return False
