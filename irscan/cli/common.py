@@ -11,6 +11,7 @@ from irscan.adoption.config import FAIL_ON, Config, load_config
 from irscan.errors import IrscanError
 from irscan.findings import SEVERITIES, Report
 from irscan.options import BlockSize
+from irscan.patterns.library import keep_parsed_in
 from irscan.report import FORMATS, render
 from irscan.report.summary import input_problem
 from irscan.report.wording import printable
@@ -124,6 +125,8 @@ def configuration(args: argparse.Namespace, *starts: Path) -> Config:
 
     The file is looked for upwards from each of `starts` in turn; by default, from the current folder.
     """
+    if "no_cache" in args:
+        keep_parsed_in(_cache(args))
     found = () if args.no_config else (load_config(args.config, start) for start in starts or [Path.cwd()])
     config = next((config for config in found if config.path), Config())
     args.fail_on = args.fail_on or config.fail_on
@@ -148,8 +151,12 @@ def run_settings(args: argparse.Namespace, config: Config) -> RunSettings:
         archs=tuple(args.arch),
         toolchain=args.toolchain,
         jobs=args.jobs or available_cores(),
-        cache=None if args.no_cache else Cache(args.cache_dir or default_directory()),
+        cache=_cache(args),
     )
+
+
+def _cache(args: argparse.Namespace) -> Cache | None:
+    return None if args.no_cache else Cache(args.cache_dir or default_directory())
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The `irscan` command: picks a subcommand, and turns failures and signals into exit codes."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -71,6 +73,9 @@ def _run(argv: list[str]) -> int:
 def _prepare_process() -> None:
     # NumPy's BLAS would start a thread for each core, and irscan does no linear algebra.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage; at the default threshold, collecting takes a tenth of a small scan.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,14 +1,26 @@
 """Finds and loads the built-in pattern files and the user's own."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 from irscan.errors import PatternError
 from irscan.patterns.model import Patterns
+from irscan.patterns.stored import decode, encode
+from irscan.runner.cache import Cache, digest, files_digest
+from irscan.version import __version__
 
 SUFFIX = ".irp"
 _MAX_FILE_BYTES = 1 << 20
+
+_cache: Cache | None = None
+
+
+def keep_parsed_in(chosen: Cache | None) -> None:
+    """Where this process keeps parsed files. Building the parser would be a quarter of a small scan's time."""
+    global _cache
+    _cache = chosen
 
 
 def _builtin_folder() -> Path:
@@ -53,6 +65,23 @@ def _read(file: Path) -> str:
 
 @lru_cache(maxsize=64)
 def _parse(text: str, name: str) -> Patterns:
+    key = digest("patterns", _language_digest(), name, text) if _cache else ""
+    if _cache and (entry := _cache.get(key)):
+        patterns: Patterns = decode(entry)
+        return patterns
+
     from irscan.patterns.parser import parse_patterns
 
-    return parse_patterns(text, name)
+    patterns = parse_patterns(text, name)
+    if _cache:
+        # A long chain of operators is deeper than JSON can hold; such a file is parsed each time.
+        with suppress(RecursionError):
+            _cache.put(key, encode(patterns))
+    return patterns
+
+
+@cache
+def _language_digest() -> str:
+    """Changes with the grammar and the model, even while the version number stays."""
+    files = sorted(file for file in Path(__file__).parent.iterdir() if file.suffix in (".py", ".lark"))
+    return digest(__version__, files_digest(files))

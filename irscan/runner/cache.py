@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,13 +39,24 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def files_digest(paths: Iterable[str | Path]) -> str:
+    """One hash of many small files."""
+    total = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 - Path objects would double the time.
+            data = stream.readall()
+        total.update(b"%d:%b" % (len(data), data))
+    return total.hexdigest()
+
+
 def scan_fingerprint(options: ScanOptions) -> str:
     """All that decides a module's result, apart from the module."""
     from irscan.patterns.library import pattern_files
 
     # An installation from git keeps its version number from commit to commit, so the code itself is hashed.
-    code = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    files = [file_digest(path) for path in (*code, *pattern_files(options.patterns))]
+    package = os.walk(Path(__file__).parent.parent)
+    code = sorted(f"{folder}/{name}" for folder, _, names in package for name in names if name.endswith(".py"))
+    files = files_digest([*code, *pattern_files(options.patterns)])
     select = None if options.select is None else sorted(options.select)
     return digest(__version__, files, select, sorted(options.ignore), options.block_sizes, options.effort)
 

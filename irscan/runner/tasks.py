@@ -85,8 +85,10 @@ def scan_staged(context: Context, module: StagedModule, label: str) -> ModuleRes
     if not targets.is_chosen(arch, context.settings.archs):
         return ModuleResult(None, arch)
 
+    from irscan.patterns.library import keep_parsed_in
     from irscan.scan import scan_module
 
+    keep_parsed_in(context.settings.cache)
     report = scan_module(text, label, context.settings.options)
     if cache := context.settings.cache:
         cache.put(digest(context.fingerprint, module.digest), {"arch": arch, "report": to_json(report)})
