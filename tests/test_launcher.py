@@ -1,0 +1,203 @@
+"""Gating a build, through `irscan cc` and through `irscan check -p`."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from artifacts import HIPCC_ENVIRONMENT, faulty_source, hip_command, run, script
+from elftools.elf.elffile import ELFFile
+from toolbox import ROOT, require, run_cli
+
+RULE = ("--select", "noalias-lds")
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in HIPCC_ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+
+
+def findings(*arguments):
+    done = run_cli(*arguments, "--format", "json")
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)["findings"]
+
+
+def snapshot(folder):
+    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in folder.rglob("*")}
+
+
+def test_the_cmake_example_fails_is_fixed_and_passes(tmp_path):
+    project, build = shutil.copytree(ROOT / "examples" / "cmake", tmp_path / "my project"), tmp_path / "build"
+    launcher = script(tmp_path / "bin" / "irscan", f'exec "{sys.executable}" -m irscan "$@"')
+    cmake = require("cmake")
+    # hipcc takes seconds over each of CMake's probes.
+    configure = [cmake, "-S", project, "-B", build, f"-DIRSCAN={launcher}", "-DCMAKE_CXX_COMPILER_FORCED=ON"]
+    run(*configure, f"-DCMAKE_CXX_COMPILER={require('hipcc')}")
+
+    failed = subprocess.run([cmake, "--build", build], capture_output=True, text=True, timeout=300)
+    assert failed.returncode != 0
+    assert "reduce.hip:6" in failed.stderr
+    assert "[noalias-lds]" in failed.stderr
+    assert not list(build.rglob("reduce.hip.o"))
+
+    run(*configure, f"-DIRSCAN_FLAGS=--collect={tmp_path / 'reports'}")
+    run(cmake, "--build", build)
+    before = snapshot(build)
+    collected = findings("merge", "reports")
+    assert [finding["rule"] for finding in collected] == ["noalias-lds"]
+    assert findings("check", "-p", build) == collected
+    assert snapshot(build) == before
+
+    source = (project / "reduce.hip").read_text()
+    assert run_cli("check", "-p", build, "--fix").returncode == 1
+    assert (project / "reduce.hip").read_text() == source.replace("float* __restrict__ partial", "float* partial")
+    run(*configure, "-DIRSCAN_FLAGS=--keep-ir")
+    run(cmake, "--build", build)
+    assert (build / "libreduce.a").exists()
+    assert findings("check", build) == []
+
+
+def sections(data):
+    return {section.name: section.data() for section in ELFFile(io.BytesIO(data)).iter_sections() if section["sh_size"]}
+
+
+def code_object(path, arch):
+    """The sections of the device's ELF file, as clang's own tool finds it in the object."""
+    path.with_suffix(".hipfb").write_bytes(sections(path.read_bytes())[".hip_fatbin"])
+    bundler = [require("clang-offload-bundler-22"), "--type=o", f"--input={path.with_suffix('.hipfb')}"]
+    (target,) = [name for name in run(*bundler, "--list").split() if name.endswith(arch)]
+    run(*bundler, "--unbundle", f"--targets={target}", f"--output={path.with_suffix('.co')}")
+    return sections(path.with_suffix(".co").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("hipcc", ()),
+        ("clang-19", ("--offload-compress",)),
+        ("clang-22", ("--offload-compress",)),
+        ("clang-22", ("-g",)),
+    ],
+)
+def test_the_machine_code_is_the_same_and_the_source_is_parsed_once(tmp_path, compiler, flags):
+    if compiler == "hipcc":
+        shutil.copy(ROOT / "examples" / "cmake" / "reduce.hip", "k.hip")
+        command = [require("hipcc"), "--offload-arch=gfx90a", "k.hip"]
+    else:
+        (tmp_path / "k.hip").write_text(faulty_source())
+        command = hip_command("k.hip", *flags, clang=compiler, archs=["gfx1100", "gfx90a"])
+    # Otherwise a symbol's name depends on the command line, and its length moves the sections.
+    command += ["-cuid=fixed", "-fPIC", "-c"]
+    run(*command, "-o", "plain.o")
+    counted = script(tmp_path / compiler, f'echo >> calls; exec {command[0]} "$@"')
+    done = run_cli("cc", *RULE, "--fail-on", "never", counted, *command[1:], "-o", "checked.o")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "[noalias-lds]" in done.stderr
+    assert (tmp_path / "calls").read_text() == "\n"
+
+    plain, checked = (code_object(tmp_path / name, "gfx90a") for name in ("plain.o", "checked.o"))
+    assert checked.keys() == plain.keys()
+    assert [name for name in (".text", ".rodata", ".note", ".dynsym") if checked[name] != plain[name]] == []
+    plain, checked = (sections((tmp_path / name).read_bytes()) for name in ("plain.o", "checked.o"))
+    assert [name for name in plain | checked if checked[name] != plain[name]] in ([], [".hip_fatbin"])
+    run(require("ld"), "-shared", "checked.o", "-o", "libk.so")
+    assert checked[".hip_fatbin"] in (tmp_path / "libk.so").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("clang", "flags"),
+    [
+        ("clang-22", "-c -fgpu-rdc -o k.o"),
+        ("clang-23", "-c -fgpu-rdc -o k.o"),
+        ("clang-22", "-c --offload-compress --offload-new-driver"),
+        ("clang-22", "-c -save-temps -o k.o"),
+        ("clang-22", "-c -o /dev/null"),
+        ("clang-23", "-S -emit-llvm --cuda-device-only -o k.o"),
+    ],
+)
+def test_other_ways_to_compile(tmp_path, clang, flags):
+    (tmp_path / "k.hip").write_text(faulty_source())
+    done = run_cli(
+        "cc", *RULE, "--format=oneline", "--", *hip_command("k.hip", *flags.split(), clang=clang, archs=["gfx942"])
+    )
+    assert done.returncode == 1
+    assert "k.hip:6:" in done.stderr
+    assert "optimized" not in done.stderr
+    assert not (tmp_path / "k.o").exists()
+
+
+def test_a_clean_unit_is_silent_and_a_compile_error_is_the_compilers(tmp_path):
+    (tmp_path / "k.hip").write_text(faulty_source(restrict=""))
+    done = run_cli("cc", *hip_command("k.hip", "-c", "-Werror"))
+    assert (done.returncode, done.stdout, done.stderr, (tmp_path / "k.o").exists()) == (0, "", "", True)
+    (tmp_path / "k.hip").write_text("#error not today")
+    done = run_cli("cc", *hip_command("k.hip", "-c"))
+    assert done.returncode == 1
+    assert "not today" in done.stderr
+    assert "irscan" not in done.stderr
+
+
+def test_host_units_pass_straight_through(tmp_path):
+    compiler = script(tmp_path / "g++", 'printf "%s|" "$@"; exit 7')
+    done = run_cli("cc", "--collect", "reports", compiler, "-c", "a b.cpp", "--select", "-o", "a.o")
+    assert (done.returncode, done.stdout, done.stderr) == (7, "-c|a b.cpp|--select|-o|a.o|", "")
+    assert not (tmp_path / "reports").exists()
+
+
+def test_the_configuration_is_found_from_the_source(tmp_path):
+    for folder in ("source", "build"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "source/k.hip").write_text(faulty_source())
+    (tmp_path / "source/irscan.toml").write_text('exclude = ["k.hip"]')
+    done = run_cli("cc", *hip_command("../source/k.hip", "-c"), cwd=tmp_path / "build")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_collecting_never_fails_the_build_and_a_rebuild_replaces_the_report(tmp_path):
+    command = hip_command("k.hip", "-c", archs=["gfx942"])
+    (tmp_path / "k.hip").write_text(faulty_source())
+    assert run_cli("cc", "--collect", "reports", "--config", "gone.toml", *command).returncode == 0
+    done = run_cli("merge", "reports")
+    assert done.returncode == 2
+    assert "gone.toml" in done.stdout
+    assert run_cli("cc", "--collect", "reports", *command).returncode == 0
+    assert run_cli("merge", "reports", "--fix").returncode == 1
+    assert run_cli("cc", "--collect", "reports", *command).returncode == 0
+    assert run_cli("merge", "reports").returncode == 0
+
+
+def test_a_build_is_compiled_again_only_where_something_changed(tmp_path):
+    header = tmp_path / "my $include#" / "kernel.h"
+    header.parent.mkdir()
+    header.write_text(faulty_source())
+    (tmp_path / "k.cpp").write_text('#include "kernel.h"\n')
+    (tmp_path / "bad.cpp").write_text("#error not today\n")
+    clang, *flags = hip_command("-c", f"-I{header.parent}", archs=["gfx942"])
+    counted = script(tmp_path / "bin" / "compiler", f'echo "$@" >> calls; exec {clang} "$@"')
+    (tmp_path / "flags.rsp").write_text(" ".join(f'"{flag}"' for flag in flags))
+    commands = {
+        "k.cpp": f"ccache {counted} @flags.rsp k.cpp",
+        "bad.cpp": f"{counted} @flags.rsp bad.cpp",
+        "h.c": "cc h.c",
+    }
+    entries = [{"directory": str(tmp_path), "file": file, "command": command} for file, command in commands.items()]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
+
+    def check(**environment):
+        done = run_cli("check", "-p", ".", "--format", "json", *RULE, env={**os.environ, **environment})
+        assert done.returncode == 2
+        assert "bad.cpp:1:2: error: not today" in done.stderr
+        return len(json.loads(done.stdout)["findings"]), (tmp_path / "calls").read_text().count("k.cpp")
+
+    assert check() == (1, 1)
+    header.touch()
+    assert check() == (1, 1)
+    assert check(CPATH="elsewhere") == (1, 2)
+    header.write_text(faulty_source(restrict=""))
+    assert check() == (0, 3)
