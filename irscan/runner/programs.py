@@ -7,10 +7,28 @@ from pathlib import Path
 from irscan.errors import IrscanError
 
 
+class ProgramError(IrscanError):
+    """A program failed. The arguments are a summary in one line, and all that it wrote to stderr."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    @property
+    def output(self) -> str:
+        return str(self.args[1])
+
+
 def run_program(
     command: Sequence[str | Path], *, cwd: Path | None = None, stdin: bytes = b"", timeout: float | None = None
 ) -> bytes:
     """Run `command` without a shell and return its stdout. A failure raises IrscanError with its first error line."""
+    return run_captured(command, cwd=cwd, stdin=stdin, timeout=timeout).stdout
+
+
+def run_captured(
+    command: Sequence[str | Path], *, cwd: Path | None = None, stdin: bytes = b"", timeout: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Like `run_program`, for a caller that wants stderr too."""
     name = Path(command[0]).name
     try:
         done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=timeout, check=False)
@@ -24,5 +42,5 @@ def run_program(
         lines = done.stderr.decode(errors="replace").strip().splitlines()
         cause = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no message")
         how = "failed" if done.returncode > 0 else f"crashed (signal {-done.returncode})"
-        raise IrscanError(f"{name} {how}: {cause.strip()[:400]}")
-    return done.stdout
+        raise ProgramError(f"{name} {how}: {cause.strip()[:400]}", "\n".join(lines))
+    return done
