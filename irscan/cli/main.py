@@ -18,6 +18,11 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "check": ("irscan.cli.check", "check IR files, objects, directories or a whole build"),
     "cc": ("irscan.cli.cc", "compile as usual and check on the way: a compiler launcher"),
     "merge": ("irscan.cli.merge", "join the reports of shards or of the launcher, and gate on them"),
+    "verify": ("irscan.cli.verify", "find out whether a compile command miscompiles its kernels"),
+    "diff": ("irscan.cli.diff", "compare two builds for loads and stores lost across barriers"),
+    "probe": ("irscan.cli.probe", "show which forms of barrier each compiler optimizes through"),
+    "bisect": ("irscan.cli.bisect", "narrow a miscompile down to a commit, a compiler or a pass"),
+    "reduce": ("irscan.cli.reduce", "write a small module that still shows a miscompile"),
     "rules": ("irscan.cli.rules", "list the rules"),
     "explain": ("irscan.cli.explain", "say what a rule finds, why it matters and how to fix it"),
 }

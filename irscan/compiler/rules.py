@@ -22,7 +22,7 @@ bytes while the function runs. Remove it from the parameter through which the th
 parameter, the compiler is at fault.
 
 A reused value is not reported if no other thread wrote the bytes in between, or if the thread has no use for it.
-`irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass, most often GVN or LICM."""
+`irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass."""
 
 _STORE_DROPPED = """\
 One thread writes a value, all threads pass a barrier, and another thread reads it. In the optimized build the store is
@@ -46,7 +46,7 @@ bytes while the function runs. Remove it from the parameter through which the th
 parameter, the compiler is at fault.
 
 A missing store is not reported if no other thread reads it, or if it writes what was there already.
-`irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass, most often DSE or LICM."""
+`irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass."""
 
 RULES: tuple[Rule, ...] = (
     Rule("load-forwarded", "error", "The compiler removed or moved a read that another thread feeds", _LOAD_FORWARDED),

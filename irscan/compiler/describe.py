@@ -1,0 +1,94 @@
+"""Puts a lost hand-over into words, with the source lines of both ends and of the barrier between them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from irscan.analysis.execution.events import MemoryEvent
+from irscan.analysis.facts import KernelFacts
+from irscan.compiler.compare import LOAD_FORWARDED, Comparison, Fault
+from irscan.compiler.replay.machine import Replay
+from irscan.compiler.replay.touches import Touch
+from irscan.findings import Finding, Location, Related
+from irscan.ir.source import parameter_name, written_parameters
+from irscan.names import short_name
+
+
+def describe(fault: Fault, comparison: Comparison, before: KernelFacts, after: KernelFacts) -> Finding:
+    launch, target = comparison.launch, fault.read.access.object
+    reader, writer = launch.thread_name(fault.reader), launch.thread_name(fault.writer)
+    array = target.name if target.space == "lds" or target.name[0] == "`" else f"global memory ({target.name})"
+    barrier = comparison.first.machine.barriers[fault.write.phase]
+    related = [Related("this barrier should make the write visible", before.places.of(barrier.instruction))]
+    if fault.rule == LOAD_FORWARDED:
+        message = f"the compiler no longer loads {array} here, so {reader} misses the value that {writer} wrote"
+        related.insert(0, Related(f"{writer} writes byte {fault.offset}", _place(before, fault.write)))
+        if other := fault.substitute:
+            related.append(
+                Related(_instead(fault, other, reader), _place(before if other.event.writes else after, other))
+            )
+    else:
+        message = f"the compiler no longer stores to {array} here, so {reader} misses the value that {writer} wrote"
+        related.append(Related(f"{reader} reads byte {fault.offset}", _place(before, fault.read)))
+    location = _place(before, fault.culprit)
+    return Finding(
+        fault.rule,
+        "error",
+        location.function,
+        message,
+        location,
+        subject=target.space,
+        related=tuple(related),
+        remedy=_remedy(fault),
+        kernels=(before.kernel.definition.symbol,),
+        details={
+            "array": target.name.strip("`"),
+            "offset": fault.offset,
+            "reader": {"thread": fault.reader, "phase": fault.read.phase},
+            "writer": {"thread": fault.writer, "phase": fault.write.phase},
+            "block": list(launch.shape),
+            "inputs": comparison.scenario.describe(),
+            "phases": list(_phase_counts(comparison, target.space)),
+        },
+    )
+
+
+def _place(facts: KernelFacts, touch: Touch) -> Location:
+    return facts.places.of(touch.event.instruction)
+
+
+def _instead(fault: Fault, other: Touch, reader: str) -> str:
+    barriers = abs(fault.read.phase - other.phase)
+    distance = f"{barriers} barrier{'s' * (barriers != 1)} {'earlier' if other.phase < fault.read.phase else 'later'}"
+    return f"{reader} has only what it {'stored' if other.event.writes else 'loaded'} here, {distance}"
+
+
+def _remedy(fault: Fault) -> str:
+    promises = [promise for touch in (fault.culprit, fault.read, fault.write) for promise in touch.access.promises]
+    first, last = fault.write.event.index, fault.read.event.index
+    # A promise matters only while its function runs, so one that is open at both ends is the likeliest cause.
+    promises.sort(key=lambda promise: not (promise.index < first and (promise.end < 0 or promise.end >= last)))
+    if not promises or (function := promises[0].function) is None:
+        return "remove `__restrict__` from the pointer through which the threads exchange this data"
+    argument, listed = function.arguments[promises[0].parameter], written_parameters(function)
+    name = parameter_name(function, argument)
+    parameter = (
+        f"parameter `{name}`" if name else f"parameter {listed.index(argument) + 1}" if argument in listed else "`this`"
+    )
+    return f"remove `__restrict__` from {parameter} of `{short_name(function.symbol)}`"
+
+
+def _phase_counts(comparison: Comparison, space: str) -> Iterator[dict[str, Any]]:
+    """How many loads and stores of that kind of memory each build runs in each phase."""
+
+    def counts(run: Replay) -> list[dict[str, int]]:
+        table = [{"reads": 0, "writes": 0} for _ in range(comparison.phases)]
+        for event in run.events:
+            if isinstance(event, MemoryEvent) and event.space == space:
+                phase = run.machine.phase_at(event.frame.time(event.instruction))
+                if phase < len(table):
+                    table[phase]["reads"] += event.reads
+                    table[phase]["writes"] += event.writes
+        return table
+
+    for phase, (old, new) in enumerate(zip(counts(comparison.first), counts(comparison.second), strict=True)):
+        yield {"phase": phase, "before": old, "after": new}
