@@ -18,8 +18,8 @@ _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6 = range(5)
 _MODULE_BLOCK, _IDENTIFICATION_BLOCK = 8, 13
 _PRODUCER_RECORD, _TRIPLE_RECORD = 1, 2
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
-# LLVM writes the triple before the module's globals, so a long search means that there is none.
-_MAX_ENTRIES = 64
+# The triple comes before the module's globals, but after its comdats, of which each template instance has one.
+_MAX_ENTRIES = 1 << 20
 _MAX_OPERANDS = 1024
 
 _Abbreviation = list[tuple[int, int]]
