@@ -36,14 +36,19 @@ class Transfer:
 
 def row_degrees(rows: Integers, width: int, banks: int) -> Integers:
     """For each row, the most distinct words that one bank must serve."""
+    degrees: Integers = bank_loads(rows, width, banks).max(axis=1)
+    return degrees
+
+
+def bank_loads(rows: Integers, width: int, banks: int) -> Integers:
+    """For each row and bank, the distinct words that the bank must serve."""
     words = np.sort(rows // WORD, axis=1)
     counted = words >= 0
     counted[:, 1:] &= words[:, 1:] != words[:, :-1]
     row, column = np.nonzero(counted)
     first = words[row, column]
     cells = [row * banks + (first + step) % banks for step in range(max(width // WORD, 1))]
-    degrees: Integers = np.bincount(np.concatenate(cells), minlength=len(rows) * banks).reshape(-1, banks).max(axis=1)
-    return degrees
+    return np.bincount(np.concatenate(cells), minlength=len(rows) * banks).reshape(-1, banks)
 
 
 class Banks:

@@ -68,11 +68,15 @@ def best_padding(transfers: list[Transfer], size: int, room: int, banks: int, wa
 
 
 def _degrees(padding: Padding, rows: Integers, width: int, banks: int) -> Integers:
+    return row_degrees(*padded(padding, rows, width), banks)
+
+
+def padded(padding: Padding, rows: Integers, width: int) -> tuple[Integers, int]:
     """A merged transfer that the padding misaligns falls back to narrower ones, which serve more lanes at once."""
     narrow = min(width, padding.pad & -padding.pad)
     if narrow < width and len(rows) % (width // narrow) == 0:
         rows = rows.reshape(len(rows) * narrow // width, -1)
-    return row_degrees(padding.moved(rows), narrow, banks)
+    return padding.moved(rows), narrow
 
 
 def _chunks(transfers: list[Transfer], size: int, wave: int) -> list[int]:

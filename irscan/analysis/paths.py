@@ -29,7 +29,14 @@ def path_to(facts: KernelFacts, end: Event, thread: int, witness: Witness, *reas
         if parts_threads or tests_in(choice) & tests:
             subject = facts.launch.thread_name(thread) if choice.is_known else "control"
             steps.append(Related(f"{subject} {_step(facts, event, taken[0])}", facts.places.of(event.instruction)))
-    return tuple(steps if len(steps) <= _MAX_STEPS else steps[: _MAX_STEPS // 2] + steps[-_MAX_STEPS // 2 :])
+    path = tuple(steps if len(steps) <= _MAX_STEPS else steps[: _MAX_STEPS // 2] + steps[-_MAX_STEPS // 2 :])
+    facts.get(told_paths).append((path, end, thread, witness))
+    return path
+
+
+def told_paths(_: KernelFacts) -> list[tuple[tuple[Related, ...], Event, int, Witness]]:
+    """Each path that `path_to` has given, with what it was made from, so that it can be drawn in full."""
+    return []
 
 
 def _step(facts: KernelFacts, branch: Branch, target: Block) -> str:
