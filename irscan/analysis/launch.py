@@ -71,7 +71,8 @@ def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) 
 
     def nvptx(name: str) -> list[int]:
         if listed := attributes.get(f"nvvm.{name}"):
-            return [int(part) for part in listed.split(",")]
+            parts = [part.strip() for part in listed.split(",")]
+            return list(map(int, parts)) if all(map(str.isdecimal, parts)) else []
         return [annotations.get(name + axis, 1) for axis in AXES] if name + "x" in annotations else []
 
     required = [int(item.split()[-1]) for item in kernel.module.metadata.items(kernel.attached("reqd_work_group_size"))]
