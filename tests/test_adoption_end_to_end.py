@@ -51,8 +51,37 @@ def test_fix_removes_exactly_the_blamed_qualifiers(clang, debug):
     fixed = source.replace("/*!*/__restrict__ ", "/*!*/")
     done = check(source, "--fix", clang=clang, debug=debug)
     assert (done.returncode, done.stderr.count("irscan: removed")) == (1, 3), done.stderr
+    assert done.stdout.count("error: `__restrict__` parameter `lds` of") == 3
     assert Path("k.hip").read_bytes() == fixed.encode()
     assert check(fixed, clang=clang, debug=debug).returncode == 0
+
+
+def test_a_long_kernel_signature_with_structs_is_fixed_from_line_tables():
+    inputs = "".join(f"const T* __restrict__ in{number}, " for number in range(12))
+    source = f"""#include "gpu.h"
+    struct Pair {{ float a; int b; }};
+    template <typename T, typename U>
+    __global__ void BLOCK(64) kernel(U first, {inputs}T* /*!*/__restrict__ slots, T* __restrict__ out, U last) {{
+        slots[blockIdx.x * 64 + threadIdx.x] = in0[threadIdx.x];
+        __syncthreads();
+        out[blockIdx.x * 64 + threadIdx.x] = slots[blockIdx.x * 64 + 63 - threadIdx.x];
+    }}
+    template __global__ void kernel(Pair, {"const float*, " * 12}float*, float*, Pair);
+    """
+    assert "parameter `slots` of `kernel`" in check(source, "--fix").stdout
+    assert Path("k.hip").read_text() == source.replace("/*!*/__restrict__ ", "/*!*/")
+
+
+@pytest.mark.parametrize("case", ["restrict_member_param", "restrict_storage_ref", "restrict_template_scan"])
+def test_names_from_the_source_are_those_of_full_debug_info_unless_it_has_changed(case):
+    def described(done):
+        return [(f["message"], f["remedy"], f["subject"]) for f in json.loads(done.stdout)["findings"]]
+
+    source = (CASES / f"{case}.bad.hip").read_text()
+    named = described(check(source, "--format=json", debug="-g"))
+    assert described(check(source, "--format=json")) == named
+    Path("k.hip").write_text(source + "\n")
+    assert re.search(r"parameter \d of", run_cli("check", "k.bc").stdout)
 
 
 def test_fixing_the_sample_gives_its_twin_and_only_once(project):

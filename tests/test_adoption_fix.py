@@ -211,3 +211,11 @@ def test_any_text_is_refused_or_loses_only_the_keyword():
         assert Path("k.hip").read_text() == (source.replace("__restrict__ ", "") if plan.edits else source)
         edited += len(plan.edits)
     assert edited > 20
+
+
+def test_the_order_of_noalias_settles_what_structs_leave_open():
+    blamed = blame("void f(A a, float* __restrict__ p, float* __restrict__ q, B b) {}", 2, 4, ir="define void @f(...")
+    assert "hides which parameter" in refusal(blamed)
+    for marked, name in (([1, 2], b"q"), ([2, 3], b"p")):
+        [edit] = plan_fixes([replace(blamed, details=blamed.details | {"noalias_parameters": marked})]).edits
+        assert edit.path.read_bytes()[edit.end : edit.end + 1] == name

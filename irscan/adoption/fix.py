@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from irscan.adoption.files import replace_file
-from irscan.adoption.signature import CannotFix, find_restrict
+from irscan.adoption.signature import CannotFix, find_restrict, is_plain_c
 from irscan.adoption.tokens import Token, tokenize
 from irscan.errors import IrscanError
 from irscan.findings import Finding
@@ -16,7 +16,6 @@ from irscan.report.sources import Source, Sources, relative_name
 
 BROKEN_PROMISE_RULES = ("noalias-lds", "noalias-sync")
 ADVISORY_RULE = "restrict-on-lds"
-_PLAIN_C_SUFFIXES = (".c", ".cl", ".clh")
 _BLANKS = (b" ", b"\t")
 
 
@@ -64,7 +63,7 @@ def plan_fixes(findings: Iterable[Finding]) -> FixPlan:
             path = source.path.resolve()  # One file may be reached by several links.
             if path not in tokens:
                 tokens[path] = [token for token in tokenize(source.data) if token.kind != "comment"]
-            keywords = find_restrict(tokens[path], finding, plain_c=path.suffix.lower() in _PLAIN_C_SUFFIXES)
+            keywords = find_restrict(tokens[path], finding, plain_c=is_plain_c(path))
         except CannotFix as reason:
             plan.refusals.append(Refusal(finding, sources.place(finding.location, finding.input), str(reason)))
             continue

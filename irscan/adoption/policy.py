@@ -21,6 +21,10 @@ def apply_policy(report: Report, config: Config) -> Report:
     notices: list[str] = []
     findings = _without_excluded(report.findings, config, sources, notices)
     findings = _without_suppressed(findings, config, sources, notices)
+    if any(finding.details.get("parameter") == "" for finding in findings):
+        from irscan.adoption.naming import with_parameter_names
+
+        findings = [with_parameter_names(finding, sources) for finding in findings]
     findings = [replace(f, severity=config.severities.get(f.rule, f.severity)) for f in findings]
     return replace(report, findings=findings, notices=[*report.notices, *notices])
 

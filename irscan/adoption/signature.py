@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 
 from irscan.adoption.tokens import Token, tokenize
 from irscan.findings import Finding
@@ -11,6 +13,7 @@ _OPENERS = {"(": ")", "[": "]", "{": "}"}
 _SCALAR_WORDS = re.compile(
     r"const|volatile|signed|unsigned|bool|char|short|int|long|float|double|uint|std|size_t|ptrdiff_t|u?int\d+_t"
 )
+_KERNEL_HEADER = re.compile(r"define [^@]*\b(amdgpu|ptx)_kernel\b")
 _RESTRICT = ("__restrict__", "__restrict")
 # In C++ a plain `restrict` can only be a macro.
 _C_RESTRICT = (*_RESTRICT, "restrict")
@@ -45,6 +48,20 @@ class Parameter:
         texts = [token.text for token in self.declarator]
         return "..." in texts or (texts[1:2] in ([], ["("]) and not self.takes_one_slot)
 
+    @property
+    def name(self) -> str:
+        """Empty unless just one word can be the name."""
+        names = [
+            token.text
+            for before, token in pairwise(self.declarator)
+            if token.kind == "word"
+            and (before.kind == "word" or before.text in ("*", "&"))
+            and token.text not in (*_C_RESTRICT, "const", "volatile")
+            and self.declares(token.text)
+            and not _in_extent(self.declarator, token)
+        ]
+        return names[0] if len(names) == 1 and not self.may_be_several else ""
+
     def declares(self, name: str) -> bool:
         """Whether `name` stands where a parameter's name does, rather than a type's or a namespace's."""
         texts = [token.text for token in self.declarator]
@@ -54,13 +71,22 @@ class Parameter:
         )
 
 
-def find_restrict(tokens: Sequence[Token], finding: Finding, *, plain_c: bool) -> tuple[Token, ...]:
-    """The keywords to remove for `finding`. `tokens` are those of its source file, without comments."""
+def is_plain_c(path: Path) -> bool:
+    return path.suffix.lower() in (".c", ".cl", ".clh")
+
+
+def find_parameter(tokens: Sequence[Token], finding: Finding, *, plain_c: bool) -> Parameter:
+    """The parameter that `finding` blames. `tokens` are those of its source file, without comments."""
     listed = _parameter_list(tokens, finding.details.get("function_name", ""), finding.location.line)
     if any(token.kind == "directive" for token in listed):
         raise CannotFix("a preprocessor directive stands inside the parameter list")
     parameters = [_parameter(group, _C_RESTRICT if plain_c else _RESTRICT) for group in _split(listed)]
-    parameter = _by_name(parameters, finding) or _by_noalias_order(parameters, finding) or _by_slot(parameters, finding)
+    return _by_name(parameters, finding) or _by_noalias_order(parameters, finding) or _by_slot(parameters, finding)
+
+
+def find_restrict(tokens: Sequence[Token], finding: Finding, *, plain_c: bool) -> tuple[Token, ...]:
+    """The keywords to remove for `finding`."""
+    parameter = find_parameter(tokens, finding, plain_c=plain_c)
     if any(token.text == "..." for token in parameter.declarator):
         raise CannotFix("the parameter belongs to a pack, whose other members would lose the qualifier too")
     if not parameter.qualifiers:
@@ -174,7 +200,7 @@ def _parameter(tokens: list[Token], keywords: Sequence[str]) -> Parameter:
     return Parameter(tuple(declarator), tuple(qualifiers))
 
 
-def _in_extent(declarator: list[Token], token: Token) -> bool:
+def _in_extent(declarator: Sequence[Token], token: Token) -> bool:
     """Whether `token` is within square brackets, where `*` multiplies."""
     return sum((t.text == "[") - (t.text == "]") for t in declarator if t.start < token.start) > 0
 
@@ -191,26 +217,35 @@ def _by_name(parameters: list[Parameter], finding: Finding) -> Parameter | None:
 
 def _by_noalias_order(parameters: list[Parameter], finding: Finding) -> Parameter | None:
     """If the source spells as many qualifiers as the IR header has `noalias`, they pair up in order."""
-    header = list(tokenize(finding.location.ir.replace("#", " ").encode(errors="replace")))
+    index, count = _position(finding)
+    marked = finding.details.get("noalias_parameters") or _noalias_in_header(finding.location.ir, count)
+    spelled = [parameter for parameter in parameters if parameter.qualifiers]
+    if isinstance(marked, list) and index in marked and len(marked) == len(spelled):
+        return spelled[marked.index(index)]
+    return None
+
+
+def _noalias_in_header(excerpt: str, count: int) -> list[int]:
+    """Which of the last `count` parameters are `noalias`; empty if the excerpt is cut short."""
+    header = list(tokenize(excerpt.replace("#", " ").encode(errors="replace")))
     symbol = next((i for i, token in enumerate(header) if token.text == "@"), len(header))
     opening = next((i for i in range(symbol, len(header)) if header[i].text == "("), len(header))
     closing = _closing(header, opening)
     slots = [{token.text for token in part} for part in _split(header[opening + 1 : closing])]
-    index, count = _position(finding)
     if _text(header, 0) != "define" or closing == len(header) or len(slots) < count:
-        return None
+        return []
     # What precedes the declared parameters is `this` or the slot for the result.
-    marked = [i for i, words in enumerate(slots[len(slots) - count :]) if "noalias" in words]
-    spelled = [parameter for parameter in parameters if parameter.qualifiers]
-    return spelled[marked.index(index)] if index in marked and len(marked) == len(spelled) else None
+    return [i for i, words in enumerate(slots[len(slots) - count :]) if "noalias" in words]
 
 
 def _by_slot(parameters: list[Parameter], finding: Finding) -> Parameter:
     """The only parameter that can lie at the finding's place among the IR parameters."""
     index, count = _position(finding)
+    # A kernel takes each struct whole, in one IR parameter.
+    is_kernel = _KERNEL_HEADER.match(finding.location.ir)
 
     def can_fill(group: list[Parameter], slots: int) -> bool:
-        certain = sum(parameter.takes_one_slot for parameter in group)
+        certain = sum(not each.may_be_several if is_kernel else each.takes_one_slot for each in group)
         return slots == certain or (slots > certain and certain < len(group))
 
     def fits(position: int) -> bool:
