@@ -14,6 +14,7 @@ from test_workers import ABORTS_LLVM, wait_until
 from toolbox import SAMPLES, compile_hip, run_cli
 
 from irscan.cli.main import main
+from irscan.report import FORMATS
 
 FAULTY, CLEAN = SAMPLES / "ir" / "reduce_hipcc.bc", SAMPLES / "ir" / "reduce_fixed.bc"
 HOST_IR = 'target triple = "x86_64-unknown-linux-gnu"\ndefine void @f() {\n  ret void\n}\n'
@@ -121,6 +122,34 @@ def test_machine_code_fails_when_named_and_is_counted_in_a_directory(check, tmp_
     assert (code, statuses(report)) == (0, [("out/plain.o", "incomplete"), ("out/reduce_fixed.bc", "ok")])
     assert any("1 file with machine code but no IR" in notice for notice in report["notices"])
     assert check("out", "--strict")[0] == 2
+
+
+INSTANCES = """#include "gpu.h"
+template <int N> __global__ void fill(int* out) { out[threadIdx.x] = N; }
+template __global__ void fill<1>(int*);
+template __global__ void fill<2>(int*);
+"""
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_skipped_kernels_show_in_every_format_and_fail_only_when_strict(irscan, tmp_path, format):
+    compile_hip(INSTANCES, tmp_path / "k.bc")
+    flags = ("check", "k.bc", "--format", format, "--effort", "0")
+    (code, out, _), (strict_code, _, err) = irscan(*flags), irscan(*flags, "--strict")
+    assert (code, strict_code) == (0, 2)
+    assert '"kernels_skipped": 1' in out if format == "json" else "1 of 2 kernels not checked" in out
+    assert "--effort full" in out
+    assert ("1 of 2 kernels not checked" in err) == (format in ("json", "sarif", "junit"))
+    assert irscan(*flags, "--strict", "--effort", "full")[0] == 0
+
+
+def test_skipped_kernels_reach_the_merge_and_keep_a_strict_baseline_from_being_written(irscan, tmp_path):
+    compile_hip(INSTANCES, tmp_path / "k.bc")
+    irscan("check", "k.bc", "--effort", "0", "--shard", "1/1", "--format", "json", "-o", "part.json")
+    code, out, _ = irscan("merge", "part.json")
+    assert (code, "checked 1 of 2 kernels" in out) == (0, True)
+    assert irscan("merge", "part.json", "--strict", "--write-baseline", "baseline.json")[0] == 2
+    assert not (tmp_path / "baseline.json").exists()
 
 
 @pytest.mark.parametrize(("clang", "flags"), [("clang-22", ()), ("clang-23", ("-fgpu-rdc",))])

@@ -4,18 +4,28 @@ import sys
 
 import pytest
 from artifacts import run
-from toolbox import ROOT, require
+from toolbox import ROOT, SAMPLES, require
+
+import irscan
 
 
-@pytest.mark.parametrize("kinds", ["bundle", "bitcode text patterns config baseline report"])
+@pytest.mark.parametrize("kinds", ["bundle kernel", "bitcode text patterns config baseline report"])
 def test_mutated_files_are_handled(kinds):
-    if kinds == "bundle":
+    if "bundle" in kinds:
         require("clang-22")
-    count = 30 if kinds == "bundle" else 48
+    count = 48
     told = run(sys.executable, ROOT / "scripts" / "fuzz", "--count", count, "--kinds", *kinds.split())
     assert f"{count} mutations, 0 failed" in told
     assert "refused" in told
     assert "accepted" in told
+
+
+@pytest.mark.parametrize("bound", ["many", "128,", "-1"])
+def test_a_malformed_launch_bound_counts_as_none(tmp_path, bound):
+    text = (SAMPLES / "ir" / "pivot.ll").read_text().replace('"nvvm.maxntid"="128"', f'"nvvm.maxntid"="{bound}"')
+    (tmp_path / "k.ll").write_text(text)
+    report = irscan.check(tmp_path / "k.ll")
+    assert (report.inputs[0].status, [finding.rule for finding in report.findings]) == ("ok", ["noalias-lds"])
 
 
 def test_the_benchmark_runs():
