@@ -1,9 +1,10 @@
 """A quick subset of scripts/fuzz, and a run of the benchmark that checks it works, not how fast irscan is."""
 
+import json
 import sys
 
 import pytest
-from artifacts import run
+from artifacts import faulty_source, hip_command, run
 from toolbox import ROOT, SAMPLES, require
 
 import irscan
@@ -30,12 +31,29 @@ def test_a_malformed_launch_bound_counts_as_none(tmp_path, bound):
 
 def test_the_benchmark_runs():
     require("clang-22")
-    told = run(
-        sys.executable, ROOT / "scripts" / "benchmark", "--only", "startup", "scale", "--units", 2, "--repeat", 1
-    )
+    command = [sys.executable, ROOT / "scripts" / "benchmark", "--units", 2, "--repeat", 1, "--size", 1]
+    told = run(*command, "--only", "startup", "scale", "growth")
     assert [line.partition(":")[0] for line in told.splitlines()] == [
         "small file, no cache",
-        "small file, cached",
+        "small file, result not cached",
+        "small file, result cached",
         "2 units, IR files",
         "2 units, -p",
+        "ten times the kernels",
+        "ten times the instructions, barriers",
+        "ten times the instructions, branches",
+        "ten times the instructions, accesses between two barriers",
     ]
+
+
+def test_the_benchmark_takes_a_compile_database(tmp_path):
+    (tmp_path / "k.hip").write_text(faulty_source())
+    entries = [
+        {"directory": str(tmp_path), "file": name, "arguments": hip_command(name, "-c", archs=["gfx942"])}
+        for name in ("k.hip", "gone.hip")
+    ]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
+    told = run(sys.executable, ROOT / "scripts" / "benchmark", "-p", tmp_path, "--only", "cost", "--match", "k.*")
+    assert told.count("% of the device compile") == 3
+    assert "1 units, 1 kernels, 0 of them skipped" in told
+    assert "gone.hip" not in told

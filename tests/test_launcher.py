@@ -118,6 +118,7 @@ def test_the_machine_code_is_the_same_and_the_source_is_parsed_once(tmp_path, co
         ("clang-22", "-c --offload-compress --offload-new-driver"),
         ("clang-22", "-c -save-temps -o k.o"),
         ("clang-22", "-c -o /dev/null"),
+        ("clang-22", "-c -O0 -g -o k.o"),
         ("clang-23", "-S -emit-llvm --cuda-device-only -o k.o"),
     ],
 )
@@ -141,6 +142,17 @@ def test_a_clean_unit_is_silent_and_a_compile_error_is_the_compilers(tmp_path):
     assert done.returncode == 1
     assert "not today" in done.stderr
     assert "irscan" not in done.stderr
+
+
+def test_a_kernel_that_cannot_be_analysed_is_told_and_fails_only_when_strict(tmp_path):
+    tangle = "if (data[0] > 0) goto b; a: data[1] += 1; __syncthreads(); b: if (data[2] > data[1]) goto a;"
+    source = faulty_source(restrict="").replace("__shared__ float slots[64];", f"__shared__ float slots[64]; {tangle}")
+    (tmp_path / "k.hip").write_text(source)
+    for flags, code in (([], 0), (["--strict"], 2)):
+        done = run_cli("cc", *flags, *hip_command("k.hip", "-c", archs=["gfx942"]))
+        assert (done.returncode, (tmp_path / "k.o").exists()) == (code, code == 0)
+        assert "1 of 1 kernel not checked" in done.stderr
+        assert "a loop has more than one entry" in done.stderr
 
 
 def test_host_units_pass_straight_through(tmp_path):
