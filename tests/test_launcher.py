@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,20 @@ def test_the_cmake_example_fails_is_fixed_and_passes(tmp_path):
     run(cmake, "--build", build)
     assert (build / "libreduce.a").exists()
     assert findings("check", build) == []
+
+
+def test_the_workflow_example_annotates_the_defect(tmp_path):
+    workflow = (ROOT / "examples" / "github-actions" / "irscan.yml").read_text()
+    (arguments,) = re.findall(r"run: \S+/bin/irscan (.*)", workflow)
+    for folder in (".git", "build", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "src/k.hip").write_text(faulty_source())
+    command = hip_command("../src/k.hip", "-c", archs=["gfx942"])
+    entry = {"directory": str(tmp_path / "build"), "file": "../src/k.hip", "arguments": command}
+    (tmp_path / "build/compile_commands.json").write_text(json.dumps([entry]))
+    done = run_cli(*arguments.split())
+    assert done.returncode == 1
+    assert done.stdout.startswith("::error file=src/k.hip,line=6,")
 
 
 def sections(data):
