@@ -57,6 +57,7 @@ class Scan:
                     self._skip(kernel, "*", str(facts))
                 else:
                     self.check(facts)
+                del facts
         self._note_uncalled()
         return self.report()
 
@@ -70,23 +71,24 @@ class Scan:
         effort = self._options.effort
         for kernel in kernels:
             work = self._work + self._unit.skeletons.lines_linked
-            if effort is not None and work > _CONFIRMING_BUDGET and self._has_only_known_defects(kernel):
-                continue
-            if is_first_round or effort is None or work * 100 < DEFAULT_BUDGET * effort:
+            budget = _CONFIRMING_BUDGET if self._is_restrict_only else DEFAULT_BUDGET
+            if is_first_round or effort is None or work * 100 < budget * effort or self._may_hide_restrict(kernel):
                 yield kernel
-            else:
+            elif not self._is_restrict_only:
                 self._skip(kernel, "*", _OVER_BUDGET)
 
-    def _has_only_known_defects(self, kernel: Definition) -> bool:
-        """If so, the kernel is added to their findings."""
-        if not self._is_restrict_only or self._unit.module.has_alias_scopes:
+    def _may_hide_restrict(self, kernel: Definition) -> bool:
+        """No budget excuses the main defect. A kernel whose suspects are all shown already joins their findings."""
+        if not any(rule.id in _RESTRICT_RULES for rule in self._rules):
             return False
+        if self._unit.module.has_alias_scopes:
+            return self._is_restrict_only
         suspects = [(short_name(function.symbol), index) for function, index in self._triage.restrict_into_lds(kernel)]
         if not all(suspect in self._shown for suspect in suspects):
-            return False
+            return True
         for suspect in suspects:
             self._kernels_at[self._shown[suspect]].add(kernel.symbol)
-        return True
+        return False
 
     def check(self, facts: KernelFacts) -> None:
         """Runs the chosen rules on one kernel. A rule that fails there costs no other rule its result."""

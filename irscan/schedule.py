@@ -1,6 +1,7 @@
 """The order in which a module's kernels are analysed, and how many of them a giant module can afford."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from irscan.ir.module import Definition
@@ -9,7 +10,8 @@ from irscan.names import short_name
 # Work is counted in lines of IR rewritten or run, never in seconds, so that every machine gives the same result.
 DEFAULT_BUDGET = 3_000_000
 _BATCH_LINES = 60_000
-_BATCH_KERNELS = 64
+_BATCH_KERNELS = 32
+_NUMBER = re.compile(r"L[a-z]\d+E")
 
 
 def _template(kernel: Definition) -> tuple[str, ...]:
@@ -21,12 +23,21 @@ def _template(kernel: Definition) -> tuple[str, ...]:
 
 
 def rounds(kernels: Sequence[Definition]) -> tuple[list[Definition], list[Definition]]:
-    """One instance of each template; and the other instances, with the templates taking turns."""
-    templates: dict[tuple[str, ...], list[Definition]] = {}
+    """One instance of each template, and then the others.
+
+    Those with new sizes among their template arguments come before those that differ only in types.
+    """
+    templates: dict[tuple[str, ...], dict[object, list[Definition]]] = {}
     for kernel in kernels:
-        templates.setdefault(_template(kernel), []).append(kernel)
-    turns = [[kernel for kernel in turn if kernel] for turn in zip_longest(*templates.values())]
-    return turns[0] if turns else [], [kernel for turn in turns[1:] for kernel in turn]
+        geometry = tuple(_NUMBER.findall(kernel.symbol))
+        templates.setdefault(_template(kernel), {}).setdefault(geometry, []).append(kernel)
+    instances = [_in_turns(geometries.values()) for geometries in templates.values()]
+    ordered = _in_turns(instances)
+    return ordered[: len(instances)], ordered[len(instances) :]
+
+
+def _in_turns(groups: Iterable[list[Definition]]) -> list[Definition]:
+    return [kernel for turn in zip_longest(*groups) for kernel in turn if kernel]
 
 
 def batches(kernels: Iterator[Definition]) -> Iterator[list[Definition]]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from irscan.analysis.execution.events import Access
 from irscan.analysis.execution.walk import Trace
@@ -17,7 +16,6 @@ from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, w
 
 DATA_ADDRESS = "an address depends on data"
 RUN_TIME_ADDRESS = "an address depends on run-time values"
-_MAX_PAIRS_LISTED = 2048
 _MAX_WITNESS_SEARCHES = 3
 _MAX_SPREAD = 1 << 40
 
@@ -100,12 +98,15 @@ class Conflicts:
     ) -> Outcome:
         meetings = (pair for pair in a.meetings(b, relation, self._wave) if guard.may >> pair[1] & 1)
         pairs: list[tuple[int, int]] = []
-        for pair in islice(meetings, _MAX_PAIRS_LISTED):
+        is_alike = self._guards.treats_alike(first.guard) and self._guards.treats_alike(guard)
+        for pair in meetings:
             if matters is None or matters(*pair):
                 if first.guard.must >> pair[0] & guard.must >> pair[1] & 1:
                     pairs = [pair]
                     break
                 pairs.append(pair)
+                if is_alike:
+                    break
         failure = NoWitness.IMPOSSIBLE
         step = max((len(pairs) - 1) // (_MAX_WITNESS_SEARCHES - 1), 1)
         for ours, theirs in pairs[::step][:_MAX_WITNESS_SEARCHES]:
@@ -117,8 +118,7 @@ class Conflicts:
                 return Conflict(first, second, ours, theirs, max(starts), end, found)
             failure = worse(failure, found)
         if failure is NoWitness.IMPOSSIBLE and len(pairs) > _MAX_WITNESS_SEARCHES:
-            is_alike = _treats_threads_alike(first.guard) and _treats_threads_alike(guard)
-            return None if is_alike else NoWitness.NOT_FOUND.value
+            return NoWitness.NOT_FOUND.value
         return None if failure is NoWitness.IMPOSSIBLE else failure.value
 
     def _start(self, access: Access, thread: int, witness: Witness) -> int:
@@ -178,19 +178,3 @@ class Conflicts:
 def _spread(footprint: Footprint, low: int, high: int) -> Footprint:
     """Every byte that each thread could touch when the unknown part lies between `low` and `high`."""
     return Footprint(footprint.starts + low, footprint.size + high - low, footprint.threads, {})
-
-
-def _treats_threads_alike(guard: Guard) -> bool:
-    """Whether all the threads that it ever admits are admitted on the same inputs."""
-    seen, pending = {guard}, [guard]
-    while pending:
-        node = pending.pop()
-        if node.is_known:
-            if node.may not in (0, guard.may):
-                return False
-        elif node.atom.flags & VARYING:
-            return False
-        else:
-            pending += {node.high, node.low} - seen
-            seen |= {node.high, node.low}
-    return True

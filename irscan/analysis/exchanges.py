@@ -3,15 +3,19 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.footprint import Relation
 from irscan.analysis.promises import Run
+from irscan.analysis.stakes import Stakes
 from irscan.analysis.symbolic.nodes import Guard
 
-_MAX_COMPARISONS = 20_000
+_MAX_COMPARISONS = 5_000
+# Whether the first and the second access write, best evidence first.
+_ORDERS = ((True, False), (False, True), (True, True))
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Exchanges:
         inside = every[bisect_left(every, promise.index, key=_index) : bisect_right(every, promise.end, key=_index)]
         self.syncs = [each for each in inside if facts.guards.both(facts.guards.someone(each.guard), promise.guard).may]
         self._comparisons = 0
+        self._is_in_doubt = False
 
     def find(self) -> Exchange | None:
         """A shown exchange if there is one, preferably a value handed to a based load; else the strongest doubt."""
@@ -72,17 +77,29 @@ class Exchanges:
             parties = self._parties(target)
             # Of equal accesses, the first has the most barriers after it, and the last the most before it.
             firsts, lasts = self._distinct(parties, wanted), self._distinct(parties[::-1], wanted)[::-1]
-            for kinds in [(True, False)] if wanted is not None else [(True, False), (False, True), (True, True)]:
-                earlier = [each for each in firsts if each.access.event.writes == kinds[0]][::-1]
-                later = [each for each in lasts if each.access.event.writes == kinds[1]]
-                for second in sorted(later, key=lambda each: not each.is_based):
-                    for first in earlier:
-                        if wanted is not None and first.access not in wanted and second.access not in wanted:
-                            continue
-                        if (first.is_based or second.is_based) and (exchange := self._compare(first, second)):
-                            yield exchange
-                        if self._comparisons > _MAX_COMPARISONS:
-                            return
+            is_global = target.space == "global"
+            # Outputs that are only written hand nothing over, and are far too many to compare.
+            for first_writes, second_writes in _ORDERS[: 1 if wanted is not None else 2 if is_global else 3]:
+                earlier = [each for each in firsts if each.access.event.writes == first_writes][::-1]
+                later = [each for each in lasts if each.access.event.writes == second_writes]
+                yield from self._among(earlier, later, wanted, is_global)
+
+    def _among(
+        self, earlier: list[_Party], later: list[_Party], wanted: set[Access] | None, is_global: bool
+    ) -> Iterator[Exchange]:
+        footprints, families = self._facts.footprints, dict[object, list[_Party]]()
+        for party in earlier:
+            families.setdefault(footprints(party.access).family, []).append(party)
+        for second in sorted(later, key=lambda each: not each.is_based):
+            family = footprints(second.access).family
+            for first in families.get(family, ()) if self._is_in_doubt else earlier:
+                if self._comparisons > _MAX_COMPARISONS:
+                    return
+                is_wanted = wanted is None or first.access in wanted or second.access in wanted
+                if is_wanted and (first.is_based or second.is_based) and (found := self._compare(first, second)):
+                    # From here on only a proof adds anything, and only addresses of one family give one.
+                    self._is_in_doubt |= is_global or (found.doubt == DATA_ADDRESS and found.is_at_barrier)
+                    yield found
 
     def _parties(self, target: MemoryObject) -> list[_Party]:
         promise, phases, based = self._run.promise, self._facts.phases, set(self._run.accesses)
@@ -115,10 +132,11 @@ class Exchanges:
         guards = facts.guards
         when = guards.both(guards.both(earlier.when, later.when), guards.someone(second.guard))
         when = guards.both(when, guards.someone(first.guard))
-        between = [each for each in self.syncs[start:stop] if guards.both(when, guards.someone(each.guard)).may]
+        passed = (self.syncs[position] for position in range(stop - 1, start - 1, -1))
+        between = list(islice((each for each in passed if guards.both(when, guards.someone(each.guard)).may), 8))
         if not between:
             return None
-        sync = max(between[::-1], key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
+        sync = max(between, key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
         if self._comparisons > _MAX_COMPARISONS:
             return Exchange(first, second, sync, doubt="the function has too many pairs of accesses to compare")
         if not ((earlier.is_based and later.is_based) or isinstance(sync, Barrier)):
@@ -127,7 +145,9 @@ class Exchanges:
             if syncs_between(first.event, promise) or syncs_between(facts.trace.events[promise.end], second.event):
                 return None
         when = guards.both(when, guards.someone(sync.guard))
-        outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, is_eager=True)
+        outcome = facts.conflicts.find(
+            first, second, Relation.OTHER_THREAD, when, Stakes(facts, first, second), is_eager=not self._is_in_doubt
+        )
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
         return Exchange(first, second, sync, doubt=outcome) if outcome else None

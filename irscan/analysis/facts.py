@@ -8,17 +8,18 @@ from irscan.analysis.calls import Calls
 from irscan.analysis.conflicts import Conflicts
 from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
 from irscan.analysis.execution.walk import Trace, run_kernel
-from irscan.analysis.footprint import Footprints, Relation
+from irscan.analysis.footprint import Footprints, Relation, stored_values
 from irscan.analysis.launch import Declared, Launch, candidate_launches
 from irscan.analysis.phases import Phases
 from irscan.analysis.places import Places
 from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.guards import Guards
-from irscan.analysis.symbolic.nodes import VARYING, flags_of
+from irscan.analysis.symbolic.nodes import is_concrete
 from irscan.ir.flat import FlatKernel
 from irscan.patterns.target import Target
 
 _Fact = TypeVar("_Fact")
+_SHAPE_SEARCH_WORK = 30_000
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
@@ -56,10 +57,10 @@ class KernelFacts:
         for launch in launches:
             trace = run_kernel(self.sites, launch)
             self.work += trace.steps
-            misfits = _misfits(trace) if len(launches) > 1 else 0
-            if not misfits:
-                return trace
+            misfits = _misfits(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
             tried.append((misfits, trace))
+            if misfits == (0, 0) or (not misfits[0] and self.work > _SHAPE_SEARCH_WORK):
+                break
         return min(tried, key=lambda each: each[0])[1]
 
     @property
@@ -118,23 +119,23 @@ def _lds_accesses(trace: Trace) -> list[Access]:
     return [access for event in events for access in event.accesses]
 
 
-def _misfits(trace: Trace) -> int:
-    """How many instructions overrun their array, or make threads overwrite each other, under this block shape."""
-    footprints, misfits = Footprints(trace.terms), set()
+def _misfits(trace: Trace) -> tuple[int, int]:
+    """How many instructions overrun their array with this block shape, and how many leave gaps or overlaps."""
+    footprints, overruns, mismatches = Footprints(trace.terms), set(), set()
     written: dict[MemoryObject, int] = {}
     for access in _lds_accesses(trace):
-        footprint, event = footprints(access), access.event
-        if event.writes:
-            written[access.object] = written.get(access.object, 0) | footprint.byte_set
-        if not footprint.is_known or event.instruction in misfits:
+        event = access.event
+        if not is_concrete(access.offset):
+            written[access.object] = -1 if event.writes else written.get(access.object, 0)
             continue
-        if (
-            footprint.low < 0
-            or footprint.high > (access.object.size or footprint.high)
-            or (event.kind == "read" and footprint.byte_set & ~written.get(access.object, 0))
-        ):
-            misfits.add(event.instruction)
-        elif event.kind == "write" and next(footprint.meetings(footprint, Relation.OTHER_THREAD, 1), None):
-            stored = event.stored() if event.stored else None
-            misfits.update([event.instruction] if stored is None or flags_of(stored) & VARYING else [])
-    return len(misfits)
+        footprint = footprints(access)
+        if footprint.low < 0 or footprint.high > (access.object.size or footprint.high):
+            overruns.update([event.instruction] if trace.terms.guards.treats_alike(access.guard) else [])
+        elif not event.writes:
+            mismatches.update([event.instruction] if footprint.byte_set & ~written.get(access.object, 0) else [])
+            continue
+        elif not event.order and (pair := next(footprint.meetings(footprint, Relation.OTHER_THREAD, 1), None)):
+            values = stored_values(event, trace.launch.threads)
+            mismatches.update([event.instruction] if not values or values[pair[0]] != values[pair[1]] else [])
+        written[access.object] = written.get(access.object, 0) | footprint.byte_set * event.writes
+    return len(overruns), len(mismatches)

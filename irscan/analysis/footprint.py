@@ -7,14 +7,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from irscan.analysis.execution.events import Access
+from irscan.analysis.execution.events import Access, MemoryEvent
 from irscan.analysis.symbolic.arithmetic import Concrete, from_bitset, signed, to_bitset
 from irscan.analysis.symbolic.linear import Linearizer
+from irscan.analysis.symbolic.model import Model
 from irscan.analysis.symbolic.nodes import VARYING, Number, Term
 from irscan.analysis.symbolic.terms import Terms, concrete
 
 Integers = NDArray[np.int64]
 _MAX_MAPPED_BYTES = 1 << 19
+_WAVE_DISTANCE_BITS = 56
 
 
 class Relation(Enum):
@@ -26,17 +28,20 @@ class Relation(Enum):
     OTHER_LANE = "other lane"
     OTHER_WAVE = "other wave"
 
-    def holds(self, a: int, b: int, wave: int) -> bool:
-        if self is Relation.OTHER_WAVE:
-            return a // wave != b // wave
-        if self is Relation.OTHER_LANE:
-            return a != b and a // wave == b // wave
-        return self is Relation.ANY or (a == b) == (self is Relation.SAME_THREAD)
-
 
 def per_thread(values: Concrete, threads: int) -> Integers:
     """64-bit offsets as signed numbers, one for each thread."""
     return np.full(threads, signed(values, 64), np.int64) if isinstance(values, int) else values.view(np.int64)
+
+
+def stored_values(event: MemoryEvent, threads: int) -> list[int] | None:
+    """What each thread stores, on one arbitrary input: threads that agree there agree on any."""
+    value = event.stored() if event.stored and event.kind == "write" else None
+    if value is None:
+        return None
+    numbers = Model(threads, {}, default=None).value(value)
+    result: list[int] = [numbers] * threads if isinstance(numbers, int) else numbers.tolist()
+    return result
 
 
 class Footprint:
@@ -47,6 +52,8 @@ class Footprint:
         self.size = size
         self.threads = threads
         self.factors = factors
+        self.family = frozenset(factors.items())
+        """Footprints of one family have the same unknown part."""
         self.flags = 0
         for unknown in factors:
             self.flags |= unknown.flags
@@ -55,6 +62,8 @@ class Footprint:
         self.sorted_starts = starts[self.sorted_threads]
         self.low = int(self.sorted_starts[0]) if threads else 0
         self.high = int(self.sorted_starts[-1]) + size if threads else 0
+        self._grouped: dict[int, tuple[Integers, Integers]] = {}
+        self._apart: Footprint | None = None
 
     @property
     def is_known(self) -> bool:
@@ -62,7 +71,7 @@ class Footprint:
 
     def is_comparable(self, other: "Footprint") -> bool:
         """Whether the unknown parts cancel, so that `starts` alone tell which threads meet."""
-        return not self.flags & VARYING and self.factors == other.factors
+        return not self.flags & VARYING and self.family == other.family
 
     @cached_property
     def byte_set(self) -> int:
@@ -74,7 +83,10 @@ class Footprint:
         return to_bitset(touched) << self.low
 
     def meetings(self, other: "Footprint", relation: Relation, wave: int) -> Iterator[tuple[int, int]]:
-        """Pairs of a thread of this footprint and one of `other` whose bytes overlap."""
+        """Pairs of a thread of this footprint and one of `other` whose bytes overlap.
+
+        Every thread that has a partner appears, but where many meet many, not with every partner.
+        """
         if self.high <= other.low or other.high <= self.low:
             return
         if relation is Relation.SAME_THREAD:
@@ -82,21 +94,41 @@ class Footprint:
             shared = from_bitset(self.threads & other.threads, len(overlap))
             yield from ((thread, thread) for thread in np.flatnonzero(overlap & shared).tolist())
             return
+        if relation is Relation.OTHER_LANE and len(self.starts) > wave:
+            yield from self._per_wave(wave).meetings(other._per_wave(wave), Relation.OTHER_THREAD, wave)
+            return
         first = self.sorted_starts.searchsorted(other.sorted_starts - self.size, "right")
         end = self.sorted_starts.searchsorted(other.sorted_starts + other.size, "left")
         wanted = end > first
-        if relation is not Relation.ANY:
+        group = wave if relation is Relation.OTHER_WAVE else 1
+        if relation is not Relation.ANY and wanted.any():
             # Those who meet only their own kind: one group holds the whole run, and it is theirs.
-            group = wave if relation is Relation.OTHER_WAVE else 1
-            groups, top = self.sorted_threads // group, len(self.sorted_threads) - 1
-            changes = np.concatenate(([0], np.cumsum(groups[1:] != groups[:-1])))
-            start = np.minimum(first, top)
+            groups, changes = self._groups(group)
+            start = np.minimum(first, len(groups) - 1)
             wanted &= (changes[end - 1] != changes[start]) | (groups[start] != other.sorted_threads // group)
-        for position in np.flatnonzero(wanted).tolist():
-            theirs = int(other.sorted_threads[position])
-            for ours in self.sorted_threads[first[position] : end[position]].tolist():
-                if relation.holds(ours, theirs, wave):
-                    yield ours, theirs
+        listed = None
+        for position in wanted.nonzero()[0].tolist():
+            theirs, run = int(other.sorted_threads[position]), (first[position], end[position])
+            met = self.sorted_threads[run[0] : run[1]]
+            if relation is not Relation.ANY:
+                met = met[met // group != theirs // group]
+            for ours in (met if run != listed or len(met) < 3 else met[:: len(met) - 1]).tolist():
+                yield ours, theirs
+            listed = run
+
+    def _groups(self, group: int) -> tuple[Integers, Integers]:
+        """The wave, or thread, of each sorted entry, and how often that has changed up to there."""
+        if group not in self._grouped:
+            groups = self.sorted_threads // group
+            self._grouped[group] = groups, np.concatenate(([0], np.cumsum(groups[1:] != groups[:-1])))
+        return self._grouped[group]
+
+    def _per_wave(self, wave: int) -> "Footprint":
+        """The same with each wave moved to a place of its own, so that only its lanes can meet."""
+        if self._apart is None:
+            moved = self.starts + (np.arange(len(self.starts)) // wave << _WAVE_DISTANCE_BITS)
+            self._apart = Footprint(moved, self.size, self.threads, {})
+        return self._apart
 
 
 class Footprints:

@@ -20,7 +20,7 @@ _GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
 
 @dataclass(frozen=True)
 class Launch:
-    """`basis` is "stated" for an exact shape, "bound" when a thread count or its limit is known, else "guessed"."""
+    """`basis` is "stated" for an exact shape, "bound" for one axis at its launch bound, else "guessed"."""
 
     shape: BlockSize
     wave: int
@@ -105,6 +105,6 @@ def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool)
     if axes == 1:
         return [Launch((threads, 1, 1), wave, "stated" if declared.is_exact else "bound")]
     depth = 2 if axes == 3 and threads % 2 == 0 else 1
-    widths = dict.fromkeys((wave, 32, 16, 8, 64, 128, 4, math.isqrt(threads)))
+    widths = dict.fromkeys((math.isqrt(threads), wave, 32, 16, 8, 64, 128, 4, 2))
     flat = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
-    return [Launch(shape, wave, "bound") for shape in [*flat, (threads, 1, 1)]]
+    return [Launch(shape, wave, "guessed") for shape in [*flat, (threads, 1, 1)]]

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
-from irscan.analysis.conflicts import DATA_ADDRESS, Conflict, PairFilter
+from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.footprint import Footprint, Relation
-from irscan.analysis.symbolic.arithmetic import ones
-from irscan.analysis.symbolic.model import Model
+from irscan.analysis.stakes import Stakes
 from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, flags_of
 from irscan.analysis.symbolic.witness import NoWitness
-from irscan.analysis.usage import Usage, observations
+from irscan.analysis.usage import observations
 from irscan.ir.model import Instruction
 
 _MAX_COMPARISONS = 40_000
@@ -64,12 +61,18 @@ class _Sweep:
         self.stretches = [self.new_stretch()]
         self.reported: set[tuple[Instruction, Relation]] = set()
         self.ran = {each.event.instruction for each in facts.lds_accesses if not each.event.is_beyond}
+        self.unsynced: set[MemoryObject] = set()
+        """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
         self.comparisons = 0
         several_waves = facts.launch.threads > facts.launch.wave
         self.relations = (Relation.OTHER_WAVE, Relation.OTHER_LANE) if several_waves else (Relation.OTHER_LANE,)
 
     def new_stretch(self) -> _Stretch:
         return _Stretch(self.guards.true, self.guards.false, self.guards.false)
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.comparisons > _MAX_COMPARISONS or len(self.races.found) >= _MAX_RACES
 
     def run(self) -> Races:
         for event in self.facts.trace.events:
@@ -103,6 +106,8 @@ class _Sweep:
         if event.writes and not event.order:
             self.compare(access, access, self.guards.true)
         for earlier, unparted in self.rivals(access, footprint):
+            if event.instruction in self.races.open and (footprint.flags & VARYING or self.is_exhausted):
+                break
             self.compare(earlier, access, unparted)
         side.accesses.pop(key, None)
         side.accesses[key] = access
@@ -123,25 +128,27 @@ class _Sweep:
                             yield earlier, stretch.unparted
 
     def compare(self, first: Access, second: Access, unparted: Guard) -> None:
+        self.comparisons += 1
         footprints, open_ones = self.facts.footprints, self.races.open
+        if self.is_exhausted:
+            open_ones.setdefault(second.event.instruction, "the kernel has too many pairs of accesses to compare")
+            return
         a, b, instruction = footprints(first), footprints(second), second.event.instruction
         vaguer = (first if (a.flags & DATA, bool(a.factors)) > (b.flags & DATA, bool(b.factors)) else second).event
-        if vaguer.instruction in open_ones and not a.is_comparable(b) and (a.flags | b.flags) & (DATA | BEYOND):
+        if vaguer.instruction in open_ones and not a.is_comparable(b):
             return
         for relation in self.relations:
             if (instruction, Relation.OTHER_WAVE) in self.reported or (instruction, relation) in self.reported:
                 return
-            if relation is Relation.OTHER_LANE and self.lanes_are_ordered(first.event, second.event):
+            is_in_wave = relation is Relation.OTHER_LANE
+            if is_in_wave and (second.object in self.unsynced or self.lanes_are_ordered(first.event, second.event)):
                 return
-            self.comparisons += 1
-            if self.comparisons > _MAX_COMPARISONS or len(self.races.found) >= _MAX_RACES:
-                open_ones.setdefault(instruction, "the kernel has too many pairs of accesses to compare")
-                return
-            outcome = self.facts.conflicts.find(first, second, relation, unparted, _Stakes(self.facts, first, second))
+            outcome = self.facts.conflicts.find(first, second, relation, unparted, Stakes(self.facts, first, second))
             if isinstance(outcome, Conflict) and (doubt := self.doubt(outcome)):
                 outcome = doubt
             if isinstance(outcome, Conflict):
                 self.reported.add((instruction, relation))
+                self.unsynced.update([second.object] if is_in_wave and first is not second else [])
                 together = self.guards.both(self.guards.someone(first.guard), self.guards.someone(second.guard))
                 self.races.found.append(Race(outcome, unparted, bool(self.guards.without(together, unparted).may)))
             elif outcome and not self.repeats_earlier_rounds(outcome, first, second, unparted):
@@ -184,49 +191,6 @@ class _Sweep:
             if any(flags_of((event.stored and event.stored()) or 0) & CROSS for event in (first, second)):
                 return "threads may or may not store the same value"
         return ""
-
-
-class _Stakes:
-    """A `PairFilter` that passes over harmless pairs: the same value stored twice, or a value read and dropped."""
-
-    def __init__(self, facts: KernelFacts, first: Access, second: Access) -> None:
-        self._facts = facts
-        self._first = first
-        self._second = second
-
-    def __call__(self, ours: int, theirs: int) -> bool:
-        return self._matters(ours, theirs)
-
-    @cached_property
-    def _matters(self) -> PairFilter:
-        first, second = self._first, self._second
-        a, b = self._facts.footprints(first).starts, self._facts.footprints(second).starts
-        old, new = self._stored(first.event), self._stored(second.event)
-        if old is not None and new is not None:
-            is_aligned = first.size == second.size
-            return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))
-        if first.event.writes and second.event.writes:
-            return lambda _, __: True
-        if second.event.writes:
-            users = self._facts.get(Usage).threads_using(first.event)
-            return lambda i, _: bool(users >> i & 1)
-        users = self._facts.get(Usage).threads_using(second.event)
-        guards = self._facts.guards
-        # A reader that has itself just stored the same value there gets that value whoever comes last.
-        repeats = 0 if old is None else ~guards.without(second.guard, first.guard).may
-        return lambda i, j: (
-            bool(users >> j & 1) and not (repeats >> j & 1 and a[i] == a[j] and old and old[i] == old[j])
-        )
-
-    def _stored(self, event: MemoryEvent) -> list[int] | None:
-        """What each thread stores, on one arbitrary input."""
-        value = event.stored() if event.stored and event.kind == "write" else None
-        if value is None:
-            return None
-        threads = self._facts.launch.threads
-        numbers = Model(threads, {}, default=None).value(value)
-        result: list[int] = np.broadcast_to(np.uint64(numbers & ones(64)), threads).tolist()
-        return result
 
 
 def races(facts: KernelFacts) -> Races:

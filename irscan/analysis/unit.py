@@ -21,6 +21,7 @@ from irscan.patterns.target import Target
 
 # Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
 _RECURSION_LIMIT = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 400_000
 
 
 class Unit:
@@ -53,18 +54,22 @@ class Unit:
                 yield from self.facts(kernels[len(kernels) // 2 :])
             return
         while flattened:
-            kernel = flattened.pop(0)
-            yield kernel.definition, KernelFacts(kernel, self.calls, self.declared(kernel.definition))
+            # A kernel's facts are one web of cycles. Callers that have let go of them make this collection cheap.
+            if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+                gc.collect(1)
+            definition = flattened[0].definition
+            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition))
 
 
 @contextmanager
 def analysing() -> Iterator[None]:
-    """Sets the interpreter up for analysis: deep recursion, and few collections among millions of live objects."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    """Sets the interpreter up for analysis: deep recursion, and garbage collection only between kernels."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.set_threshold(300_000, 4, 8)
+    gc.disable()
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
+        if was_collecting:
+            gc.enable()

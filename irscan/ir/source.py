@@ -12,6 +12,7 @@ from irscan.ir.module import Definition
 from irscan.names import bare_name, parameter_types, short_name
 
 _IR_EXCERPT_LENGTH = 240
+_POINTER_TYPE = re.compile(r"[*&]")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,25 @@ def parameter_name(function: Definition, argument: Argument) -> str:
     return "" if argument.name[1:].isdigit() else argument.name[1:].removesuffix(".coerce")
 
 
-def written_parameters(function: Definition) -> list[Argument]:
+def source_position(function: Definition, argument: Argument) -> tuple[int | None, int]:
+    """The index of a pointer parameter as the source lists them, None for `this`; and how many the source lists.
+
+    A struct that is passed by value becomes none, one or several IR parameters, so pointers are matched in order.
+    """
+    written, declared = _written_parameters(function), parameter_types(function.symbol)
+    if argument not in written:
+        return None, len(written)
+    index = written.index(argument)
+    if declared is None:
+        return index, len(written)
+    listed = [position for position, text in enumerate(declared) if _POINTER_TYPE.search(text.rpartition(">")[2])]
+    passed = [each for each in written if each.type.kind == "ptr" and each.pointee is None]
+    if len(listed) == len(passed):
+        return listed[passed.index(argument)], len(declared)
+    return index, len(written)
+
+
+def _written_parameters(function: Definition) -> list[Argument]:
     """The IR parameters without the result slot and `this`, which the source does not list."""
     arguments = [argument for argument in function.arguments if "sret" not in argument.attributes]
     declared = parameter_types(function.symbol)

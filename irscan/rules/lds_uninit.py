@@ -75,12 +75,8 @@ def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding |
             whole |= (present == 0) << thread
             partly |= (present != ones(read.size)) << thread
     is_vector = event.instruction.type.kind == "vector" and not facts.kernel.definition.is_optimized
-    if (
-        (not whole
-        and (not partly or not is_vector))
-        or (event.instruction.opcode == "call"
-        and written
-        and not event.counter)
+    if (not whole and (not partly or not is_vector)) or (
+        event.instruction.opcode == "call" and written and not event.counter
     ):
         return
     guard = guards.both(read.guard, guards.of_threads(whole or partly))

@@ -4,7 +4,6 @@ from irscan.analysis.exchanges import Exchanges
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.handoffs import Handoff, handoffs
 from irscan.analysis.promises import Run, global_runs
-from irscan.analysis.symbolic.nodes import VARYING, flags_of
 from irscan.findings import Finding, Undecided
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, undecided
@@ -51,12 +50,7 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
     if exchange is None:
         return
     conflict = exchange.conflict
-    # Threads that all store to one place race with or without the qualifier, and hand nothing over.
-    is_overwrite = exchange.first.event.writes and not exchange.second.event.reads
-    is_shared_store = (
-        is_overwrite and not (flags_of(exchange.first.offset) | flags_of(exchange.second.offset)) & VARYING
-    )
-    if conflict is None or conflict.is_sampled or is_shared_store or conflict.witness.assumed:
+    if conflict is None or conflict.is_sampled or conflict.witness.assumed:
         reason = exchange.doubt or "which threads meet depends on run-time values"
         yield undecided(facts, ID, reason, exchange.second.event.instruction)
         return

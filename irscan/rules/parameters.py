@@ -13,8 +13,8 @@ from irscan.ir.source import (
     inlined_subprogram,
     parameter_name,
     source_checksum,
+    source_position,
     subprogram_location,
-    written_parameters,
 )
 from irscan.names import bare_name, parameter_types, short_name
 from irscan.rules.describe import at, both_sides, finding, verb
@@ -51,15 +51,11 @@ def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
     details: dict[str, Any] = {"function_name": bare_name(promise.symbol), "ir_parameter": promise.parameter}
     name, index = run.name, None
     if function := promise.function:
-        argument, written = function.arguments[promise.parameter], written_parameters(function)
-        name, location, subprogram = (
-            parameter_name(function, argument),
-            Place(function, 0).frames[0],
-            function.attached("dbg"),
-        )
-        index = written.index(argument) if argument in written else None
+        argument, subprogram = function.arguments[promise.parameter], function.attached("dbg")
+        index, count = source_position(function, argument)
+        name, location = parameter_name(function, argument), Place(function, 0).frames[0]
         name = name or ("this" if index is None else "")
-        details |= {"parameter_index": index, "parameter_count": len(written)}
+        details |= {"parameter_index": index, "parameter_count": count}
     else:
         stacks = (facts.kernel.stack(access.event.instruction) for access in run.accesses)
         subprogram = next(filter(None, (inlined_subprogram(each[0], promise.symbol) for each in stacks if each)), "")

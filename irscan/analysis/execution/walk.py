@@ -29,6 +29,8 @@ _QUIET_ITERATIONS = 32
 # Blocks run before every loop is cut short, and of these the share for loops that are quiet.
 _STEP_BUDGET = 30_000
 _QUIET_STEP_BUDGET = 2_000
+# Nodes in all guards, beyond which loops of unknown length are cut short.
+_GUARD_BUDGET = 5_000
 
 
 @dataclass
@@ -159,13 +161,13 @@ class _Walk:
         return False
 
     def is_exhausted(self, is_cooperative: bool, done: int, open_done: int, depth: int, has_known_bound: bool) -> bool:
-        if self.steps > _STEP_BUDGET:
+        if self.steps > _STEP_BUDGET or (open_done and self.guards.size > _GUARD_BUDGET):
             return True
         if not is_cooperative:
             return bool(open_done) or done >= _QUIET_ITERATIONS or self.quiet_steps > _QUIET_STEP_BUDGET
-        if has_known_bound:
+        if has_known_bound and not self.recorder.is_beyond:
             return open_done >= _BOUNDED_ITERATIONS or done >= _KNOWN_ITERATIONS
-        return open_done >= _OPEN_ITERATIONS[min(depth, 2)] or done >= _KNOWN_ITERATIONS
+        return open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= _KNOWN_ITERATIONS
 
     def run_summary(self, frame: Frame, entering: list[Edge], earlier_exits: list[Edge]) -> list[Edge]:
         """Runs the iteration that stands for all later ones. The loop is taken to end, so everyone leaves here."""

@@ -123,6 +123,14 @@ class Guards:
             self._lifted[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
         return self._lifted[guard]
 
+    def treats_alike(self, guard: Guard) -> bool:
+        """Whether all the threads that it ever admits are admitted on the same inputs."""
+        return guard.is_known or guard is self.both(self.someone(guard), self.of_threads(guard.may))
+
+    @property
+    def size(self) -> int:
+        return len(self._nodes)
+
     def certain(self, guard: Guard) -> Guard:
         """The part of `guard` that holds whatever happens in loop iterations that were not run."""
         if not guard.flags & BEYOND:

@@ -1,0 +1,45 @@
+"""Tells the pairs of threads whose meeting on the same bytes can change a result from those that are harmless."""
+
+from functools import cached_property
+
+from irscan.analysis.conflicts import PairFilter
+from irscan.analysis.execution.events import Access, MemoryEvent
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.footprint import stored_values
+from irscan.analysis.usage import Usage
+
+
+class Stakes:
+    """A `PairFilter` that passes over harmless pairs: the same value stored twice, or a value read and dropped."""
+
+    def __init__(self, facts: KernelFacts, first: Access, second: Access) -> None:
+        self._facts = facts
+        self._first = first
+        self._second = second
+
+    def __call__(self, ours: int, theirs: int) -> bool:
+        return self._matters(ours, theirs)
+
+    @cached_property
+    def _matters(self) -> PairFilter:
+        first, second = self._first, self._second
+        a, b = self._facts.footprints(first).starts, self._facts.footprints(second).starts
+        old, new = self._stored(first.event), self._stored(second.event)
+        if old is not None and new is not None:
+            is_aligned = first.size == second.size
+            return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))
+        if first.event.writes and second.event.writes:
+            return lambda _, __: True
+        if second.event.writes:
+            users = self._facts.get(Usage).threads_using(first.event)
+            return lambda i, _: bool(users >> i & 1)
+        users = self._facts.get(Usage).threads_using(second.event)
+        guards = self._facts.guards
+        # A reader that has itself just stored the same value there gets that value whoever comes last.
+        repeats = 0 if old is None else ~guards.without(second.guard, first.guard).may
+        return lambda i, j: (
+            bool(users >> j & 1) and not (repeats >> j & 1 and a[i] == a[j] and old and old[i] == old[j])
+        )
+
+    def _stored(self, event: MemoryEvent) -> list[int] | None:
+        return stored_values(event, self._facts.launch.threads)
