@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from irscan.analysis.execution.events import Access
 from irscan.analysis.execution.walk import Trace
@@ -109,7 +110,10 @@ class Conflicts:
                     break
         failure = NoWitness.IMPOSSIBLE
         step = max((len(pairs) - 1) // (_MAX_WITNESS_SEARCHES - 1), 1)
-        for ours, theirs in pairs[::step][:_MAX_WITNESS_SEARCHES]:
+        chosen = pairs[::step][:_MAX_WITNESS_SEARCHES]
+        if len(pairs) > len(chosen):
+            chosen = [*self._active_pair(first.guard, guard, a, b, relation, matters), *chosen]
+        for ours, theirs in chosen:
             found = find_witness(self._guards, [(first.guard, ours), (guard, theirs)], fixed=fixed)
             if isinstance(found, Witness):
                 shift = self._start(second, theirs, found) - int(b.starts[theirs])
@@ -120,6 +124,17 @@ class Conflicts:
         if failure is NoWitness.IMPOSSIBLE and len(pairs) > _MAX_WITNESS_SEARCHES:
             return NoWitness.NOT_FOUND.value
         return None if failure is NoWitness.IMPOSSIBLE else failure.value
+
+    def _active_pair(
+        self, first: Guard, second: Guard, a: Footprint, b: Footprint, relation: Relation, matters: PairFilter | None
+    ) -> list[tuple[int, int]]:
+        """A pair that runs when every input is zero, which finds the one thread that `if (index == 0)` lets in."""
+        model = Witness().model(self._threads)
+        ours, theirs = a.threads & model.active(first), b.threads & model.active(second)
+        if not ours or not theirs or (ours, theirs) == (a.threads, b.threads):
+            return []
+        a, b = Footprint(a.starts, a.size, ours, {}), Footprint(b.starts, b.size, theirs, {})
+        return list(islice((pair for pair in a.meetings(b, relation, self._wave) if not matters or matters(*pair)), 1))
 
     def _start(self, access: Access, thread: int, witness: Witness) -> int:
         """Where the thread's bytes start; counted from the unknown part if no input decides that."""

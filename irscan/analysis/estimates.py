@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from irscan.analysis.triage import Parameter
 from irscan.analysis.unit import Unit
 from irscan.ir.module import SYMBOL, Definition, Variable
-from irscan.ir.parser import unquote
+from irscan.ir.parser import NAME, unquote
 from irscan.ir.types import LDS_SPACE
 from irscan.patterns.model import Effect
 
+_LABEL = re.compile(rf"({NAME}):")
+_TARGET = re.compile(rf"label %({NAME})")
 _ASSEMBLY = re.compile(r' asm [a-z ]*("[^"]*")')
 
 
@@ -53,16 +55,33 @@ class Estimates:
         below = [self(each) for each in named if isinstance(each, Definition)]
         arrays = frozenset(each for each in named if isinstance(each, Variable) and each.space == LDS_SPACE)
         parameters = frozenset((function, each.index) for each in function.restrict_arguments)
-        body = (function.body_start, function.end)
-        barriers = sum(map(self._in_assembly, _ASSEMBLY.findall(module.text, *body)))
-        if any(each.barriers for each in below):
-            callees = map(module.lookup, SYMBOL.findall(module.text, *body))
-            barriers += sum(self(each).barriers for each in callees if isinstance(each, Definition))
+        has_assembly = module.text.find(" asm ", function.body_start, function.end) >= 0
+        barriers = self._barriers_in(function) if has_assembly or any(each.barriers for each in below) else 0
         return Estimate(
             arrays.union(*(each.arrays for each in below)),
             parameters.union(*(each.parameters for each in below)),
             barriers,
         )
+
+    def _barriers_in(self, function: Definition) -> int:
+        """Without a loop, those on the way that has the most: HIP's own barrier has one on each side of a branch."""
+        module = function.module
+        most_before: dict[str, int] = {}
+        passed, total, most, here, has_loop = set[str](), 0, 0, 0, False
+        for line in function.lines[1:]:
+            if label := _LABEL.match(line):
+                passed.add(label[1])
+                here = most_before.get(label[1], 0)
+            elif "call " in line:
+                callees = map(module.lookup, SYMBOL.findall(line))
+                count = sum(self(each).barriers for each in callees if isinstance(each, Definition))
+                count += sum(map(self._in_assembly, _ASSEMBLY.findall(line)))
+                total, here, most = total + count, here + count, max(most, here + count)
+            else:
+                for target in _TARGET.findall(line):
+                    has_loop |= target in passed
+                    most_before[target] = max(most_before.get(target, 0), here)
+        return total if has_loop else most
 
     def _in_assembly(self, quoted: str) -> int:
         if quoted not in self._assembly:

@@ -8,13 +8,13 @@ from irscan.analysis.calls import Calls
 from irscan.analysis.conflicts import Conflicts
 from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
 from irscan.analysis.execution.walk import Trace, run_kernel
-from irscan.analysis.footprint import Footprints, Relation, stored_values
+from irscan.analysis.footprint import Footprints
 from irscan.analysis.launch import Declared, Launch, candidate_launches
+from irscan.analysis.misfits import count_misfits
 from irscan.analysis.phases import Phases
 from irscan.analysis.places import Places
 from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.guards import Guards
-from irscan.analysis.symbolic.nodes import is_concrete
 from irscan.ir.flat import FlatKernel
 from irscan.patterns.target import Target
 
@@ -57,7 +57,7 @@ class KernelFacts:
         for launch in launches:
             trace = run_kernel(self.sites, launch)
             self.work += trace.steps
-            misfits = _misfits(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
+            misfits = count_misfits(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
             tried.append((misfits, trace))
             if misfits == (0, 0) or (not misfits[0] and self.work > _SHAPE_SEARCH_WORK):
                 break
@@ -86,7 +86,7 @@ class KernelFacts:
     @cached_property
     def lds_accesses(self) -> list[Access]:
         """In the order of the trace."""
-        return _lds_accesses(self.trace) if self.sites.uses_lds else []
+        return self.trace.lds_accesses() if self.sites.uses_lds else []
 
     @cached_property
     def lds_arrays(self) -> dict[MemoryObject, list[Access]]:
@@ -112,30 +112,3 @@ class KernelFacts:
     def lds_bytes(self) -> int:
         """The size of the static arrays that the kernel touches."""
         return sum(array.size or 0 for array in self.lds_arrays)
-
-
-def _lds_accesses(trace: Trace) -> list[Access]:
-    events = (event for event in trace.events if isinstance(event, MemoryEvent) and event.space == "lds")
-    return [access for event in events for access in event.accesses]
-
-
-def _misfits(trace: Trace) -> tuple[int, int]:
-    """How many instructions overrun their array with this block shape, and how many leave gaps or overlaps."""
-    footprints, overruns, mismatches = Footprints(trace.terms), set(), set()
-    written: dict[MemoryObject, int] = {}
-    for access in _lds_accesses(trace):
-        event = access.event
-        if not is_concrete(access.offset):
-            written[access.object] = -1 if event.writes else written.get(access.object, 0)
-            continue
-        footprint = footprints(access)
-        if footprint.low < 0 or footprint.high > (access.object.size or footprint.high):
-            overruns.update([event.instruction] if trace.terms.guards.treats_alike(access.guard) else [])
-        elif not event.writes:
-            mismatches.update([event.instruction] if footprint.byte_set & ~written.get(access.object, 0) else [])
-            continue
-        elif not event.order and (pair := next(footprint.meetings(footprint, Relation.OTHER_THREAD, 1), None)):
-            values = stored_values(event, trace.launch.threads)
-            mismatches.update([event.instruction] if not values or values[pair[0]] != values[pair[1]] else [])
-        written[access.object] = written.get(access.object, 0) | footprint.byte_set * event.writes
-    return len(overruns), len(mismatches)

@@ -188,7 +188,9 @@ class _Sweep:
         if first.writes and second.writes:
             if any(thread_test.flags & VARYING for thread_test, _ in conflict.witness.assumed):
                 return "data decides which threads write"
-            if any(flags_of((event.stored and event.stored()) or 0) & CROSS for event in (first, second)):
+            if first.kind == second.kind and any(
+                flags_of((event.stored and event.stored()) or 0) & CROSS for event in (first, second)
+            ):
                 return "threads may or may not store the same value"
         return ""
 

@@ -31,6 +31,9 @@ class Stakes:
         if first.event.writes and second.event.writes:
             return lambda _, __: True
         if second.event.writes:
+            read, write = first.event, second.event
+            if first.offset == second.offset and read.result and write.stored and read.result() is write.stored():
+                return lambda i, j: bool(a[i] != b[j])
             users = self._facts.get(Usage).threads_using(first.event)
             return lambda i, _: bool(users >> i & 1)
         users = self._facts.get(Usage).threads_using(second.event)

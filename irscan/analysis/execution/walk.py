@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from irscan.analysis.cfg import Loop
-from irscan.analysis.execution.events import Branch, Event, Exit, Promise
+from irscan.analysis.execution.events import Access, Branch, Event, Exit, MemoryEvent, Promise
 from irscan.analysis.execution.frames import Edge, Frame
 from irscan.analysis.execution.recorder import Recorder
 from irscan.analysis.execution.values import Values
@@ -43,6 +43,10 @@ class Trace:
     """The frame in which each block first ran."""
     steps: int
     """The number of instructions passed."""
+
+    def lds_accesses(self) -> list[Access]:
+        events = (event for event in self.events if isinstance(event, MemoryEvent) and event.space == "lds")
+        return [access for event in events for access in event.accesses]
 
 
 class _Walk:

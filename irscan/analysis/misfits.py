@@ -1,0 +1,43 @@
+"""How badly a guessed block shape fits a kernel's use of LDS."""
+
+from irscan.analysis.execution.events import Access, MemoryObject
+from irscan.analysis.execution.walk import Trace
+from irscan.analysis.footprint import Footprints, Relation, stored_values
+from irscan.analysis.phases import Phases
+from irscan.analysis.symbolic.nodes import is_concrete
+from irscan.ir.model import Instruction
+
+
+def count_misfits(trace: Trace) -> tuple[int, int]:
+    """How many instructions overrun their array, and how many leave gaps or overlaps."""
+    footprints, phases, overruns, mismatches = Footprints(trace.terms), Phases(trace), set(), set()
+    written: dict[MemoryObject, int] = {}
+    last_stores: dict[tuple[Instruction, int], Access] = {}
+    for access in trace.lds_accesses():
+        event, array = access.event, access.object
+        if not is_concrete(access.offset):
+            written[array] = -1 if event.writes else written.get(array, 0)
+            continue
+        footprint = footprints(access)
+        if footprint.low < 0 or footprint.high > (array.size or footprint.high):
+            if trace.terms.guards.treats_alike(access.guard):
+                overruns.add(event.instruction)
+        elif event.kind == "read" and footprint.byte_set & ~written.get(array, 0):
+            mismatches.add(event.instruction)
+        elif event.kind == "write" and event.instruction not in mismatches:
+            earlier = last_stores.setdefault((event.instruction, phases.phase_of(event)), access)
+            if _overwrites(footprints, earlier, access, trace.launch.threads):
+                mismatches.add(event.instruction)
+        if event.writes:
+            written[array] = written.get(array, 0) | footprint.byte_set
+    return len(overruns), len(mismatches)
+
+
+def _overwrites(footprints: Footprints, earlier: Access, store: Access, threads: int) -> bool:
+    """Whether threads store different values to one place, or a loop's step is smaller than the block."""
+    a, b = footprints(earlier), footprints(store)
+    pair = next(a.meetings(b, Relation.OTHER_THREAD, 1), None) if earlier.object is store.object else None
+    if pair is None or a.low != b.low:
+        return pair is not None
+    values = stored_values(store.event, threads)
+    return not values or values[pair[0]] != values[pair[1]]
