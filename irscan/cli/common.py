@@ -152,6 +152,7 @@ def run_settings(args: argparse.Namespace, config: Config) -> RunSettings:
         toolchain=args.toolchain,
         jobs=args.jobs or available_cores(),
         cache=_cache(args),
+        pictures=getattr(args, "format", "") == "html",
     )
 
 

@@ -23,6 +23,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "probe": ("irscan.cli.probe", "show which forms of barrier each compiler optimizes through"),
     "bisect": ("irscan.cli.bisect", "narrow a miscompile down to a commit, a compiler or a pass"),
     "reduce": ("irscan.cli.reduce", "write a small module that still shows a miscompile"),
+    "inspect": ("irscan.cli.inspect", "show a file's kernels, or one kernel's LDS, barriers and IR"),
     "rules": ("irscan.cli.rules", "list the rules"),
     "explain": ("irscan.cli.explain", "say what a rule finds, why it matters and how to fix it"),
 }

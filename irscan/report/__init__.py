@@ -13,6 +13,7 @@ _MODULES = {
     "sarif": "sarif",
     "github": "github",
     "junit": "junit",
+    "html": "html",
 }
 FORMATS: tuple[str, ...] = tuple(_MODULES)
 

@@ -52,6 +52,20 @@ def build_report(outcomes: Sequence[Outcome], is_partial: bool) -> Report:
     return report
 
 
+def with_views(report: Report, outcomes: Sequence[Outcome]) -> Report:
+    """The same report, carrying the views that the workers returned."""
+    from irscan.inspection.model import IllustratedReport
+
+    views = [
+        (outcome.source.label, view)
+        for outcome in outcomes
+        for _, scanned in sorted(outcome.scanned.items())
+        if isinstance(scanned, ModuleResult)
+        for view in scanned.views or ()
+    ]
+    return IllustratedReport(**vars(report), views=views)
+
+
 def has_device_code(report: Report) -> bool:
     return any(result.targets or result.kernels for result in report.inputs)
 

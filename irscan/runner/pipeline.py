@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from irscan.errors import IrscanError
 from irscan.findings import Report
 from irscan.runner.cache import scan_fingerprint
-from irscan.runner.outcome import Outcome, build_report
+from irscan.runner.outcome import Outcome, build_report, with_views
 from irscan.runner.settings import RunSettings
 from irscan.runner.sources import Source, spool
 from irscan.runner.tasks import Context, Staged, scan_staged
@@ -44,7 +44,8 @@ def scan_sources(
                 on_done()
     if settings.cache:
         settings.cache.prune()
-    return build_report(outcomes, is_partial)
+    report = build_report(outcomes, is_partial)
+    return with_views(report, outcomes) if settings.pictures else report
 
 
 def _queue_scans(pool: WorkerPool[_Tag], context: Context, outcome: Outcome, number: int) -> None:

@@ -17,3 +17,5 @@ class RunSettings:
     toolchain: Path | None = None
     jobs: int = 1
     cache: Cache | None = None
+    pictures: bool = False
+    """Whether workers also return the views that the HTML report draws."""

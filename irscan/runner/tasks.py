@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from irscan.errors import IrscanError
 from irscan.findings import Report
@@ -32,6 +33,8 @@ class ModuleResult:
     report: Report | None
     """None if the module turned out to be for an architecture that was not chosen."""
     arch: str
+    views: list[dict[str, Any]] | None = None
+    """What the HTML report draws of the kernels with findings; None unless that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -72,34 +75,52 @@ def stage_file(context: Context, path: Path, *, name: str = "", toolchain: Path 
 
 
 def scan_staged(context: Context, module: StagedModule, label: str) -> ModuleResult:
-    from irscan.llvm.reader import embedded_module, read_ir
-
     # An identical module may have been scanned since this one was staged.
     if cached := cached_result(context, module.digest):
         return cached
-    assert module.file
-    text = read_ir(module.file.read_bytes(), module.toolchain)
-    if front_end := embedded_module(text):
-        text = read_ir(front_end, module.toolchain)
+    text = read_module(module)
     arch = targets.module_arch(text)
     if not targets.is_chosen(arch, context.settings.archs):
         return ModuleResult(None, arch)
 
     from irscan.patterns.library import keep_parsed_in
-    from irscan.scan import scan_module
 
     keep_parsed_in(context.settings.cache)
-    report = scan_module(text, label, context.settings.options)
-    if cache := context.settings.cache:
-        cache.put(digest(context.fingerprint, module.digest), {"arch": arch, "report": to_json(report)})
-    return ModuleResult(report, arch)
+    if context.settings.pictures:
+        from irscan.inspection.illustrated import scan_with_views
+
+        report, views = scan_with_views(text, label, context.settings.options)
+        return remember(context, module.digest, ModuleResult(report, arch, views))
+
+    from irscan.scan import scan_module
+
+    return remember(context, module.digest, ModuleResult(scan_module(text, label, context.settings.options), arch))
+
+
+def read_module(module: StagedModule) -> str:
+    """The module as text; where it embeds its own front-end IR, that instead."""
+    from irscan.llvm.reader import embedded_module, read_ir
+
+    assert module.file
+    text = read_ir(module.file.read_bytes(), module.toolchain)
+    return read_ir(front_end, module.toolchain) if (front_end := embedded_module(text)) else text
+
+
+def remember(context: Context, module_digest: str, result: ModuleResult) -> ModuleResult:
+    if (cache := context.settings.cache) and result.report:
+        entry = {"arch": result.arch, "report": to_json(result.report), "views": result.views}
+        cache.put(digest(context.fingerprint, module_digest), entry)
+    return result
 
 
 def cached_result(context: Context, module_digest: str) -> ModuleResult | None:
-    cache = context.settings.cache
+    """Pictures do not change a result, so one entry serves both kinds of run, unless it lacks those that are wanted."""
+    cache, wants_views = context.settings.cache, context.settings.pictures
     if cache and (entry := cache.get(digest(context.fingerprint, module_digest))):
         if not targets.is_chosen(entry["arch"], context.settings.archs):
             return ModuleResult(None, entry["arch"])
         with suppress(IrscanError):
-            return ModuleResult(from_json(entry["report"]), entry["arch"])
+            report, views = from_json(entry["report"]), entry.get("views") if wants_views else None
+            if not (wants_views and report.findings and views is None):
+                return ModuleResult(report, entry["arch"], views)
     return None

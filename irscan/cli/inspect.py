@@ -1,0 +1,113 @@
+"""`irscan inspect`: the kernels of a file, or one kernel's LDS, barriers and IR."""
+
+import argparse
+import io
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
+
+from irscan.cli import common
+from irscan.errors import IrscanError
+from irscan.inspection.look import Request
+from irscan.inspection.model import SCHEMA, Inspection
+from irscan.inspection.run import inspect_source
+from irscan.inspection.selection import ACCESS, NoMatchError
+from irscan.report.json_format import to_json
+from irscan.report.styled import write_lines
+from irscan.report.wording import suggestion
+from irscan.runner import project
+from irscan.runner.sources import file_sources
+
+_USUAL_VIEWS = ("lds", "timeline", "noalias", "findings")
+_VIEWS = (*_USUAL_VIEWS, "ir", "memory")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="FILE", help="IR, an object, archive or bundle, or - for stdin")
+    group = parser.add_argument_group("what to show")
+    scope = group.add_mutually_exclusive_group()
+    scope.add_argument("-k", "--kernel", metavar="PATTERN", help="a number from the overview, a name, a part or a glob")
+    scope.add_argument(
+        "--check", action="store_true", default=None, help="fill in the overview's findings, however large the file"
+    )
+    group.add_argument(
+        "--show",
+        type=_views,
+        action="extend",
+        metavar="VIEW,...",
+        help=f"of a kernel: {', '.join(_VIEWS)} (default: the first {len(_USUAL_VIEWS)})",
+    )
+    group.add_argument(
+        "--access", type=_access, metavar="A3|[FILE:]LINE[@PHASE]", help="the addresses and banks of one LDS access"
+    )
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=("text", "json", "html", "dot"), default="text", help="default: text")
+    group.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to stdout")
+    common.add_config_arguments(parser)
+    common.add_run_arguments(parser)
+    parser.set_defaults(fail_on="never", strict=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    wanted = {"--show": args.show, "--access": args.access, "--format dot": args.format == "dot"}
+    if args.kernel is None and (flag := next((flag for flag, value in wanted.items() if value), None)):
+        raise IrscanError(f"{flag} is about one kernel; pick it with --kernel")
+    if os.path.isdir(args.path):  # noqa: PTH112 - unlike Path.is_dir, it never raises.
+        raise IrscanError(f"{args.path}: is a directory; inspect takes one file")
+    if (target := common.output_file(args)) and os.path.realpath(target) == os.path.realpath(args.path):
+        raise IrscanError(f"{target}: is the input, and would be overwritten")
+    config = common.configuration(args)
+    project.check_baseline(config)
+    request = Request(args.kernel, args.access, args.check)
+    try:
+        inspection = inspect_source(file_sources([args.path])[0], common.run_settings(args, config), config, request)
+    except NoMatchError as error:
+        raise IrscanError(f"{args.path}: {error}") from None
+    if inspection.modules:
+        buffer = io.StringIO()
+        _write(inspection, args, buffer if target else sys.stdout)
+        if target:
+            common.write_output(buffer.getvalue(), args)
+    sys.stdout.flush()
+    common.tell_problems(inspection.report, args)
+    return common.exit_code(inspection.report, args)
+
+
+def _write(inspection: Inspection, args: argparse.Namespace, stream: TextIO) -> None:
+    if args.format == "json":
+        document = {"schema": SCHEMA, **asdict(inspection), "report": to_json(inspection.report)}
+        stream.write(json.dumps(document, indent=2) + "\n")
+    elif args.format == "html":
+        from irscan.report.html import write_inspection
+
+        write_inspection(inspection, stream)
+    elif inspection.kernel is None:
+        from irscan.inspection.terminal.overview import overview_lines
+
+        write_lines(overview_lines(inspection), stream)
+    elif args.format == "dot":
+        from irscan.inspection.dot import dot
+
+        row = inspection.modules[0].kernels[0]
+        stream.write(dot(inspection.kernel, row.name + row.instance))
+    else:
+        from irscan.inspection.terminal.kernel import kernel_lines
+
+        views = [*(args.show or ()), *["access"] * bool(args.access)] or _USUAL_VIEWS
+        write_lines(kernel_lines(inspection, views), stream)
+
+
+def _views(text: str) -> list[str]:
+    names = text.lower().replace(",", " ").split() or [text]
+    if unknown := [name for name in names if name not in _VIEWS]:
+        raise argparse.ArgumentTypeError(f"there is no view '{unknown[0]}'; {suggestion(unknown[0], _VIEWS)}")
+    return names
+
+
+def _access(text: str) -> str:
+    if not ACCESS.fullmatch(text):
+        raise argparse.ArgumentTypeError(f"expected A3, a line such as 14 or tile.hip:14, or A3@PHASE, not {text!r}")
+    return text

@@ -1,0 +1,91 @@
+"""The phases between barriers, and the bytes of each LDS array that they read and write."""
+
+from irscan.analysis.execution.events import Access, Event, MemoryEvent, MemoryObject
+from irscan.findings import Location
+from irscan.inspection.model import ArrayView, Phase, PhaseUse, Step
+from irscan.inspection.survey import Survey, synchronization
+
+_WITH_BARRIER = ("fence", "drain")
+
+
+def lds_map(survey: Survey) -> list[ArrayView]:
+    views = []
+    for array, accesses in survey.facts.lds_arrays.items():
+        by_phase: dict[int, list[Access]] = {}
+        for access in accesses:
+            by_phase.setdefault(survey.facts.phases.phase_of(access.event), []).append(access)
+        uses = [
+            PhaseUse(
+                phase,
+                survey.bytes(each for each in listed if each.event.reads),
+                survey.bytes(each for each in listed if each.event.writes),
+            )
+            for phase, listed in by_phase.items()
+        ]
+        reached = (side.ranges[-1][1] + 1 for use in uses for side in (use.reads, use.writes) if side.ranges)
+        views.append(ArrayView(survey.names[array], array.size, max([array.size or 1, *reached]), uses))
+    return views
+
+
+def timeline(survey: Survey) -> list[Phase]:
+    facts = survey.facts
+    ends, phases = set[Event](facts.phases.ends), [Phase(0)]
+    pending: dict[tuple[Location, str, MemoryObject], list[Access]] = {}
+
+    def flush() -> None:
+        phases[-1].steps += (_access_step(survey, place, accesses) for (place, *_), accesses in pending.items())
+        pending.clear()
+
+    for event in facts.trace.events:
+        phase = phases[-1]
+        if isinstance(event, MemoryEvent) and event.space == "lds":
+            for access in event.accesses:
+                pending.setdefault((survey.place_in_phase(event), event.kind, access.object), []).append(access)
+        elif isinstance(event, MemoryEvent) and event.space == "global":
+            phase.global_reads += event.reads
+            phase.global_writes += event.writes
+        elif described := synchronization(event):
+            flush()
+            place, threads = survey.place(event.instruction), survey.threads([event.guard])
+            step = Step(*described, place, threads, not event.guard.is_known)
+            if event in ends:
+                phase.end, phase.is_later_iterations = [step], event.is_beyond
+                while phase.steps and _comes_with(phase.steps[-1], step):
+                    phase.end.insert(0, phase.steps.pop())
+                phases.append(Phase(len(phases)))
+            elif phase.number and not phase.steps and _is_acquire_of(phases[-2].end[-1], step):
+                phases[-2].end.append(step)
+            else:
+                phase.steps.append(step)
+    flush()
+    firsts: dict[object, int] = {}
+    for phase in phases:
+        key = (*phase.steps, None, *phase.end, phase.global_reads, phase.global_writes, phase.is_later_iterations)
+        if firsts.setdefault(key, phase.number) != phase.number:
+            phase.same_as = firsts[key]
+    return phases
+
+
+def _comes_with(step: Step, barrier: Step) -> bool:
+    return step.kind in _WITH_BARRIER and step.location == barrier.location
+
+
+def _is_acquire_of(barrier: Step, step: Step) -> bool:
+    """In a loop the next fence at a barrier's place can also be the release of its next round."""
+    is_release = step.text.startswith("fence release")
+    return step.kind == "fence" and barrier.kind != "fence" and _comes_with(step, barrier) and not is_release
+
+
+def _access_step(survey: Survey, place: Location, accesses: list[Access]) -> Step:
+    event = accesses[0].event
+    manner = " atomically" if event.order else " in the background" if event.counter else ""
+    return Step(
+        event.kind,
+        f"{event.kind} {survey.names[accesses[0].object]}{manner}",
+        place,
+        survey.threads(access.guard for access in accesses),
+        not any(access.guard.is_known for access in accesses),
+        survey.bytes(accesses),
+        tuple(sorted({survey.number[access] for access in accesses})),
+        len({access.event for access in accesses}),
+    )
