@@ -42,7 +42,9 @@ class Target:
         self._calls = [meaning for meaning in meanings if meaning.kind == "call"]
         self._assembly = [meaning for meaning in meanings if meaning.kind == "asm"]
         globs = [glob for meaning in self._calls for glob in meaning.patterns]
-        self._stems = tuple({re.split(r"[*?\[]", glob)[0] for glob in globs})
+        # Most globs differ from a name early, which spares compiling them.
+        self._globs = [(re.split(r"[*?\[]", glob)[0], glob, each) for each in self._calls for glob in each.patterns]
+        self._stems = tuple({stem for stem, _, _ in self._globs})
         self._demangles = not all(glob.startswith(_RESERVED_PREFIXES) for glob in globs)
         self._known: dict[str, tuple[Effect, ...]] = {}
 
@@ -60,8 +62,9 @@ class Target:
             names = [name for name in names if name.startswith(self._stems)]
             matches = (
                 meaning.effects
-                for meaning in (self._calls if names else ())
-                if any(_matches(name, glob) for name in names for glob in meaning.patterns)
+                for stem, glob, meaning in (self._globs if names else ())
+                for name in names
+                if name.startswith(stem) and fnmatchcase(name, glob)
             )
             self._known[symbol] = next(matches, ())
         return self._known[symbol]
@@ -77,11 +80,6 @@ class Target:
                 ]
                 found.setdefault(match.start(), bound)
         return tuple(effect for start in sorted(found) for effect in found[start])
-
-
-def _matches(name: str, glob: str) -> bool:
-    # Most globs differ from the name early, which spares compiling them.
-    return name.startswith(re.split(r"[*?\[]", glob)[0]) and fnmatchcase(name, glob)
 
 
 def _bind(expression: Expression, match: re.Match[str], outputs: int) -> Expression:
