@@ -26,7 +26,7 @@ def _lines(kernel: KernelView, title: str) -> Iterator[str]:
     yield '  edge [fontname="monospace", fontsize=9];'
     for number, node in enumerate(kernel.graph.nodes):
         cells = "".join(_cell(row, (number, index) in rows) for index, row in enumerate(node.rows))
-        head = f"<tr><td><b>%{_text(node.block)}</b></td></tr>"
+        head = f"<tr><td><b>{_text(node.block)}</b></td></tr>"
         yield f'  n{number} [label=<<table border="1" cellborder="0" cellspacing="0">{head}{cells}</table>>];'
     for number, edge in enumerate(kernel.graph.edges):
         marked = f', color="{_MARKED}", penwidth=2' * (number in edges)

@@ -5,7 +5,7 @@ and loops that lead round nothing else, and straight runs become one node.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from irscan.analysis.cfg import Loop
 from irscan.analysis.execution.events import Event, MemoryEvent
@@ -43,7 +43,7 @@ class FoldedGraph:
         runs = _folded(self._runs())
         numbers = {run: number for number, run in enumerate(runs)}
         for run, number in numbers.items():
-            self.graph.nodes.append(Node(run.blocks[0].name, self._rows(run, number)))
+            self.graph.nodes.append(Node(survey.block_names[run.blocks[0].name], self._rows(run, number)))
             for target, origins in run.exits.items():
                 self.graph.edges.append(Edge(number, numbers[target], _label(origins) if len(run.exits) > 1 else ""))
                 self._origins.append(origins)
@@ -71,7 +71,7 @@ class FoldedGraph:
         for instruction in (each for block in run.blocks for each in block.instructions if each in self._events):
             for row in self._described(instruction):
                 if row.kind not in (*_BARRIERS, "sync"):
-                    index = since_sync.setdefault((row.text, row.location), len(rows))
+                    index = since_sync.setdefault((row.text, replace(row.location, column=0)), len(rows))
                 elif not since_sync and rows and _joins(rows[-1], row):
                     index = len(rows) - 1
                     rows[index] = rows[index] if row.kind == "sync" else row

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from irscan.names import demangle, short_name
 
-WIDTH = 48
+WIDTH = 44
 _LEFT_OUT = ".."
 _TOKEN = re.compile(r"[<>(){}\[\],]|[^<>(){}\[\],]+")
 _CAST = re.compile(r"\((?:\w+::)*[\w ]+\)(?=-?\d)")
@@ -33,14 +33,17 @@ def labels(symbols: Iterable[str]) -> dict[str, tuple[str, str]]:
 def _instances(symbols: Sequence[str]) -> list[str]:
     """All the template arguments if they fit, else those that differ, else the fewest that keep them apart."""
     names = [_tidy(symbol) for symbol in symbols]
-    whole = [_QUALIFIER.sub("", _template_arguments(name)) for name in names]
+    # C libraries put their name in front of each type, where it says as little as a namespace does.
+    library = re.compile(rf"\b{re.escape(short_name(symbols[0]).partition('::')[0])}_(?=\w)")
+    plain = [library.sub("", _QUALIFIER.sub("", name)) for name in names]
+    whole = list(map(_template_arguments, plain))
     if _are_distinct(whole) and max(map(len, whole)) <= WIDTH:
         return whole
     if len(symbols) == 1:
         return [_head(whole[0])]
     shown = whole
-    for parts in ([_parts(_QUALIFIER.sub("", name)) for name in names], map(_parts, names)):
-        shown = _differences(list(parts), "<>" if any(whole) else "()")
+    for spelling in (plain, names):
+        shown = _differences(list(map(_parts, spelling)), "<>" if any(whole) else "()")
         if _are_distinct(shown):
             return shown
     # Such as static kernels of linked units, which differ in a suffix of the symbol alone.
@@ -104,7 +107,7 @@ def _differences(family: list[_Parts], brackets: str) -> list[str]:
 
     def render(chosen: Iterable[tuple[str, ...]]) -> list[str]:
         ordered = sorted(chosen, key=columns.__getitem__)
-        rows = (" ".join(_word(column[row]) for column in ordered) for row in range(len(family)))
+        rows = (_joined([(columns[each], each[row]) for each in ordered]) for row in range(len(family)))
         return [f"{brackets[0]}{_LEFT_OUT} {row}{brackets[1]}" for row in rows]
 
     if max(map(len, everything := render(columns))) <= WIDTH:
@@ -125,5 +128,14 @@ def _cost(column: tuple[str, ...]) -> int:
     return max(map(len, column)) + 8
 
 
-def _word(text: str) -> str:
-    return text.replace(" *", "*").replace(" ", "_") or "-"
+def _joined(words: list[tuple[_Path, str]]) -> str:
+    """A word goes in brackets after the type whose argument it is, if that is shown too."""
+    text, enclosing = "", list[_Path]()
+    for path, word in (*words, ((), "")):
+        while enclosing and not (len(path) > len(enclosing[-1]) and path[: len(enclosing[-1])] == enclosing[-1]):
+            enclosing.pop()
+            text = text[:-1] if text.endswith("<") else text + ">"
+        if path and (word or not enclosing):
+            text += " " * (text[-1:] not in ("", "<")) + (word.replace(" *", "*").replace(" ", "_") or "-") + "<"
+            enclosing.append(path)
+    return text

@@ -1,5 +1,6 @@
 """A kernel's IR as the analysis sees it, with calls inlined, and with the facts about each instruction."""
 
+import re
 from collections.abc import Iterator
 
 from irscan.analysis.execution.events import Access, Event, MemoryEvent, Promise
@@ -8,10 +9,12 @@ from irscan.inspection.model import IrLine
 from irscan.inspection.phrases import bytes_text, ranges_text, runs
 from irscan.inspection.survey import Survey, synchronization
 from irscan.ir.model import Instruction, constant_int
+from irscan.ir.parser import NAME
 from irscan.ir.skeleton import DIVISOR, LEAVE, WATCH
 from irscan.names import short_name
 from irscan.rules.parameters import parameter_of
 
+_LOCAL = re.compile(rf"%({NAME})")
 _BOOKKEEPING = (f"@{DIVISOR}(", f"@{WATCH}(", "@llvm.lifetime.")
 
 
@@ -26,7 +29,7 @@ def listing(survey: Survey) -> list[IrLine]:
         note = (
             "never runs" if block not in facts.trace.frames else "loop" * (loop.header is block and bool(loop.parent))
         )
-        lines.append(IrLine("label", f"{block.name}:", note))
+        lines.append(IrLine("label", f"{survey.block_names[block.name]}:", note))
         for instruction in block.instructions:
             if not any(marker in instruction.text for marker in _BOOKKEEPING):
                 lines.append(annotate(instruction, events.get(instruction, [])))
@@ -40,16 +43,19 @@ class _Annotator:
 
     def __call__(self, instruction: Instruction, events: list[Event]) -> IrLine:
         survey = self._survey
-        line = IrLine("other", survey.readable(" ".join(repr(instruction).split())))
-        memory = [event for event in events if isinstance(event, MemoryEvent) and event.space in ("lds", "global")]
+        text = " ".join(repr(instruction).split())
+        if instruction.opcode in ("br", "switch", "phi"):
+            text = _LOCAL.sub(lambda name: "%" + survey.block_names.get(name[1], name[1]), text)
+        line = IrLine("other", survey.readable(text))
+        memory = [event for event in events if isinstance(event, MemoryEvent)]
         if lds := [access for event in memory if event.space == "lds" for access in event.accesses]:
             line.kind, line.note = "lds", "; ".join(self._lds_notes(lds))
         elif described := list(dict.fromkeys(each[1] for event in events if (each := synchronization(event)))):
             phases = ranges_text(runs(map(survey.facts.phases.phase_of, events)))
             threads = survey.threads(event.guard for event in events)
             line.kind, line.note = "sync", ", ".join(filter(None, (*described, f"phase {phases}", threads)))
-        elif memory:
-            line.kind, line.note = "global", f"global {' and '.join(dict.fromkeys(event.kind for event in memory))}"
+        elif kinds := dict.fromkeys(filter(None, map(survey.global_kind, events))):
+            line.kind, line.note = "global", f"global {' and '.join(kinds)}"
         elif events and isinstance(events[0], Promise):
             line.kind, line.note = "noalias", f"noalias {self._parameter(events[0])} holds from here"
         elif f"@{LEAVE}(" in instruction.text and instruction.block in survey.facts.trace.frames:

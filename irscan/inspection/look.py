@@ -87,7 +87,7 @@ def _kernel(module: StagedModule, unit: "Unit", label: str, request: Request) ->
     view, row = module_view(unit, module.name, matches[:1]), matches[0]
     scan = Scan(unit, label)
     try:
-        _, facts = next(unit.facts([unit.module.kernels[row.number - request.first_number]]))
+        _, facts = next(unit.facts([each for each in unit.module.kernels if each.symbol == row.symbol]))
         if isinstance(facts, UnsupportedError):
             raise facts
         scan.check(facts)

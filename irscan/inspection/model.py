@@ -100,7 +100,7 @@ class Phase:
     is_later_iterations: bool = False
     """Whether its barrier stands for all the iterations of a loop after those that are listed."""
     same_as: int | None = None
-    """The first phase with the same steps and end."""
+    """The first phase with the same steps and end, the numbers of the accesses apart."""
 
 
 @dataclass

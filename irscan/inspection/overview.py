@@ -10,10 +10,9 @@ from irscan.ir.types import LDS_SPACE
 
 
 def named_rows(unit: Unit, first_number: int) -> list[KernelRow]:
-    """A row for each kernel, with only its names filled in."""
-    symbols = [kernel.symbol for kernel in unit.module.kernels]
-    names = labels(symbols)
-    return [KernelRow(number, symbol, *names[symbol]) for number, symbol in enumerate(symbols, first_number)]
+    """A row for each kernel, with only its names filled in. The instances of a template stand together."""
+    names = labels(kernel.symbol for kernel in unit.module.kernels)
+    return [KernelRow(number, symbol, *names[symbol]) for number, symbol in enumerate(names, first_number)]
 
 
 def module_view(unit: Unit, name: str, rows: list[KernelRow]) -> ModuleView:

@@ -25,7 +25,7 @@ def ranges_text(ranges: Sequence[tuple[int, int]], limit: int = 3, prefix: str =
 def bytes_text(touched: Bytes) -> str:
     ranges = touched.ranges
     if len(ranges) > 2 or touched.has_gaps:
-        known = f"{touched.count} of {ranges[0][0]}..{ranges[-1][1]}"
+        known = f"{touched.count} bytes in {ranges[0][0]}..{ranges[-1][1]}"
     else:
         known = ranges_text(ranges)
     return " and ".join(filter(None, (known, "unknown" * touched.has_unknown)))

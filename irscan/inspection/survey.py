@@ -11,12 +11,13 @@ from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Access, Event, MemoryObject
 from irscan.analysis.execution.objects import variable_name
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Location
 from irscan.inspection.model import AccessRow, Bytes
 from irscan.inspection.phrases import threads_text
-from irscan.ir.model import Instruction
+from irscan.ir.model import GlobalRef, Instruction
 from irscan.ir.module import SYMBOL
 from irscan.names import short_name
 
@@ -46,6 +47,8 @@ class Survey:
         self._places: dict[tuple[Instruction, Instruction | None], Location] = {}
         self._threads: dict[int, str] = {}
         self._symbols: dict[str, str] = {}
+        self.block_names = {block.name: f"bb{number}" for number, block in enumerate(facts.sites.cfg.order)}
+        """In place of the names that inlining has left."""
 
     def _pattern(self, access: Access) -> object:
         footprint = self.facts.footprints(access)
@@ -115,6 +118,21 @@ class Survey:
             active = np.flatnonzero(from_bitset(may, self.facts.launch.threads)).tolist()
             self._threads[may] = "" if may == self.facts.guards.everyone else threads_text(active)
         return self._threads[may]
+
+    def global_kind(self, event: Event) -> str:
+        """How an event uses global memory, buffer intrinsics included; empty if it does not, or reads a constant."""
+        sites, instruction = self.facts.sites, event.instruction
+        if isinstance(event, events.Call) and (event.reads_global or event.writes_global):
+            writes = any(effect.name == "global_write" for effect in sites.effects(instruction))
+            return "update" if writes and event.reads_global else "write" if writes else "read" * event.reads_global
+        if not isinstance(event, events.MemoryEvent) or event.space != "global":
+            return ""
+        if event.writes:
+            return event.kind
+        variables = self.facts.kernel.module.variables
+        roots = sites.origins.roots(pointer_operands(instruction)[-1])
+        named = [variables.get(root.name) if isinstance(root, GlobalRef) else None for root in roots]
+        return "" if named and all(each and each.kind == "constant" for each in named) else event.kind
 
     def readable(self, ir: str) -> str:
         """A line of IR without its metadata, and with each symbol as the source spells it."""

@@ -1,5 +1,7 @@
 """The phases between barriers, and the bytes of each LDS array that they read and write."""
 
+from dataclasses import replace
+
 from irscan.analysis.execution.events import Access, Event, MemoryEvent, MemoryObject
 from irscan.findings import Location
 from irscan.inspection.model import ArrayView, Phase, PhaseUse, Step
@@ -41,9 +43,9 @@ def timeline(survey: Survey) -> list[Phase]:
         if isinstance(event, MemoryEvent) and event.space == "lds":
             for access in event.accesses:
                 pending.setdefault((survey.place_in_phase(event), event.kind, access.object), []).append(access)
-        elif isinstance(event, MemoryEvent) and event.space == "global":
-            phase.global_reads += event.reads
-            phase.global_writes += event.writes
+        elif kind := survey.global_kind(event):
+            phase.global_reads += kind != "write"
+            phase.global_writes += kind != "read"
         elif described := synchronization(event):
             flush()
             place, threads = survey.place(event.instruction), survey.threads([event.guard])
@@ -60,7 +62,9 @@ def timeline(survey: Survey) -> list[Phase]:
     flush()
     firsts: dict[object, int] = {}
     for phase in phases:
-        key = (*phase.steps, None, *phase.end, phase.global_reads, phase.global_writes, phase.is_later_iterations)
+        # Unrolled code repeats a phase with instructions of its own.
+        steps = (replace(step, accesses=()) for step in phase.steps)
+        key = (*steps, None, *phase.end, phase.global_reads, phase.global_writes, phase.is_later_iterations)
         if firsts.setdefault(key, phase.number) != phase.number:
             phase.same_as = firsts[key]
     return phases

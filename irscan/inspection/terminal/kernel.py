@@ -1,6 +1,7 @@
 """One kernel: its LDS map, timeline, noalias parameters, findings and IR."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 from irscan.findings import SEVERITIES, Location
 from irscan.inspection.model import ArrayView, Bytes, Inspection, KernelView, Phase, Step
@@ -23,7 +24,7 @@ from irscan.report.styled import SEVERITY_STYLES, Line, Span
 from irscan.report.wording import count
 
 _BAR = 40
-_MAX_PLACE = 30
+_MAX_PLACE = 38
 _CELLS = {(False, False): (".", "dim"), (True, False): ("r", "cyan"), (False, True): ("w", "yellow")}
 _BASES = {"stated": "", "bound": " (from its launch bound)", "guessed": " (a guess; --block-size sets it)"}
 _IR_STYLES = {"label": "bold", "lds": "yellow", "sync": "bold green", "noalias": "magenta", "global": "cyan"}
@@ -76,7 +77,7 @@ class _Page:
 
     def lds_map(self) -> Iterator[Line]:
         arrays = self._kernel.arrays
-        yield from heading("LDS map", "r read, w written, x both, ? addresses unknown" if arrays else "no LDS is used")
+        yield from heading("LDS map", "bytes: r read, w written, x both, ? not known" if arrays else "no LDS is used")
         for array in arrays:
             size = "size set by the launch" if array.size is None else count(array.size, "byte")
             overrun = f", but accesses reach byte {array.extent - 1}" * (0 < (array.size or 0) < array.extent)
@@ -195,7 +196,10 @@ class _Page:
 
 def _numbers_text(numbers: list[int]) -> str:
     """Loops visit phases at a fixed distance, which the first two and the last show."""
-    return ranges_text(runs(numbers)).replace(", ", ",")
+    found = runs(numbers)
+    if len(found) <= 3 or len({second - first for first, second in pairwise(numbers)}) == 1:
+        return ranges_text(found).replace(", ", ",")
+    return f"{numbers[0]},{numbers[1]} +{len(numbers) - 2} more"
 
 
 def _bar(array: ArrayView, reads: Bytes, writes: Bytes) -> Iterator[Span]:

@@ -34,9 +34,10 @@ def lane_lines(kernel: KernelView, lanes: LaneMap, source: Callable[[Location], 
     merged = f"; the back end is likely to move {lanes.banks.width} bytes at once" * (lanes.banks.width != access.size)
     yield from heading("Lane to bank", f"the first bank of each lane{merged}")
     yield from _per_thread(lanes.first_banks)
-    unverified = f"; the model of {kernel.target} is unverified" * (not lanes.is_verified)
-    yield from heading(f"Words per bank: {_verdict(lanes.banks)}", f"* is 10 or more{unverified}")
+    yield from heading(f"Words per bank: {_verdict(lanes.banks)}", "a row is served at once; * is 10 or more")
     yield from _grid(lanes.banks, lanes.groups)
+    if not lanes.is_verified:
+        yield from paragraph(f"The bank model of {kernel.target} for this access is unverified.", "dim", "  ")
     if lanes.padding and lanes.padded:
         pad, every = lanes.padding["pad"], lanes.padding["every"]
         yield from heading(f"With {pad} bytes of padding after every {every}: {_verdict(lanes.padded)}")

@@ -10,7 +10,6 @@ from irscan.report import summary
 from irscan.report.styled import SEVERITY_STYLES, Line, Span
 from irscan.report.wording import count, printable
 
-_NAME_WIDTH = 48
 _HEADER = f"{'block':>8}{'LDS bytes':>14}{'barriers':>9}{'noalias':>8}  findings"
 
 
@@ -46,7 +45,9 @@ def _table(module: ModuleView) -> Iterator[Line]:
         families.setdefault(row.name, []).append(row)
     digits = len(str(module.kernels[-1].number))
     longest = max(len(printable(row.name + row.instance)) for row in module.kernels)
-    width = max(min(longest, _NAME_WIDTH + 2 - digits), len("kernel"))
+    figures = {row.number: list(_figures(row, module)) for row in module.kernels}
+    taken = max(len(_HEADER), *(sum(len(text) for text, _ in spans) for spans in figures.values()))
+    width = max(min(longest, WIDTH - taken - digits - 1), len("kernel"))
     yield [(f"{'#':>{digits}} {'kernel':{width}}{_HEADER}", "bold underline")]
     for name, rows in families.items():
         is_apart = any(len(printable(name + row.instance)) > width for row in rows)
@@ -55,7 +56,7 @@ def _table(module: ModuleView) -> Iterator[Line]:
         for row in rows:
             text = printable(row.instance if is_apart else name + row.instance)
             first, *rest = (textwrap.wrap(text, width, subsequent_indent="    ") if is_apart else [text]) or [""]
-            yield [(f"{row.number:>{digits}} ", "dim"), (f"{first:{width}}", ""), *_figures(row, module)]
+            yield [(f"{row.number:>{digits}} ", "dim"), (f"{first:{width}}", ""), *figures[row.number]]
             yield from ([(" " * (digits + 1) + line, "")] for line in rest)
 
 
@@ -81,6 +82,8 @@ def _figures(row: KernelRow, module: ModuleView) -> Iterator[Span]:
 
 def _legend(inspection: Inspection, rows: list[KernelRow]) -> Iterator[str]:
     yield "LDS bytes, barriers and noalias are static estimates: they include code that may never run."
+    if any(row.instance.startswith(("<.. ", "(.. ")) for row in rows):
+        yield "kernel: `..` is followed by the arguments that tell the instances apart; --format json has symbols."
     if any(row.has_dynamic_lds for row in rows):
         yield "LDS bytes: + means that the launch adds dynamic LDS."
     if any(row.noalias_into_lds for row in rows):

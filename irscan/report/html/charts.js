@@ -1,6 +1,6 @@
 // LDS bytes against phases, bank heat maps, and accesses per phase.
 
-const MAP = { left: 58, width: 400, top: 18 };
+const MAP = { left: 58, width: 420, top: 18 };
 
 function legend(...entries) {
   return entries.map(([kind, text]) => html("span", { class: "key" }, html("i", { class: kind }), text));
@@ -8,7 +8,7 @@ function legend(...entries) {
 
 // `flagged` is the first and last byte that a finding is about.
 function arrayPicture(array, phases, flagged) {
-  const row = Math.max(4, Math.min(18, Math.floor(320 / phases)));
+  const row = Math.max(5, Math.min(26, Math.floor(380 / phases)));
   const height = MAP.top + phases * row;
   const x = (byte) => MAP.left + (Math.min(Math.max(byte, 0), array.extent) * MAP.width) / array.extent;
   const bar = ([first, last], top, thickness) => {
@@ -16,24 +16,26 @@ function arrayPicture(array, phases, flagged) {
     return `M${x(first).toFixed(1)} ${top}h${width.toFixed(1)}v${thickness}h${-width.toFixed(1)}z`;
   };
   const uses = array.phases.map((use) => {
-    const half = (row - (row > 6 ? 2 : 1)) / 2;
-    const side = (kind, bytes, top) => [
-      bytes.has_unknown && svg("path", { class: `${kind} unknown`, d: bar([0, array.extent - 1], top, half) }),
-      bytes.ranges.length > 0 && svg("path", { class: kind, d: bytes.ranges.map((each) => bar(each, top, half)).join("") }),
-    ];
-    const told = [["reads", use.reads], ["writes", use.writes]].filter(([, bytes]) => bytesText(bytes));
-    const top = MAP.top + use.phase * row + 0.5;
+    const told = [["read", use.reads], ["write", use.writes]].filter(([, bytes]) => bytesText(bytes));
+    const margin = Math.ceil(row / 6);
+    const thickness = (row - 2 * margin) / told.length;
+    const sides = told.map(([kind, bytes], position) => {
+      const top = MAP.top + use.phase * row + margin + position * thickness;
+      return [
+        bytes.has_unknown && svg("path", { class: `${kind} unknown`, d: bar([0, array.extent - 1], top, thickness) }),
+        bytes.ranges.length > 0 && svg("path", { class: kind, d: bytes.ranges.map((each) => bar(each, top, thickness)).join("") }),
+      ];
+    });
     return svg(
       "g",
       { class: "use" },
       svg("title", {}, `phase ${use.phase}: ${told.map(([verb, bytes]) => `${verb} ${bytesText(bytes)}`).join("; ")}`),
-      side("read", use.reads, top),
-      side("write", use.writes, top + half),
+      sides,
     );
   });
   const every = Math.ceil(13 / row);
   const labelled = Array.from({ length: Math.ceil(phases / every) }, (_, index) => index * every);
-  const ticks = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((array.extent * quarter) / 4)));
+  const ticks = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round(((array.size ?? array.extent) * quarter) / 4)));
   const isMapped = array.size !== null || array.extent > 1;
   return picture(
     `bytes of ${array.name} in each phase`,
@@ -41,10 +43,8 @@ function arrayPicture(array, phases, flagged) {
     height + 8,
     svg("rect", { class: "ground", x: MAP.left, y: MAP.top, width: MAP.width, height: phases * row }),
     isMapped && [...ticks].map((byte) => svg("text", { class: "axis middle", x: x(byte), y: 11 }, grouped(byte))),
-    labelled.map((phase) => [
-      svg("path", { class: "rule", d: `M${MAP.left - 3} ${MAP.top + phase * row}h${MAP.width + 3}` }),
-      svg("text", { class: "axis end", x: MAP.left - 6, y: MAP.top + phase * row + Math.max(row / 2, 4) + 4 }, phase || "phase 0"),
-    ]),
+    svg("path", { class: "boundary", d: Array.from({ length: phases - 1 }, (_, n) => `M${MAP.left} ${MAP.top + (n + 1) * row}h${MAP.width}`).join("") }),
+    labelled.map((phase) => svg("text", { class: "axis end", x: MAP.left - 6, y: MAP.top + (phase + 0.5) * row + 4 }, phase || "phase 0")),
     uses,
     array.size > 0 && array.size < array.extent && svg("path", { class: "limit", d: `M${x(array.size)} ${MAP.top - 3}V${height + 3}` }),
     flagged && svg("path", { class: "flagged", d: bar(flagged, MAP.top - 3, phases * row + 6) }),
@@ -57,7 +57,7 @@ function ldsPanel(view, details = {}) {
   const arrays = named.length ? named : view.arrays;
   const flagged = named.length === 1 && details.bytes;
   const hasUnknown = arrays.some((array) => array.phases.some((use) => use.reads.has_unknown || use.writes.has_unknown));
-  const keys = [["read", "read"], ["write", "written"], hasUnknown && ["unknown", "addresses unknown"], flagged && ["flagged", "this finding"]];
+  const keys = [["read", "read"], ["write", "written"], ["boundary", "barrier"], hasUnknown && ["unknown", "addresses unknown"], flagged && ["flagged", "this finding"]];
   const drawn = arrays.map((array) => {
     const size = array.size === null ? "size set by the launch" : counted(array.size, "byte");
     const overrun = array.size > 0 && array.size < array.extent ? "; accesses go past the dashed line, its end" : "";

@@ -56,7 +56,7 @@ function bytesText(bytes) {
   const { ranges } = bytes;
   const known =
     ranges.length > 2 || bytes.has_gaps
-      ? `${bytes.count} of ${ranges[0][0]}..${ranges.at(-1)[1]}`
+      ? `${bytes.count} bytes in ${ranges[0][0]}..${ranges.at(-1)[1]}`
       : ranges.map(([first, last]) => (first === last ? `${first}` : `${first}..${last}`)).join(", ");
   return [known, bytes.has_unknown && "unknown"].filter(Boolean).join(" and ");
 }

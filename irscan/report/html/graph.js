@@ -77,7 +77,7 @@ function nodeShape(node, box, { left, width, indent }, stepsAt) {
   });
   return [
     svg("rect", { class: "node", x: left, y: box.top, width, height: box.bottom - box.top, rx: 4 }),
-    svg("text", { class: "axis", x: left + GRAPH.padding, y: box.top + 13 }, box.top === 4 ? "entry" : `%${node.block}`),
+    svg("text", { class: "axis", x: left + GRAPH.padding, y: box.top + 13 }, node.block === "bb0" ? "bb0 (entry)" : node.block),
     rows,
   ];
 }

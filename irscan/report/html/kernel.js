@@ -156,7 +156,7 @@ function laneMap(lanes) {
   const shifted = lanes.is_shifted ? ", before an unknown offset that all threads share" : "";
   return [
     lanes.banks && [html("p", { class: "caption" }, bankCaption(lanes)), bankMaps(lanes)],
-    html("p", { class: "caption" }, `The byte of each active thread${shifted}, with its bank set low.`),
+    html("p", { class: "caption" }, `The byte of each active thread${shifted}, with its bank as a subscript.`),
     html("div", { class: "scroll lanes" }, table([">thread", ...Array.from({ length: perRow }, (_, n) => `>+${n}`)], html("tbody", {}, rows))),
   ];
 }
