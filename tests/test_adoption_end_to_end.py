@@ -56,6 +56,25 @@ def test_fix_removes_exactly_the_blamed_qualifiers(clang, debug):
     assert check(fixed, clang=clang, debug=debug).returncode == 0
 
 
+def test_a_long_signature_with_aliases_is_fixed_from_line_tables():
+    inputs = "".join(f"const float* __restrict__ in{number}, " for number in range(12))
+    source = f"""#include "gpu.h"
+    enum Mode {{ lower }};
+    using Index = int;
+    __device__ float mirror(Index n, {inputs}float* /*!*/__restrict__ slots, int* __restrict__ y, Mode m) {{
+        slots[threadIdx.x] = in0[n];
+        __syncthreads();
+        return slots[63 - threadIdx.x];
+    }}
+    __global__ void BLOCK(64) kernel(const float* in, float* out) {{
+        __shared__ float slots[64];
+        out[threadIdx.x] = mirror(threadIdx.x, {"in, " * 12}slots, nullptr, lower);
+    }}
+    """
+    assert "parameter `slots` of `mirror`" in check(source, "--fix").stdout
+    assert Path("k.hip").read_text() == source.replace("/*!*/__restrict__ ", "/*!*/")
+
+
 def test_a_long_kernel_signature_with_structs_is_fixed_from_line_tables():
     inputs = "".join(f"const T* __restrict__ in{number}, " for number in range(12))
     source = f"""#include "gpu.h"

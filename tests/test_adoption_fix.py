@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("project")
 PLAIN = "void f(float* __restrict__ p) {}\n"
 
 
-def blame(source, index=0, count=1, *, name="", function="f", line=1, ir="", file="k.hip"):
+def blame(source, index=0, count=1, *, name="", function="f", line=1, ir="", slot=None, file="k.hip"):
     """Save `source`, and make the finding that blames one of its parameters."""
     data = source if isinstance(source, bytes) else source.encode()
     Path(file).write_bytes(data)
@@ -25,6 +25,7 @@ def blame(source, index=0, count=1, *, name="", function="f", line=1, ir="", fil
         "parameter": name,
         "parameter_index": index,
         "parameter_count": count,
+        "ir_parameter": slot,
         "function_name": function,
         "source_md5": hashlib.md5(data).hexdigest(),
     }
@@ -75,7 +76,7 @@ def refusal(blamed):
             "void f(Pair s, float* «__restrict__ »p, float* __restrict__ b, Empty e) {}",
             2,
             4,
-            {"ir": "define void @f(ptr noalias sret(%S), ptr %this, i32, i32, ptr noalias, ptr noalias) #0"},
+            {"ir": "define void @f(ptr noalias sret(%S), ptr %this, i32, i32, ptr noalias, ptr noalias) #0", "slot": 4},
         ),
     ],
 )
@@ -211,11 +212,3 @@ def test_any_text_is_refused_or_loses_only_the_keyword():
         assert Path("k.hip").read_text() == (source.replace("__restrict__ ", "") if plan.edits else source)
         edited += len(plan.edits)
     assert edited > 20
-
-
-def test_the_order_of_noalias_settles_what_structs_leave_open():
-    blamed = blame("void f(A a, float* __restrict__ p, float* __restrict__ q, B b) {}", 2, 4, ir="define void @f(...")
-    assert "hides which parameter" in refusal(blamed)
-    for marked, name in (([1, 2], b"q"), ([2, 3], b"p")):
-        [edit] = plan_fixes([replace(blamed, details=blamed.details | {"noalias_parameters": marked})]).edits
-        assert edit.path.read_bytes()[edit.end : edit.end + 1] == name

@@ -111,6 +111,14 @@ def test_host_code_fails_only_when_there_is_nothing_else(check, irscan, tmp_path
     assert "no device code" in err
 
 
+def test_an_empty_device_module_is_no_device_code(check, tmp_path):
+    compile_hip("int on_the_host() { return 1; }", tmp_path / "empty.bc")
+    for _ in ("cold", "cached"):
+        code, report = check("empty.bc")
+        assert (code, report["inputs"][0]["error"]) == (2, "no device code, only host code")
+    assert check("empty.bc", CLEAN)[0] == 0
+
+
 def test_machine_code_fails_when_named_and_is_counted_in_a_directory(check, tmp_path):
     (tmp_path / "out").mkdir()
     build(tmp_path / "out" / "plain.o", "-c")
@@ -139,7 +147,7 @@ def test_skipped_kernels_show_in_every_format_and_fail_only_when_strict(irscan, 
     assert (code, strict_code) == (0, 2)
     assert '"kernels_skipped": 1' in out if format == "json" else "1 of 2 kernels not checked" in out
     assert "--effort full" in out
-    assert ("1 of 2 kernels not checked" in err) == (format in ("json", "sarif", "junit"))
+    assert ("1 of 2 kernels not checked" in err) == (format not in ("text", "oneline", "github"))
     assert irscan(*flags, "--strict", "--effort", "full")[0] == 0
 
 

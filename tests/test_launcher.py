@@ -11,7 +11,7 @@ import sys
 import pytest
 from artifacts import HIPCC_ENVIRONMENT, faulty_source, hip_command, run, script
 from elftools.elf.elffile import ELFFile
-from toolbox import ROOT, require, run_cli
+from toolbox import CASES, ROOT, require, run_cli
 
 RULE = ("--select", "noalias-lds")
 
@@ -62,6 +62,30 @@ def test_the_cmake_example_fails_is_fixed_and_passes(tmp_path):
     run(cmake, "--build", build)
     assert (build / "libreduce.a").exists()
     assert findings("check", build) == []
+
+
+def test_the_launcher_of_cmakes_hip_language(tmp_path):
+    # CMake insists on the HIP runtime's package, which a library that is never linked does not need.
+    package = tmp_path / "rocm/lib/cmake/hip-lang/hip-lang-config.cmake"
+    package.parent.mkdir(parents=True)
+    package.touch()
+    lists = "cmake_minimum_required(VERSION 3.21)\nproject(k LANGUAGES HIP)\nadd_library(k STATIC k.hip)\n"
+    (tmp_path / "CMakeLists.txt").write_text(lists)
+    (tmp_path / "k.hip").write_text(faulty_source())
+    settings = {
+        "HIP_COMPILER": require("clang-22"),
+        "HIP_COMPILER_ROCM_ROOT": tmp_path / "rocm",
+        "HIP_COMPILER_LAUNCHER": f"{sys.executable};-m;irscan;cc",
+        "HIP_FLAGS": f"-nogpulib -nogpuinc -I{CASES}",
+        "HIP_ARCHITECTURES": "gfx90a;gfx1100",
+        "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
+        "EXPORT_COMPILE_COMMANDS": "ON",
+    }
+    run(require("cmake"), "-B", "build", *(f"-DCMAKE_{name}={value}" for name, value in settings.items()))
+    failed = subprocess.run(["cmake", "--build", "build"], capture_output=True, text=True, timeout=300)
+    assert (failed.returncode != 0, failed.stderr.count("[noalias-lds]")) == (True, 1)
+    assert run_cli("check", "-p", "build", "--fix").returncode == 1
+    run("cmake", "--build", "build")
 
 
 def test_the_workflow_example_annotates_the_defect(tmp_path):

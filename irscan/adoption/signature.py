@@ -13,7 +13,8 @@ _OPENERS = {"(": ")", "[": "]", "{": "}"}
 _SCALAR_WORDS = re.compile(
     r"const|volatile|signed|unsigned|bool|char|short|int|long|float|double|uint|std|size_t|ptrdiff_t|u?int\d+_t"
 )
-_KERNEL_HEADER = re.compile(r"define [^@]*\b(amdgpu|ptx)_kernel\b")
+# A mangled name lists the parameters, and a kernel takes each struct whole.
+_COUNTS_AS_SOURCE = re.compile(r'define [^@]*(\b(amdgpu|ptx)_kernel\b|@"?_Z)')
 _RESTRICT = ("__restrict__", "__restrict")
 # In C++ a plain `restrict` can only be a macro.
 _C_RESTRICT = (*_RESTRICT, "restrict")
@@ -217,35 +218,28 @@ def _by_name(parameters: list[Parameter], finding: Finding) -> Parameter | None:
 
 def _by_noalias_order(parameters: list[Parameter], finding: Finding) -> Parameter | None:
     """If the source spells as many qualifiers as the IR header has `noalias`, they pair up in order."""
-    index, count = _position(finding)
-    marked = finding.details.get("noalias_parameters") or _noalias_in_header(finding.location.ir, count)
-    spelled = [parameter for parameter in parameters if parameter.qualifiers]
-    if isinstance(marked, list) and index in marked and len(marked) == len(spelled):
-        return spelled[marked.index(index)]
-    return None
-
-
-def _noalias_in_header(excerpt: str, count: int) -> list[int]:
-    """Which of the last `count` parameters are `noalias`; empty if the excerpt is cut short."""
-    header = list(tokenize(excerpt.replace("#", " ").encode(errors="replace")))
+    header = list(tokenize(finding.location.ir.replace("#", " ").encode(errors="replace")))
     symbol = next((i for i, token in enumerate(header) if token.text == "@"), len(header))
     opening = next((i for i in range(symbol, len(header)) if header[i].text == "("), len(header))
     closing = _closing(header, opening)
+    if _text(header, 0) != "define" or closing == len(header):
+        return None
     slots = [{token.text for token in part} for part in _split(header[opening + 1 : closing])]
-    if _text(header, 0) != "define" or closing == len(header) or len(slots) < count:
-        return []
-    # What precedes the declared parameters is `this` or the slot for the result.
-    return [i for i, words in enumerate(slots[len(slots) - count :]) if "noalias" in words]
+    marked = [i for i, words in enumerate(slots) if "noalias" in words and "sret" not in words]
+    spelled = [parameter for parameter in parameters if parameter.qualifiers]
+    slot = finding.details.get("ir_parameter")
+    return spelled[marked.index(slot)] if slot in marked and len(marked) == len(spelled) else None
 
 
 def _by_slot(parameters: list[Parameter], finding: Finding) -> Parameter:
-    """The only parameter that can lie at the finding's place among the IR parameters."""
+    """The only parameter that can lie at the finding's place, which may count IR parameters."""
     index, count = _position(finding)
-    # A kernel takes each struct whole, in one IR parameter.
-    is_kernel = _KERNEL_HEADER.match(finding.location.ir)
+    is_spelled_out = count == len(parameters) and not any(parameter.may_be_several for parameter in parameters)
+    if is_spelled_out and _COUNTS_AS_SOURCE.match(finding.location.ir):
+        return parameters[index]
 
     def can_fill(group: list[Parameter], slots: int) -> bool:
-        certain = sum(not each.may_be_several if is_kernel else each.takes_one_slot for each in group)
+        certain = sum(parameter.takes_one_slot for parameter in group)
         return slots == certain or (slots > certain and certain < len(group))
 
     def fits(position: int) -> bool:

@@ -116,7 +116,7 @@ def _add_module(total: InputResult, part: InputResult, arch: str) -> None:
 def _why_empty(outcome: Outcome) -> str:
     """Empty for a host file met in a directory, which is not worth a mention."""
     archs = {arch for staged in outcome.staged.values() for arch in staged.other_archs}
-    archs |= {scanned.arch for scanned in outcome.scanned.values() if isinstance(scanned, ModuleResult)}
+    archs |= {each.arch for each in outcome.scanned.values() if isinstance(each, ModuleResult) and not each.report}
     if archs:
         return f"{NO_DEVICE_CODE} for the chosen --arch, only for {', '.join(sorted(archs))}"
     return f"{NO_DEVICE_CODE}, only host code" if outcome.source.is_named else ""
