@@ -5,12 +5,12 @@ from typing import Any
 
 from irscan.analysis.execution.events import MemoryEvent
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.promises import Run
 from irscan.compiler.compare import LOAD_FORWARDED, Comparison, Fault
 from irscan.compiler.replay.machine import Replay
 from irscan.compiler.replay.touches import Touch
 from irscan.findings import Finding, Location, Related
-from irscan.ir.source import parameter_name, written_parameters
-from irscan.names import short_name
+from irscan.rules.parameters import parameter_of
 
 
 def describe(fault: Fault, comparison: Comparison, before: KernelFacts, after: KernelFacts) -> Finding:
@@ -38,7 +38,7 @@ def describe(fault: Fault, comparison: Comparison, before: KernelFacts, after: K
         location,
         subject=target.space,
         related=tuple(related),
-        remedy=_remedy(fault),
+        remedy=_remedy(before, fault),
         kernels=(before.kernel.definition.symbol,),
         details={
             "array": target.name.strip("`"),
@@ -62,19 +62,14 @@ def _instead(fault: Fault, other: Touch, reader: str) -> str:
     return f"{reader} has only what it {'stored' if other.event.writes else 'loaded'} here, {distance}"
 
 
-def _remedy(fault: Fault) -> str:
+def _remedy(facts: KernelFacts, fault: Fault) -> str:
     promises = [promise for touch in (fault.culprit, fault.read, fault.write) for promise in touch.access.promises]
     first, last = fault.write.event.index, fault.read.event.index
     # A promise matters only while its function runs, so one that is open at both ends is the likeliest cause.
     promises.sort(key=lambda promise: not (promise.index < first and (promise.end < 0 or promise.end >= last)))
-    if not promises or (function := promises[0].function) is None:
+    if not promises or promises[0].function is None:
         return "remove `__restrict__` from the pointer through which the threads exchange this data"
-    argument, listed = function.arguments[promises[0].parameter], written_parameters(function)
-    name = parameter_name(function, argument)
-    parameter = (
-        f"parameter `{name}`" if name else f"parameter {listed.index(argument) + 1}" if argument in listed else "`this`"
-    )
-    return f"remove `__restrict__` from {parameter} of `{short_name(function.symbol)}`"
+    return parameter_of(facts, Run(promises[0])).remedy
 
 
 def _phase_counts(comparison: Comparison, space: str) -> Iterator[dict[str, Any]]:

@@ -12,7 +12,7 @@ from irscan.compiler.compare import LOAD_FORWARDED, STORE_DROPPED, Comparison
 from irscan.compiler.describe import describe
 from irscan.compiler.replay.machine import ReplaySites
 from irscan.compiler.replay.scenario import Scenario, drawn_scenario, standard_scenarios
-from irscan.compiler.sharing import accesses_to, shared_memory
+from irscan.compiler.sharing import accesses_to, exchanging, shared_memory
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 
@@ -21,7 +21,7 @@ _MAX_AIMED_SCENARIOS = 6
 _MAX_DRAWN_SCENARIOS = 12
 _MAX_WITNESS_SEARCHES = 16
 # Events replayed, after which no further scenario is tried just to reach more accesses.
-_EVENT_BUDGET = 60_000
+_EVENT_BUDGETS = {"lds": 60_000, "global": 8_000}
 
 
 @dataclass
@@ -38,10 +38,11 @@ def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] |
     """`only` narrows the comparison to some of the memory that `irscan.compiler.sharing` names."""
     old = ReplaySites(before.kernel, before.sites.calls)
     memory = shared_memory(old, only)
-    if not old.has_barrier or not (shared := accesses_to(old, memory)):
+    accesses = accesses_to(old, memory) if old.has_barrier else []
+    if not (shared := exchanging(old, accesses)):
         return KernelDiff()
     new = ReplaySites(after.kernel, after.sites.calls)
-    wanted = {*shared, *accesses_to(new, memory, loosely=True)}
+    wanted = {*accesses, *accesses_to(new, memory, loosely=True)}
     search, doubts, obstacle = _Search(before, shared), dict[Instruction, str](), ""
     findings: dict[tuple[object, ...], Finding] = {}
     for scenario in search.scenarios():
@@ -87,8 +88,12 @@ class _Search:
     def scenarios(self) -> Iterator[Scenario]:
         yield from standard_scenarios(self._facts.launch.threads)
         for more in (self._aimed(), map(drawn_scenario, range(_MAX_DRAWN_SCENARIOS))):
-            while self.missed() and self.events < _EVENT_BUDGET and (scenario := next(more, None)):
+            while self.events < self._budget() and (scenario := next(more, None)):
                 yield scenario
+
+    def _budget(self) -> int:
+        spaces = {space for site in self.missed() for space in self._facts.sites.spaces(site)}
+        return max((_EVENT_BUDGETS.get(space, 0) for space in spaces), default=0)
 
     def _aimed(self) -> Iterator[Scenario]:
         searched, tried = set[Instruction](), list[dict[str, int]]()

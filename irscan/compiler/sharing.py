@@ -4,11 +4,14 @@ from collections.abc import Collection
 
 from irscan.analysis.origin import Root, space_of
 from irscan.analysis.sites import Sites, pointer_operands, written_operands
-from irscan.ir.model import Argument, Instruction, Value
+from irscan.analysis.solver import solve
+from irscan.ir.model import Argument, Block, Instruction, Value
 from irscan.ir.module import Variable
 from irscan.ir.skeleton import COPY_INTRINSICS
 
 _MOVES_DATA = frozenset(["lds", "lds_unknown", "atomic", "unknown", "unlisted"])
+_Pending = tuple[frozenset[str], frozenset[str]]
+"""The memory touched so far along a path, and that touched with a barrier since."""
 
 
 def promised_memory(front_end: Sites) -> set[str]:
@@ -30,13 +33,47 @@ def accesses_to(sites: Sites, memory: Collection[str], *, loosely: bool = False)
     """`loosely` takes in all of LDS, where a build may have moved data to variables of its own making."""
 
     def is_wanted(site: Instruction) -> bool:
-        names = {name for pointer in pointer_operands(site) for name in _names(sites, pointer)}
-        if not pointer_operands(site):
-            is_hidden = any(effect.name == "lds_unknown" for effect in sites.effects(site))
-            names = {"lds ?"} if is_hidden else names
+        names = _touched(sites, site)
         return any(_may_be_one_of(name, memory) or (loosely and _space(name) == "lds") for name in names)
 
     return [site for site in _accesses(sites) if is_wanted(site)]
+
+
+def exchanging(sites: Sites, accesses: Collection[Instruction]) -> list[Instruction]:
+    """The writes from which some path leads over a barrier to a read of the same memory, and those reads."""
+    cfg, chosen = sites.cfg, set(accesses)
+    names = {site: _touched(sites, site) for site in accesses}
+
+    def beyond_a_barrier(forward: bool) -> set[Instruction]:
+        """Forward, the reads that follow a write in that way; backward, the writes that a read follows."""
+        found = set()
+
+        def transfer(block: Block, state: _Pending) -> _Pending:
+            near, far = state
+            for site in sites.of_block[block][:: 1 if forward else -1]:
+                if site.opcode == "call" and any(each.name in ("barrier", "wait") for each in sites.effects(site)):
+                    far |= near
+                if site in chosen:
+                    reads, writes = site.opcode != "store", site.opcode != "load"
+                    if (reads if forward else writes) and any(_may_be_one_of(name, far) for name in names[site]):
+                        found.add(site)
+                    near |= names[site] if (writes if forward else reads) else frozenset()
+            return near, far
+
+        order = cfg.order if forward else cfg.order[::-1]
+        following = (lambda block: block.successors) if forward else cfg.predecessors.__getitem__
+        start: dict[Block, _Pending] = dict.fromkeys(order, (frozenset(), frozenset()))
+        solve(order, following, start, transfer, lambda a, b: (a[0] | b[0], a[1] | b[1]))
+        return found
+
+    both = beyond_a_barrier(True) | beyond_a_barrier(False)
+    return [site for site in accesses if site in both]
+
+
+def _touched(sites: Sites, site: Instruction) -> frozenset[str]:
+    is_hidden = site.opcode == "call" and any(effect.name == "lds_unknown" for effect in sites.effects(site))
+    named = (name for pointer in pointer_operands(site) for name in _names(sites, pointer))
+    return frozenset([*named, *["lds ?"] * is_hidden])
 
 
 def _accesses(sites: Sites) -> list[Instruction]:
