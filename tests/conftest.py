@@ -1,5 +1,7 @@
 """Settings for the whole suite. Being here also puts this folder, and so `toolbox`, on the import path."""
 
+import sys
+
 import pytest
 
 pytest.register_assert_rewrite("toolbox")
@@ -12,8 +14,12 @@ def _private_environment(tmp_path_factory):
     """Keep tests out of the user's cache, and the user's colour settings out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        for name in ("NO_COLOR", "FORCE_COLOR", "GITHUB_WORKSPACE"):
+        for name in ("IRSCAN_CACHE_DIR", "NO_COLOR", "FORCE_COLOR", "GITHUB_WORKSPACE"):
             patch.delenv(name, raising=False)
+        # Without bytecode, each of the hundreds of commands that tests start would compile irscan again.
+        if sys.dont_write_bytecode:
+            patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
         yield
 
 
