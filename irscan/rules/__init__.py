@@ -30,10 +30,11 @@ _MODULES = (
 
 def catalog(patterns: Sequence[Path] = ()) -> dict[str, Rule]:
     """Every rule by id: those written in Python, then the path rules of the built-in and the given pattern files."""
+    from irscan.compiler.rules import RULES
     from irscan.rules.path_rules import from_pattern
 
     built_in = [import_module(f"{__name__}.{name}").check for name in _MODULES]
-    rules: dict[str, Rule] = {rule.id: rule for rule in built_in}
+    rules: dict[str, Rule] = {rule.id: rule for rule in (*built_in, *RULES)}
     for path_rule in load_patterns(patterns).rules:
         if path_rule.id in rules:
             raise PatternError(f"{path_rule.position}: there is already a rule `{path_rule.id}`")

@@ -29,7 +29,9 @@ def run_captured(
     command: Sequence[str | Path], *, cwd: Path | None = None, stdin: bytes = b"", timeout: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Like `run_program`, for a caller that wants stderr too."""
-    name = Path(command[0]).name
+    words = [str(word) for word in command]
+    is_prefixed = words[0] == "env" and len(words) > 1
+    name = Path(next((word for word in words[1:] if "=" not in word), "env") if is_prefixed else words[0]).name
     try:
         done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=timeout, check=False)
     except OSError as error:
