@@ -1,6 +1,7 @@
 """A function's control flow graph and its loop nest."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from irscan.errors import UnsupportedError
 from irscan.ir.model import Block, Function
@@ -43,6 +44,15 @@ class Cfg:
                 outer.steps.append(loop)
                 self.loop_of.update(dict.fromkeys(loop.blocks, loop))
             self.loop_of[block].steps.append(block)
+
+    @cached_property
+    def dead_ends(self) -> set[Block]:
+        """The blocks from which every path ends the program, as a failed assertion does."""
+        found: set[Block] = set()
+        for block in reversed(self.order):
+            if block.terminator.opcode != "ret" and found.issuperset(block.successors):
+                found.add(block)
+        return found
 
     def _loop_blocks(self, header: Block, latches: list[Block]) -> set[Block]:
         blocks, pending = {header}, list(latches)

@@ -80,7 +80,7 @@ class Conflicts:
             if next(a.meetings(b, relation, self._wave), None):
                 return self._witness(first, second, a, b, guard, relation, matters, {})
         elif not self._are_apart(a, b, relation):
-            if (a.flags | b.flags) & DATA:
+            if (a.flags | b.flags) & (DATA | BEYOND) == DATA:
                 return DATA_ADDRESS
             return self._sample(first, second, guard, relation, matters, is_eager)
         self._apart.add((a, b, relation))

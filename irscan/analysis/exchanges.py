@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
+from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
 from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.footprint import Relation
 from irscan.analysis.promises import Run
 from irscan.analysis.stakes import Stakes
-from irscan.analysis.symbolic.nodes import Guard
+from irscan.analysis.symbolic.nodes import VARYING, Guard
 
 _MAX_COMPARISONS = 5_000
+_MAX_INEXACT_COMPARISONS = 40
 # Whether the first and the second access write, best evidence first.
 _ORDERS = ((True, False), (False, True), (True, True))
 
@@ -92,6 +93,8 @@ class Exchanges:
             families.setdefault(footprints(party.access).family, []).append(party)
         for second in sorted(later, key=lambda each: not each.is_based):
             family = footprints(second.access).family
+            if self._is_in_doubt and footprints(second.access).flags & VARYING:
+                continue
             for first in families.get(family, ()) if self._is_in_doubt else earlier:
                 if self._comparisons > _MAX_COMPARISONS:
                     return
@@ -145,6 +148,9 @@ class Exchanges:
             if syncs_between(first.event, promise) or syncs_between(facts.trace.events[promise.end], second.event):
                 return None
         when = guards.both(when, guards.someone(sync.guard))
+        is_exact = facts.footprints(first).is_comparable(facts.footprints(second))
+        if first.object.space == "global" and not is_exact and self._comparisons > _MAX_INEXACT_COMPARISONS:
+            return Exchange(first, second, sync, doubt=RUN_TIME_ADDRESS)
         outcome = facts.conflicts.find(
             first, second, Relation.OTHER_THREAD, when, Stakes(facts, first, second), is_eager=not self._is_in_doubt
         )

@@ -114,6 +114,18 @@ class Sites:
         return [site for site in self.all if is_restrict_marker(site)]
 
     @cached_property
+    def shares_root(self) -> bool:
+        """Whether some call may pass one array or buffer to two of its noalias parameters."""
+        seen: set[object] = set()
+        for marker in self.markers:
+            call, roots = (marker.block, self.kernel.stack(marker)), self.origins.roots(marker.operands[0])
+            passed = {(call, root) for root in roots if space_of(root) in ("lds", "global")}
+            if passed & seen:
+                return True
+            seen |= passed
+        return False
+
+    @cached_property
     def _written(self) -> set[Root]:
         written = (pointer for site in self.all for pointer in written_operands(site))
         return {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}

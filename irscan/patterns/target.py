@@ -1,12 +1,13 @@
 """The patterns as they apply to one GPU architecture."""
 
 import re
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 
 from irscan.names import short_name
 from irscan.patterns.model import Effect, Expression, LaneGroups, Operand, Operation, Patterns
 
 _RESERVED_PREFIXES = ("llvm.", "__", "_Z")
+_WILDCARD = re.compile(r"[*?\[]")
 _UNKNOWN = "?"
 
 
@@ -14,13 +15,26 @@ class NameMatcher:
     """Matches a symbol, or its qualified C++ name, against globs."""
 
     def __init__(self, globs: tuple[str, ...]) -> None:
-        self._expression = re.compile("|".join(map(translate, globs)) or "(?!)")
-        # Demangling every function of a large module is slow, and globs over reserved names never need it.
-        self._demangles = not all(glob.startswith(_RESERVED_PREFIXES) for glob in globs)
+        self._globs = globs
+        self._stems = tuple(_WILDCARD.split(glob)[0] for glob in globs)
+        # Demangling every function of a large module is slow. A mangled name holds each identifier verbatim.
+        plain = (glob for glob in globs if not glob.startswith(_RESERVED_PREFIXES))
+        self._words = {max(re.findall(r"\w+", re.sub(r"\[.*?\]", "?", glob)) or [""], key=len) for glob in plain}
 
     def __call__(self, symbol: str) -> bool:
-        match = self._expression.match
-        return bool(match(symbol) or (self._demangles and symbol.startswith("_Z") and match(short_name(symbol))))
+        if self._matches(symbol):
+            return True
+        is_candidate = symbol.startswith("_Z") and any(word in symbol for word in self._words)
+        return is_candidate and self._matches(short_name(symbol))
+
+    def _matches(self, name: str) -> bool:
+        # Most names differ from every glob early, which spares compiling these.
+        if not name.startswith(self._stems):
+            return False
+        return any(
+            name.startswith(stem) and fnmatchcase(name, glob)
+            for stem, glob in zip(self._stems, self._globs, strict=True)
+        )
 
 
 class Target:
@@ -41,11 +55,8 @@ class Target:
         meanings = [meaning for meaning in reversed(patterns.meanings) if self._applies(meaning.targets)]
         self._calls = [meaning for meaning in meanings if meaning.kind == "call"]
         self._assembly = [meaning for meaning in meanings if meaning.kind == "asm"]
-        globs = [glob for meaning in self._calls for glob in meaning.patterns]
-        # Most globs differ from a name early, which spares compiling them.
-        self._globs = [(re.split(r"[*?\[]", glob)[0], glob, each) for each in self._calls for glob in each.patterns]
-        self._stems = tuple({stem for stem, _, _ in self._globs})
-        self._demangles = not all(glob.startswith(_RESERVED_PREFIXES) for glob in globs)
+        self._matchers = [NameMatcher(meaning.patterns) for meaning in self._calls]
+        self._matches_any = NameMatcher(tuple(glob for meaning in self._calls for glob in meaning.patterns))
         self._known: dict[str, tuple[Effect, ...]] = {}
 
     @property
@@ -58,15 +69,8 @@ class Target:
     def effects_of(self, symbol: str) -> tuple[Effect, ...]:
         """What a call to `symbol` does; empty when no pattern says."""
         if symbol not in self._known:
-            names = [symbol, short_name(symbol)] if self._demangles else [symbol]
-            names = [name for name in names if name.startswith(self._stems)]
-            matches = (
-                meaning.effects
-                for stem, glob, meaning in (self._globs if names else ())
-                for name in names
-                if name.startswith(stem) and fnmatchcase(name, glob)
-            )
-            self._known[symbol] = next(matches, ())
+            listed = zip(self._calls, self._matchers, strict=True) if self._matches_any(symbol) else ()
+            self._known[symbol] = next((meaning.effects for meaning, matches in listed if matches(symbol)), ())
         return self._known[symbol]
 
     def effects_of_assembly(self, text: str, outputs: int) -> tuple[Effect, ...]:

@@ -4,7 +4,6 @@ from irscan.analysis.conflicts import Conflict, Outcome
 from irscan.analysis.execution.events import Access, MemoryObject, Promise
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.footprint import Relation
-from irscan.analysis.origin import space_of
 from irscan.analysis.promises import Run, runs_in
 from irscan.analysis.symbolic.nodes import VARYING, flags_of
 from irscan.findings import Finding
@@ -30,7 +29,7 @@ _EXPLANATION = """
 
 @rule(ID, "error", "Two `__restrict__` parameters of one call reach the same written bytes.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
-    if not _may_share_object(facts):
+    if not facts.sites.shares_root and not facts.kernel.module.has_alias_scopes:
         return
     calls: dict[tuple[str, int], list[Run]] = {}
     for run in runs_in(facts):
@@ -44,18 +43,6 @@ def check(facts: KernelFacts) -> Verdicts:
             yield _finding(facts, first, second, outcome)
         elif outcome:
             yield undecided(facts, ID, outcome, first.promise.instruction)
-
-
-def _may_share_object(facts: KernelFacts) -> bool:
-    """Most calls pass one buffer per parameter, which shows without running the kernel."""
-    origins, seen = facts.sites.origins, set[object]()
-    for marker in facts.sites.markers:
-        call = marker.block, facts.kernel.stack(marker)
-        roots = {(call, root) for root in origins.roots(marker.operands[0]) if space_of(root) in ("lds", "global")}
-        if roots & seen:
-            return True
-        seen |= roots
-    return facts.kernel.module.has_alias_scopes
 
 
 def _by_object(facts: KernelFacts, run: Run) -> dict[MemoryObject, list[Access]]:

@@ -56,6 +56,9 @@ class _Walk:
         self.values = recorder.values
         self.terms = self.values.terms
         self.guards = self.terms.guards
+        # Where threads share nothing, no rule asks which bytes a later iteration touches.
+        self.quiet_iterations = _QUIET_ITERATIONS if sites.uses_lds or sites.synchronizes or sites.shares_root else 1
+        self.dead_ends = sites.cfg.dead_ends
         self.first_frames: dict[Block, Frame] = {}
         self.clock = self.steps = self.quiet_steps = self.open_loops = 0
 
@@ -94,18 +97,11 @@ class _Walk:
         taken = [(target, self.guards.both(guard, test)) for target, test in self.tests(block, frame).items()]
         taken = [(target, chosen) for target, chosen in taken if chosen.may]
         # A failed assertion or an impossible case ends the program, so the code after it may ignore the test.
-        if len(surviving := [target for target, _ in taken if not self.is_dead_end(target)]) == 1:
+        if len(surviving := [target for target, _ in taken if target not in self.dead_ends]) == 1:
             taken = [(target, guard if target is surviving[0] else chosen) for target, chosen in taken]
         elif len(taken) > 1:
             self.recorder.add(Branch(terminator, guard, taken))
         return [Edge(block, frame, target, chosen) for target, chosen in taken]
-
-    def is_dead_end(self, block: Block) -> bool:
-        for _ in range(8):
-            if block.terminator.opcode != "br" or len(block.successors) > 1:
-                break
-            block = block.successors[0]
-        return block.terminator.opcode == "unreachable"
 
     def tests(self, block: Block, frame: Frame) -> dict[Block, Guard]:
         """For each successor, when the terminator picks it."""
@@ -168,7 +164,7 @@ class _Walk:
         if self.steps > _STEP_BUDGET or (open_done and self.guards.size > _GUARD_BUDGET):
             return True
         if not is_cooperative:
-            return bool(open_done) or done >= _QUIET_ITERATIONS or self.quiet_steps > _QUIET_STEP_BUDGET
+            return bool(open_done) or done >= self.quiet_iterations or self.quiet_steps > _QUIET_STEP_BUDGET
         if has_known_bound and not self.recorder.is_beyond:
             return open_done >= _BOUNDED_ITERATIONS or done >= _KNOWN_ITERATIONS
         return open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= _KNOWN_ITERATIONS
@@ -184,7 +180,7 @@ class _Walk:
         recorder.is_beyond = was_beyond
         exits = [edge for edge in leaving if edge.target is not loop.header]
         going_on = self.union([edge for edge in leaving if edge.target is loop.header])
-        usable = [edge for edge in exits if not self.is_dead_end(edge.target)]
+        usable = [edge for edge in exits if edge.target not in self.dead_ends]
         if not usable:
             return exits
         usual_targets = {edge.target for edge in earlier_exits}
