@@ -1,6 +1,7 @@
 """The source positions of a flattened kernel's instructions, as users would name them."""
 
 import re
+from dataclasses import replace
 
 from irscan.findings import Location
 from irscan.ir.flat import FlatKernel
@@ -16,6 +17,7 @@ _WRAPPER_LINES = 40
 class Places:
     def __init__(self, kernel: FlatKernel) -> None:
         self._kernel = kernel
+        self._own: dict[Instruction, Location] = {}
         self.definition = Place(kernel.definition, 0).frames[0]
         """Where the kernel itself is defined."""
 
@@ -28,7 +30,10 @@ class Places:
         return [frame for frame, _ in frames] or [self.definition]
 
     def of(self, instruction: Instruction) -> Location:
-        return self.frames(instruction)[0]
+        """Each instruction has an object of its own, by which pictures tell apart those that share a place."""
+        if instruction not in self._own:
+            self._own[instruction] = replace(self.frames(instruction)[0])
+        return self._own[instruction]
 
     def parting(self, first: Instruction, second: Instruction) -> tuple[Location, Location]:
         """The two places in the innermost function that both instructions are called from."""

@@ -28,6 +28,7 @@ class IllustratingScan(Scan):
     def __init__(self, unit: Unit, path: str, *, is_thorough: bool = False) -> None:
         super().__init__(unit, path)
         self.views: list[dict[str, Any]] = []
+        self._path = path
         self._is_thorough = is_thorough
         self._pictured = Counter[str]()
 
@@ -40,7 +41,7 @@ class IllustratingScan(Scan):
             return
         self._pictured.update(reasons)
         try:
-            self.views.append(asdict(kernel_view(facts, fresh, is_brief=not self._is_thorough)))
+            self.views.append(asdict(kernel_view(facts, self._path, fresh, is_brief=not self._is_thorough)))
         except MemoryError:
             raise
         except Exception as error:

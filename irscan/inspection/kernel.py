@@ -18,10 +18,10 @@ _MAX_LANE_MAPS = 48
 
 
 def kernel_view(
-    facts: KernelFacts, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
+    facts: KernelFacts, path: str, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
 ) -> KernelView:
     """A brief view has no IR, and lane maps only for its findings. `access` asks for that one lane map alone."""
-    survey = Survey(facts)
+    survey = Survey(facts, path)
     graph, marks = marked_graph(survey, findings)
     mapped = [chosen_access(survey, access)] if access else _telling_accesses(survey, marks, is_brief)
     return KernelView(

@@ -12,7 +12,6 @@ from irscan.ir.model import Instruction, constant_int
 from irscan.ir.parser import NAME
 from irscan.ir.skeleton import DIVISOR, LEAVE, WATCH
 from irscan.names import short_name
-from irscan.rules.parameters import parameter_of
 
 _LOCAL = re.compile(rf"%({NAME})")
 _BOOKKEEPING = (f"@{DIVISOR}(", f"@{WATCH}(", "@llvm.lifetime.")
@@ -39,7 +38,6 @@ def listing(survey: Survey) -> list[IrLine]:
 class _Annotator:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._parameters: dict[tuple[str, int], str] = {}
 
     def __call__(self, instruction: Instruction, events: list[Event]) -> IrLine:
         survey = self._survey
@@ -83,8 +81,5 @@ class _Annotator:
             yield ", ".join(filter(None, notes))
 
     def _parameter(self, promise: Promise) -> str:
-        key = promise.symbol, promise.parameter
-        if key not in self._parameters:
-            parameter = parameter_of(self._survey.facts, Run(promise))
-            self._parameters[key] = f"{parameter.name or parameter.text} of {parameter.function.rpartition('::')[2]}"
-        return self._parameters[key]
+        parameter = self._survey.parameter(Run(promise))
+        return f"{parameter.name} of {parameter.function.rpartition('::')[2]}"

@@ -92,7 +92,7 @@ def _kernel(module: StagedModule, unit: "Unit", label: str, request: Request) ->
             raise facts
         scan.check(facts)
         report = scan.report()
-        kernel = kernel_view(facts, report.findings, access=request.access)
+        kernel = kernel_view(facts, label, report.findings, access=request.access)
     except UnsupportedError as error:
         raise IrscanError(f"kernel {row.number}, {row.name}, cannot be analysed: {error}") from None
     report.inputs[0].kernels = 1

@@ -30,14 +30,14 @@ def marked_graph(survey: Survey, findings: Sequence[Finding]) -> tuple[Graph, li
 
 
 class _Index:
-    """A helper that is inlined twice gives equal locations but distinct objects, so identity is asked first."""
+    """Instructions can have equal locations, but `Places.of` gives each its own object, so identity is asked first."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         facts = survey.facts
         self._instructions: dict[object, Instruction] = {}
         self._places: dict[Location, Place] = {}
-        # Of the instructions behind `__syncthreads`, which share a place, the barrier is the one that is meant.
+        # Where only equality is left to go by, an access or a barrier is likelier meant than a fence beside it.
         events = sorted(facts.trace.events, key=lambda event: not isinstance(event, Barrier | MemoryEvent))
         seen: set[Place] = set()
         for instruction, event in {event.instruction: event for event in events}.items():

@@ -6,7 +6,6 @@ from irscan.analysis.execution.events import MemoryObject, Promise
 from irscan.analysis.promises import Run, runs_in
 from irscan.inspection.model import NoaliasView
 from irscan.inspection.survey import Survey
-from irscan.rules.parameters import parameter_of
 
 
 def noalias_parameters(survey: Survey) -> list[NoaliasView]:
@@ -26,7 +25,7 @@ def noalias_parameters(survey: Survey) -> list[NoaliasView]:
 
 def _view(survey: Survey, runs: list[Run]) -> NoaliasView:
     facts, first = survey.facts, runs[0].promise
-    parameter, events = parameter_of(facts, runs[0]), facts.trace.events
+    parameter, events = survey.parameter(runs[0]), facts.trace.events
     accesses = [access for run in runs for access in run.accesses]
     offsets: dict[MemoryObject, set[object]] = {access.object: set() for access in accesses}
     for promise in (run.promise for run in runs):
@@ -37,7 +36,7 @@ def _view(survey: Survey, runs: list[Run]) -> NoaliasView:
     spans = [(facts.phases.phase_of(run.promise), facts.phases.phase_of(events[run.promise.end])) for run in runs]
     return NoaliasView(
         parameter.function,
-        parameter.name or f"parameter {(parameter.index or 0) + 1}",
+        parameter.name,
         replace(parameter.location, ir=""),
         [_target(survey, *entry) for entry in offsets.items()],
         any(target.space == "lds" for target in offsets),

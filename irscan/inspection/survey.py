@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from irscan.adoption.naming import with_parameter_names
 from irscan.analysis.banks import Banks, Transfer
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Access, Event, MemoryObject
 from irscan.analysis.execution.objects import variable_name
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.promises import Run
 from irscan.analysis.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Guard
@@ -20,6 +22,8 @@ from irscan.inspection.phrases import threads_text
 from irscan.ir.model import GlobalRef, Instruction
 from irscan.ir.module import SYMBOL
 from irscan.names import short_name
+from irscan.report.sources import Sources
+from irscan.rules.parameters import Parameter, parameter_of
 
 _MAX_RANGES = 64
 _METADATA = re.compile(r",? ![a-zA-Z][\w.]* !\d+| #\d+(?=,|$| )")
@@ -27,8 +31,11 @@ _COUNTERS = {"lds": "LDS", "vm": "vector memory", "async": "async copies", "tens
 
 
 class Survey:
-    def __init__(self, facts: KernelFacts) -> None:
+    def __init__(self, facts: KernelFacts, path: str) -> None:
         self.facts = facts
+        self._path = path
+        self._sources = Sources()
+        self._parameters: dict[object, Parameter] = {}
         self.names: dict[MemoryObject, str] = {}
         for array in facts.lds_arrays:
             # Two helpers, or two instances of one, can each declare an array of the same name.
@@ -118,6 +125,15 @@ class Survey:
             active = np.flatnonzero(from_bitset(may, self.facts.launch.threads)).tolist()
             self._threads[may] = "" if may == self.facts.guards.everyone else threads_text(active)
         return self._threads[may]
+
+    def parameter(self, run: Run) -> Parameter:
+        """With its name from the source where the IR has none, or else with its number for a name."""
+        key = run.promise.symbol, run.promise.parameter, run.name
+        if key not in self._parameters:
+            parameter = parameter_of(self.facts, run)
+            named = with_parameter_names(parameter.finding("", "note", "", input=self._path), self._sources)
+            self._parameters[key] = replace(parameter, name=named.details["parameter"] or parameter.text)
+        return self._parameters[key]
 
     def global_kind(self, event: Event) -> str:
         """How an event uses global memory, buffer intrinsics included; empty if it does not, or reads a constant."""

@@ -94,5 +94,5 @@ def _legend(inspection: Inspection, rows: list[KernelRow]) -> Iterator[str]:
     if any(module.findings_from == "none" for module in inspection.modules):
         yield "findings: ? not checked. --check runs the rules on all kernels; a cached `irscan check` counts too."
     elif any(row.findings is None for row in rows):
-        yield "findings: ? not checked; `irscan check` says why."
+        yield "findings: ? not checked. `irscan check` says why; --effort full lifts the work budget."
     yield "--kernel NUMBER or --kernel PATTERN analyses one kernel and shows its LDS, barriers and IR."

@@ -1,12 +1,15 @@
 """What the page's scripts are given. Places, source lines and kernel names are stored once and named by number."""
 
 import json
+import re
 from dataclasses import asdict
+from difflib import SequenceMatcher
 from typing import Any
 
 from irscan.findings import SEVERITIES, Finding, Location, Related, Report
 from irscan.inspection.labels import labels
 from irscan.inspection.model import IllustratedReport, Inspection
+from irscan.names import short_name
 from irscan.report import summary
 from irscan.report.sources import Source, Sources
 from irscan.report.wording import printable, reach, some
@@ -16,6 +19,8 @@ MAX_VIEW_BYTES = 16 << 20
 """Pictures beyond this are left out, those of the least severe findings first, so that a browser opens the file."""
 _CONTEXT_LINES = 2
 _MAX_LINE_LENGTH = 300
+_MAX_SYMBOL_LENGTH = 80
+_MANGLED = re.compile(r"(?<=@)_Z[\w.$]+")
 _View = dict[str, Any]
 
 
@@ -69,12 +74,21 @@ class _Page:
         self._failures = {(path, view["symbol"]): view["error"] for path, view in views if "error" in view}
         drawn = [(path, view) for path, view in views if "error" not in view]
         self._by_kernel = {(view["symbol"], view["target"]): (path, view) for path, view in drawn}
-        self._by_finding = {
-            (path, mark["message"], *mark["site"]): (view, mark) for path, view in drawn for mark in view["marks"]
-        }
+        self._by_site: dict[object, list[tuple[_View, _View]]] = {}
+        for path, view in drawn:
+            for mark in view["marks"]:
+                self._by_site.setdefault((path, *mark["site"], len(mark["rows"])), []).append((view, mark))
+
+    def _picture(self, finding: Finding) -> tuple[_View, _View] | tuple[None, None]:
+        """A bundle has a picture for each architecture. The message tells which, though it may be reworded since."""
+        places = 1 + len(finding.related) + len(finding.path)
+        found = self._by_site.get((finding.input, *finding.site, places))
+        if not found:
+            return None, None
+        return max(found, key=lambda each: SequenceMatcher(None, each[1]["message"], finding.message).ratio())
 
     def finding(self, finding: Finding) -> dict[str, Any]:
-        view, mark = self._by_finding.get((finding.input, finding.message, *finding.site), (None, None))
+        view, mark = self._picture(finding)
         number = self._view(finding.input, view) if view else None
         steps = [Related("", finding.location), *finding.related, *finding.path]
         source = self._sources.read(finding.location, finding.input)
@@ -90,7 +104,7 @@ class _Page:
             "steps": [
                 {
                     "message": step.message,
-                    "ir": step.location.ir,
+                    "ir": _MANGLED.sub(_demangled, step.location.ir),
                     "place": self._place(step.location, finding.input, _CONTEXT_LINES, stale),
                     "is_path": position > len(finding.related),
                 }
@@ -139,6 +153,12 @@ class _Page:
                 {"file": file, "line": location.line, "caret": caret, "function": location.function, "stale": is_stale}
             )
         return self._place_numbers[key]
+
+
+def _demangled(symbol: re.Match[str]) -> str:
+    """A finding quotes only the start of a long instruction, so the name may be cut off and stay mangled."""
+    name = short_name(symbol[0])
+    return name if len(name) <= _MAX_SYMBOL_LENGTH else name[:_MAX_SYMBOL_LENGTH] + "..."
 
 
 def _shown(line: bytes) -> str:

@@ -33,6 +33,7 @@ function findingsPage() {
   function open(index) {
     current = index;
     for (const entry of list.children) entry.classList.toggle("current", entry.hash === `#finding-${index}`);
+    list.querySelector(".current")?.scrollIntoView({ block: "nearest" });
     const nothing = entries.length ? "No finding matches the filters." : "There are no findings.";
     show(detail, index === null ? html("p", { class: "quiet" }, nothing) : findingDetail(DATA.findings[index]));
     detail.scrollTop = 0;
@@ -56,7 +57,7 @@ function listEntry({ finding, index }, isCurrent) {
   return html(
     "a",
     { href: `#finding-${index}`, class: `entry${isCurrent ? " current" : ""}` },
-    html("div", { class: "head" }, badge(finding.severity), html("b", {}, finding.rule), quiet(shortPlace(finding.steps[0].place))),
+    html("div", { class: "head" }, badge(finding.severity), html("b", {}, finding.rule), quiet(html("bdi", {}, shortPlace(finding.steps[0].place)))),
     html("div", { class: "message" }, prose(finding.message)),
   );
 }
@@ -114,13 +115,16 @@ function sourceExcerpt(number) {
     if (place.stale) return quiet("The source file has changed since it was compiled.");
     return quiet(place.file ? "The source file was not found." : "No source line; compile with -gline-tables-only.");
   }
-  return [-2, -1, 0, 1, 2].map((offset) => {
-    const text = sourceLine(number, offset);
-    if (text === undefined) return null;
+  const offsets = [-2, -1, 0, 1, 2].filter((offset) => sourceLine(number, offset) !== undefined);
+  // Library code is nested deeply, so the indentation that all lines but directives share is left out.
+  const indentOf = (offset) => sourceLine(number, offset).match(/^ */)[0].length;
+  const indent = Math.min(indentOf(0), ...offsets.filter((offset) => /^ *[^ #]/.test(sourceLine(number, offset))).map(indentOf));
+  return offsets.map((offset) => {
+    const text = sourceLine(number, offset).slice(Math.min(indent, indentOf(offset)));
     const gutter = html("span", { class: "gutter" }, place.line + offset);
     if (offset || place.caret === null) return html("div", { class: !offset && "here" }, gutter, text);
-    const characters = [...text];
-    const [before, rest] = [characters.slice(0, place.caret).join(""), characters.slice(place.caret).join("")];
+    const [characters, caret] = [[...text], Math.max(place.caret - indent, 0)];
+    const [before, rest] = [characters.slice(0, caret).join(""), characters.slice(caret).join("")];
     const [token] = rest.match(/^(\w+|.?)/u);
     return html("div", { class: "here" }, gutter, before, html("mark", {}, token), rest.slice(token.length));
   });
