@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-from artifacts import faulty_source, hip_command, run
-from toolbox import ROOT, SAMPLES, require
+from artifacts import LAUNCH_API, faulty_source, hip_command, run
+from toolbox import ROOT, SAMPLES, compile_hip, require
 
 import irscan
 
@@ -27,6 +27,15 @@ def test_a_malformed_launch_bound_counts_as_none(tmp_path, bound):
     (tmp_path / "k.ll").write_text(text)
     report = irscan.check(tmp_path / "k.ll")
     assert (report.inputs[0].status, [finding.rule for finding in report.findings]) == ("ok", ["noalias-lds"])
+
+
+@pytest.mark.parametrize("length", [2**32 - 1, 2**64 - 1])
+def test_an_impossibly_long_array_costs_only_its_kernel(tmp_path, length):
+    text = compile_hip(faulty_source("huge") + faulty_source().removeprefix(LAUNCH_API), tmp_path / "k.ll").read_text()
+    (tmp_path / "k.ll").write_text(text.replace("global [64 x float]", f"global [{length} x float]", 1))
+    report = irscan.check(tmp_path / "k.ll", limits=irscan.Limits(memory_bytes=1 << 30))
+    assert [finding.function for finding in report.findings] == ["mirror_exchange"]
+    assert ["far more than any GPU" in question.reason for question in report.inputs[0].undecided] == [True]
 
 
 def test_the_benchmark_runs():

@@ -2,6 +2,7 @@
 
 from irscan.analysis.execution.algebra import Algebra, Result
 from irscan.analysis.execution.events import MemoryObject
+from irscan.errors import UnsupportedError
 from irscan.ir.flat import FlatKernel
 from irscan.ir.model import Argument, Instruction
 from irscan.ir.module import Variable
@@ -9,6 +10,9 @@ from irscan.ir.parser import unquote
 from irscan.ir.source import parameter_name
 from irscan.ir.types import LDS_SPACE
 from irscan.names import bare_name
+
+# Sets of an array's bytes take a bit for each, and a length that wrapped around would exhaust the memory.
+_MAX_LDS_BYTES = 1 << 24
 
 
 def variable_name(variable: Variable) -> str:
@@ -34,6 +38,8 @@ class Objects:
         name = variable_name(variable)
         if variable.space != LDS_SPACE:
             return MemoryObject("global", f"`{name}`", variable=variable)
+        if not variable.external and variable.type.size > _MAX_LDS_BYTES:
+            raise UnsupportedError(f"the LDS array `{name}` has {variable.type.size:,} bytes, far more than any GPU")
         array = MemoryObject("lds", f"`{name}`", None if variable.external else variable.type.size, variable)
         # Every `extern __shared__` declaration names the same bytes.
         return self._objects.setdefault(LDS_SPACE, array) if variable.external else array
