@@ -111,6 +111,14 @@ def test_host_code_fails_only_when_there_is_nothing_else(check, irscan, tmp_path
     assert "no device code" in err
 
 
+def test_a_restrict_that_was_inlined_at_o0_gets_a_notice(check, tmp_path):
+    source = faulty_source().replace("inline", "__forceinline__")
+    _, report = check(compile_hip(source, tmp_path / "k.bc", stage="O0"))
+    assert ["-disable-llvm-passes" in notice for notice in report["notices"]] == [True]
+    code, report = check(compile_hip(source, tmp_path / "k.bc", stage="O0", extra=["-Xclang", "-disable-llvm-passes"]))
+    assert (code, report["notices"]) == (1, [])
+
+
 def test_an_empty_device_module_is_no_device_code(check, tmp_path):
     compile_hip("int on_the_host() { return 1; }", tmp_path / "empty.bc")
     for _ in ("cold", "cached"):

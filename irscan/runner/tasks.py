@@ -17,6 +17,11 @@ from irscan.report.json_format import from_json, to_json
 from irscan.runner.cache import digest
 from irscan.runner.settings import RunSettings
 
+_INLINED_AT_O0 = (
+    "At -O0, clang inlined functions with __restrict__ parameters, which can hide __restrict__ on LDS. "
+    "Add `-Xclang -disable-llvm-passes`, or run `irscan check -p BUILD_DIR`."
+)
+
 
 @dataclass(frozen=True)
 class Context:
@@ -93,11 +98,15 @@ def scan_staged(context: Context, module: StagedModule, label: str) -> ModuleRes
         from irscan.inspection.illustrated import scan_with_views
 
         report, views = scan_with_views(text, label, context.settings.options)
-        return remember(context, module.digest, ModuleResult(report, arch, views))
+    else:
+        from irscan.scan import scan_module
 
-    from irscan.scan import scan_module
-
-    return remember(context, module.digest, ModuleResult(scan_module(text, label, context.settings.options), arch))
+        report, views = scan_module(text, label, context.settings.options), None
+    # Only the inliner declares alias scopes.
+    is_inlined = " optnone " in text and "call void @llvm.experimental.noalias.scope.decl(" in text
+    if is_inlined and not any(result.optimized for result in report.inputs):
+        report.notices.append(_INLINED_AT_O0)
+    return remember(context, module.digest, ModuleResult(report, arch, views))
 
 
 def read_module(module: StagedModule) -> str:
