@@ -5,7 +5,9 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 from reports import SOURCE, finding, full_report, rendered
+from toolbox import SAMPLES
 
+import irscan
 from irscan.findings import Related, Report
 
 
@@ -132,3 +134,12 @@ def test_oneline():
         "c.bc:1:1: error: truncated bitcode",
         "irscan: not checked: it calls through a pointer (1 kernel)",
     ]
+
+
+def test_the_findings_of_a_real_scan_fit_sarif_and_junit():
+    report = irscan.check(SAMPLES / "ir")
+    results = sarif_run(report)["results"]
+    assert {result["ruleId"] for result in results} == {"bank-conflict", "lds-race", "noalias-lds"}
+    assert all(result["relatedLocations"] for result in results if result["level"] == "error")
+    failures = list(ElementTree.fromstring(rendered(report, "junit")).iter("failure"))
+    assert len(failures) == sum(result["level"] != "note" for result in results)
