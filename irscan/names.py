@@ -28,6 +28,8 @@ def demangle(symbol: str) -> str:
 def short_name(symbol: str) -> str:
     """The qualified name without template arguments, parameters or return type: the same for every instance."""
     name = demangle(symbol).replace(_ANONYMOUS, "")
+    if name == symbol:
+        return symbol
     operators = [match[0] for match in _OPERATOR.finditer(name)]
     numbers = iter(range(len(operators)))
     name = _OPERATOR.sub(lambda _: f"\0{next(numbers)}\0", name).replace("->", ".")
