@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from irscan.build.command import CompileCommand
-from irscan.compiler.compare import UNEXPLAINED, UNKNOWN_BRANCH
+from irscan.compiler.compare import MOVED_WRITE, UNEXPLAINED, UNKNOWN_BRANCH
 from irscan.compiler.session import Session
 from irscan.compiler.verify import verify
 from irscan.errors import IrscanError
@@ -13,6 +13,7 @@ from irscan.findings import InputResult, Report
 from irscan.report.summary import input_problem, open_questions
 
 Verdict = Literal["good", "bad", "unknown"]
+_SIGNS_OF_LOSS = (MOVED_WRITE, UNEXPLAINED, UNKNOWN_BRANCH)
 
 
 @dataclass
@@ -35,7 +36,7 @@ def judge(session: Session, command: CompileCommand, policy: Callable[[Report], 
     doubts = [input_problem(result) for result in report.inputs if result.status == "error"]
     is_open = any(result.lds_accesses_decided < result.lds_accesses for result in report.inputs)
     questions = open_questions(report)
-    doubts += [str(q) for q in questions if is_open or q.rule == "*" or q.reason in (UNEXPLAINED, UNKNOWN_BRANCH)]
+    doubts += [str(q) for q in questions if is_open or q.rule == "*" or q.reason in _SIGNS_OF_LOSS]
     if not any(result.kernels for result in report.inputs):
         doubts.append("there is no kernel to judge it by")
     return Judgement("unknown", report, doubts[0]) if doubts else Judgement("good", report)

@@ -12,7 +12,7 @@ from irscan.analysis.launch import Launch
 from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Term
-from irscan.compiler.handovers import Flags, Handovers
+from irscan.compiler.handovers import Cells, Flags, Handovers
 from irscan.compiler.replay.machine import Replay, replay
 from irscan.compiler.replay.needs import needed_loads
 from irscan.compiler.replay.scenario import Scenario
@@ -23,6 +23,7 @@ LOAD_FORWARDED, STORE_DROPPED = "load-forwarded", "store-dropped"
 UNKNOWN_ADDRESS = "an address depends on values that the replay cannot compute"
 UNKNOWN_BRANCH = "an access is missing, but under a condition that the replay cannot compute"
 UNEXPLAINED = "a read is missing, and nothing was found that takes its place"
+MOVED_WRITE = "a write has moved across a barrier, and the replay cannot compute its value"
 OTHER_BARRIERS = "the two builds do not pass the same barriers"
 OTHER_ARRAYS = "the compiler has split or renamed the array"
 _MAX_READERS_TRIED = 24
@@ -90,7 +91,7 @@ class Comparison:
         first, second = self.first, self.second
         for phase, (a, b) in enumerate(zip(first.machine.barriers, second.machine.barriers, strict=False)):
             if a.guard.must & ~b.guard.may or b.guard.must & ~a.guard.may:
-                return phase, False
+                return phase + 1, False
         shorter, longer = sorted((first, second), key=lambda run: (len(run.machine.barriers), not run.cut))
         if len(shorter.machine.barriers) == len(longer.machine.barriers):
             return shorter.phases, True
@@ -125,7 +126,8 @@ class Comparison:
         if not any(touch.event.writes for touch in placed) or all(touch.event.writes for touch in placed):
             return
         flow = Handovers(placed, [touch for touch in new if touch.starts is not None], self.phases)
-        reads, is_unwritten = flow.reads, flow.lacks_write()
+        seen = flow.write_seen_later()
+        reads, is_unwritten = flow.reads, flow.lacks_write(seen)
         is_unread = flow.is_fed & ~flow.is_read_later
         if not (is_unwritten.any() or is_unread.any()):
             return
@@ -145,10 +147,9 @@ class Comparison:
         is_stale &= flow.has_substitute()
         for rows in _groups(reads.touch, is_stale):
             self.faults.append(self._fault(LOAD_FORWARDED, flow, rows[0]))
-        seen = flow.write_seen_later()
         for rows in _groups(flow.writes.touch[flow.source], is_unwritten):
             tried = rows[:: max(len(rows) // _MAX_READERS_TRIED, 1)]
-            if (row := next((r for r in tried if self._changes_cell(flow, r, int(seen[r]))), None)) is not None:
+            if (row := next((r for r in tried if self._misses_value(flow, r, int(seen[r]))), None)) is not None:
                 self.faults.append(self._fault(STORE_DROPPED, flow, row))
 
     def _keep(self, flow: Handovers, suspects: Flags, is_shown: Flags, reason: str) -> Flags:
@@ -179,29 +180,22 @@ class Comparison:
             self._keep(flow, is_unread, is_needed, run.cut)
         return is_unread & is_needed
 
-    def _changes_cell(self, flow: Handovers, row: int, seen: int) -> bool:
-        """Whether the missing store matters: a compiler may drop one that writes what is there already."""
-        machine, writes, source = self.first.machine, flow.writes, int(flow.source[row])
-        earlier = flow.write_in(row, seen) if seen >= 0 else None
-
-        def content(write: int) -> object:
-            touch, thread, offset = writes.at(write), int(writes.thread[write]), int(writes.offset[write])
-            assert touch.starts is not None
-            within = offset - int(touch.starts[thread])
-            data, is_known = machine.simulated.stored(touch)
-            if is_known[within : within + flow.unit].all():
-                return data[thread, within : within + flow.unit].tobytes()
-            pieces = machine.simulated.pieces(touch.event)
-            value = next((settle(v, 1 << thread) for start, size, v in pieces if start <= within < start + size), None)
-            loaded = machine.simulated.unknown_loads.get(value) if isinstance(value, Term) else None
-            if loaded and loaded.key == touch.key and 0 <= offset - loaded.starts[thread] < loaded.size:
-                # The cell's own value is written back; what counts is the store before.
-                is_before = (writes.cell == writes.cell[write]) & (writes.time < loaded.time)
-                rows = np.flatnonzero(is_before)
-                return content(int(rows[writes.time[rows].argmax()])) if len(rows) else None
-            return (value, thread) if value is not None else (touch, thread)
-
-        return content(source) != (None if earlier is None else content(earlier))
+    def _misses_value(self, flow: Handovers, row: int, seen: int) -> bool:
+        """Whether the missing store matters. A compiler may do it sooner, or drop one that changes nothing."""
+        due = _content(self.first, flow.writes, int(flow.source[row]), flow.unit)
+        if seen < 0:
+            return due is not None
+        phase = int(flow.later_writes.phase[seen])
+        found = _content(self.second, flow.later_writes, seen, flow.unit)
+        if isinstance(due, bytes) and isinstance(found, bytes):
+            return due != found
+        earlier = flow.write_in(row, phase)
+        if earlier is not None and due == _content(self.first, flow.writes, earlier, flow.unit):
+            return False
+        if earlier is None or flow.writes.phase[earlier] != phase:
+            self._leave_open([flow.reads.at(row)], MOVED_WRITE)
+            return False
+        return True
 
     def _fault(self, rule: str, flow: Handovers, row: int) -> Fault:
         reads, writes, source = flow.reads, flow.writes, int(flow.source[row])
@@ -221,6 +215,25 @@ class Comparison:
         """A build may do anything on inputs for which the program is undefined."""
         last = max(fault.read.event.index for fault in self.faults)
         return any(isinstance(event, Divide) and event.divisor() == 0 for event in self.first.events[:last])
+
+
+def _content(run: Replay, writes: Cells, row: int, unit: int) -> object:
+    """What a write puts in its cell: bytes if they are known, None for what it held at launch, else some token."""
+    memory, touch = run.machine.simulated, writes.at(row)
+    thread, offset = int(writes.thread[row]), int(writes.offset[row])
+    assert touch.starts is not None
+    within = offset - int(touch.starts[thread])
+    data, is_known = memory.stored(touch)
+    if is_known[within : within + unit].all():
+        return data[thread, within : within + unit].tobytes()
+    pieces = memory.pieces(touch.event)
+    value = next((settle(each, 1 << thread) for start, size, each in pieces if start <= within < start + size), None)
+    loaded = memory.unknown_loads.get(value) if isinstance(value, Term) else None
+    if loaded and loaded.key == touch.key and 0 <= offset - loaded.starts[thread] < loaded.size:
+        # The cell's own value is written back; what counts is the store before.
+        rows = np.flatnonzero((writes.cell == writes.cell[row]) & (writes.time < loaded.time))
+        return _content(run, writes, int(rows[writes.time[rows].argmax()]), unit) if len(rows) else None
+    return (touch if value is None else value), thread
 
 
 def _holds_one_constant(touches: Sequence[Touch]) -> bool:

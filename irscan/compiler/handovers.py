@@ -127,17 +127,17 @@ class Handovers:
         return disturbed
 
     def write_seen_later(self) -> Integers:
-        """The phase of the second replay's last write to each read's cell before the read; -1 if there is none."""
+        """The row of the second replay's last write to each read's cell before the read; -1 if there is none."""
         reads, later = self.reads, self.later_writes
-        slots = np.append(np.unique(self._slot(later.cell, later.phase)), -1)
-        found = slots[slots[:-1].searchsorted(self._slot(reads.cell, reads.phase)) - 1]
-        return np.where(found // self._phases == reads.cell, found % self._phases - 1, -1)
+        if not len(later.cell):
+            return np.full(len(reads.cell), -1)
+        order = np.lexsort((later.time, slots := self._slot(later.cell, later.phase)))
+        rows = order[slots[order].searchsorted(self._slot(reads.cell, reads.phase)) - 1]
+        return np.where((later.cell[rows] == reads.cell) & (later.phase[rows] < reads.phase), rows, -1)
 
-    def lacks_write(self) -> Flags:
-        """Whether the second replay leaves an older value in the cell. A write that only moved is no loss."""
-        seen = self.write_seen_later()
-        is_older = (seen < 0) | np.isin(self._slot(self.reads.cell, seen), self._slots)
-        lacking: Flags = self.is_fed & (seen < self.version) & is_older
+    def lacks_write(self, seen: Integers) -> Flags:
+        """Whether what the second replay last writes before the read comes earlier than the write that is due."""
+        lacking: Flags = self.is_fed & (np.append(self.later_writes.phase, -1)[seen] < self.version)
         return lacking
 
     def has_substitute(self) -> Flags:

@@ -186,8 +186,9 @@ class _Recorder(Recorder):
     def add(self, event: _EventT) -> _EventT:
         machine, run = self._machine, self.run
         if isinstance(event, Barrier) and event.id == WORKGROUP and event.kind != "signal":
+            run.last_barrier = event.guard
             if not event.guard.must and not self.is_beyond:
-                run.cut, run.undecided_barrier = UNKNOWN_BARRIER, event.guard
+                run.cut = UNKNOWN_BARRIER
             elif self.is_beyond or len(machine.barriers) >= self._barriers:
                 run.cut = TOO_LONG
             else:
@@ -209,8 +210,8 @@ class Replay:
     events: list[Event]
     cut: str = ""
     """Why the run ended before the kernel did; empty if it did not."""
-    undecided_barrier: Guard | None = None
-    """The condition of the barrier at which it ended, if that is why."""
+    last_barrier: Guard | None = None
+    """The condition of the last barrier met. One at which the run ended is not among the events."""
     frames: dict[Event, Frame] = field(default_factory=dict)
     """Where to find the operands of each call that may write global memory."""
 

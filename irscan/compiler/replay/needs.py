@@ -15,6 +15,8 @@ def needed_loads(run: Replay, unread: Collection[str]) -> list[tuple[Loaded, int
     """
     needs: dict[Term | Guard, int] = {}
     pending = [use for event in run.events for use in _uses(run, event, unread)]
+    if run.last_barrier:
+        pending.append((run.last_barrier, run.last_barrier.may))
     while pending:
         node, threads = pending.pop()
         if isinstance(node, int) or not (threads := threads & ~needs.get(node, 0)):
@@ -47,5 +49,3 @@ def _uses(run: Replay, event: Event, unread: Collection[str]) -> Iterator[tuple[
     elif isinstance(event, Call) and event.writes_global:
         yield event.guard, threads
         yield from ((machine.number(operand, run.frames[event]), threads) for operand in site.operands)
-    if event is run.events[-1] and run.undecided_barrier:
-        yield run.undecided_barrier, run.undecided_barrier.may
