@@ -17,8 +17,8 @@ def dot(kernel: KernelView, title: str) -> str:
 
 
 def _lines(kernel: KernelView, title: str) -> Iterator[str]:
-    """The place of each finding, and the edges of its path, are red."""
-    rows = {mark.rows[0] for mark in kernel.marks}
+    """The places of each finding, and the edges of its path, are red."""
+    rows = {row for mark in kernel.marks for row in mark.rows}
     edges = {edge for mark in kernel.marks for edge in mark.edges}
     yield "digraph kernel {"
     yield f'  graph [label=<{_text(title)}>, labelloc=t, fontname="monospace"];'
@@ -41,6 +41,6 @@ def _cell(row: GraphRow, is_marked: bool) -> str:
 
 
 def _text(text: str) -> str:
-    # Graphviz expands \N and its like even in HTML labels, and reads an unescaped ] after an entity as markup.
-    escaped = escape(printable(text).replace("\\", "\\\\")).replace("]", "&#93;")
+    # Graphviz expands \N and its like even in HTML labels.
+    escaped = escape(printable(text).replace("\\", "\\\\"))
     return escaped.encode("ascii", "xmlcharrefreplace").decode()

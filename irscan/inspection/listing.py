@@ -82,4 +82,5 @@ class _Annotator:
 
     def _parameter(self, promise: Promise) -> str:
         parameter = self._survey.parameter(Run(promise))
-        return f"{parameter.name} of {parameter.function.rpartition('::')[2]}"
+        name = parameter.name if " " in parameter.name else f"`{parameter.name}`"
+        return f"{name} of {parameter.function.rpartition('::')[2]}"

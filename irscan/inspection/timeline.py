@@ -82,7 +82,7 @@ def _is_acquire_of(barrier: Step, step: Step) -> bool:
 
 def _access_step(survey: Survey, place: Location, accesses: list[Access]) -> Step:
     event = accesses[0].event
-    manner = " atomically" if event.order else " in the background" if event.counter else ""
+    manner = " (atomic)" if event.order else " (async)" if event.counter else ""
     return Step(
         event.kind,
         f"{event.kind} {survey.names[accesses[0].object]}{manner}",

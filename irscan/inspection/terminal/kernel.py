@@ -148,7 +148,8 @@ class _Page:
         for each in parameters:
             targets = ", ".join(each.points_to) or "nothing that is known"
             style = "bold yellow" if each.is_lds else ""
-            yield from paragraph(f"{each.parameter} of {each.function} -> {targets}", style, "  ", "    ")
+            name = each.parameter if " " in each.parameter else f"`{each.parameter}`"
+            yield from paragraph(f"{name} of {each.function} -> {targets}", style, "  ", "    ")
             if not (each.is_lds or each.calls):
                 continue
             first, last = each.phases

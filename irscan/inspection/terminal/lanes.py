@@ -25,7 +25,7 @@ def lane_lines(kernel: KernelView, lanes: LaneMap, source: Callable[[Location], 
     if not lanes.offsets:
         yield from paragraph("Its addresses depend on data that differs between threads.", "yellow", "  ")
         return
-    shifted = ", plus an unknown offset that all threads share" * lanes.is_shifted
+    shifted = ", plus an unknown that all threads share" * lanes.is_shifted
     yield from heading("Thread to byte", f"from the start of the array{shifted}; - is idle")
     yield from _per_thread(lanes.offsets)
     if not lanes.banks:
@@ -60,6 +60,8 @@ def _per_thread(values: list[int | None]) -> Iterator[Line]:
     for start, last, row in rows:
         cells = "".join(f"{'-' if value is None else value:>{width}}" for value in row)
         is_repeated = last - start >= step and any(value is not None for value in row)
+        if is_repeated and len(set(row)) == 1:
+            cells, is_repeated = f" all {row[0]}", False
         yield [(f"  {ranges_text([(start, last)]):>10} ", "dim"), (cells, ""), (" each" * is_repeated, "dim")]
 
 

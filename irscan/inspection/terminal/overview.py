@@ -10,7 +10,7 @@ from irscan.report import summary
 from irscan.report.styled import SEVERITY_STYLES, Line, Span
 from irscan.report.wording import count, printable
 
-_HEADER = f"{'block':>8}{'LDS bytes':>14}{'barriers':>9}{'noalias':>8}  findings"
+_HEADER = f"{'block':>8}{'LDS bytes':>10}{'%':>5}{'barriers':>9}{'noalias':>8}  findings"
 
 
 def overview_lines(inspection: Inspection) -> Iterator[Line]:
@@ -65,7 +65,7 @@ def _figures(row: KernelRow, module: ModuleView) -> Iterator[Span]:
     capacity = module.lds_capacity
     share = f"{-(-100 * row.lds_bytes // capacity)}%" if capacity and row.lds_bytes else ""
     yield f"{row.block:>8}", ""
-    yield f"{lds + '+' * row.has_dynamic_lds:>9}", ""
+    yield f"{lds + '+' * row.has_dynamic_lds:>10}", ""
     yield f"{share:>5}", "bold red" if capacity and row.lds_bytes > capacity else "dim"
     yield f"{row.barriers or '-':>9}", ""
     into_lds = f" ({row.noalias_into_lds})" if row.noalias_into_lds else ""

@@ -62,7 +62,13 @@ function bytesText(bytes) {
 }
 
 function panel(title, caption, ...children) {
-  return html("section", { class: "panel" }, html("h3", {}, title), caption && html("p", { class: "caption" }, caption), children);
+  return html(
+    "section",
+    { class: "panel" },
+    html("h3", {}, title),
+    caption && html("p", { class: "caption" }, caption),
+    children,
+  );
 }
 
 function table(headings, body) {

@@ -9,23 +9,40 @@ function findingsPage() {
   const tally = (key, value) => DATA.findings.filter((finding) => finding[key] === value).length;
   const options = (key, all, values) => [
     html("option", { value: "" }, all),
-    values.filter((value) => tally(key, value)).map((value) => html("option", { value }, `${value} (${grouped(tally(key, value))})`)),
+    values
+      .filter((value) => tally(key, value))
+      .map((value) => html("option", { value }, `${value} (${grouped(tally(key, value))})`)),
   ];
   const rules = [...new Set(DATA.findings.map((finding) => finding.rule))].sort();
   const search = searchBox("Filter by file, function, kernel or message", refresh);
-  const severity = html("select", { "aria-label": "severity", onchange: refresh }, options("severity", "All severities", SEVERITIES));
+  const severity = html(
+    "select",
+    { "aria-label": "severity", onchange: refresh },
+    options("severity", "All severities", SEVERITIES),
+  );
   const rule = html("select", { "aria-label": "rule", onchange: refresh }, options("rule", "All rules", rules));
-  const [list, status, detail] = [html("div", { id: "list" }), html("p", { id: "status", class: "caption" }), html("article", { id: "detail" })];
+  const [list, status, detail] = [
+    html("div", { id: "list" }),
+    html("p", { id: "status", class: "caption" }),
+    html("article", { id: "detail" }),
+  ];
   let [current, kernel, kept] = [null, null, entries];
   const [more, setItems] = pager(list, (entry) => listEntry(entry, entry.index === current), 200);
 
   function refresh() {
     const matches = matcher(search);
     const isChosen = (finding) =>
-      [finding.severity, ""].includes(severity.value) && [finding.rule, ""].includes(rule.value) && (kernel === null || finding.kernels.includes(kernel));
+      [finding.severity, ""].includes(severity.value) &&
+      [finding.rule, ""].includes(rule.value) &&
+      (kernel === null || finding.kernels.includes(kernel));
     kept = entries.filter((entry) => isChosen(entry.finding) && matches(entry.text));
     setItems(kept);
-    const scope = kernel !== null && [" in ", html("code", {}, DATA.names[kernel]), "; ", html("a", { href: "#findings" }, "show all")];
+    const scope = kernel !== null && [
+      " in ",
+      html("code", {}, DATA.names[kernel]),
+      "; ",
+      html("a", { href: "#findings" }, "show all"),
+    ];
     show(status, `${grouped(kept.length)} of ${counted(entries.length, "finding")}`, scope);
     if (!kept.some((entry) => entry.index === current)) open(kept[0]?.index ?? null);
   }
@@ -42,7 +59,12 @@ function findingsPage() {
 
   const filters = html("div", { class: "filters" }, search, severity, rule);
   return {
-    element: html("div", { class: "split" }, html("aside", {}, filters, status, html("div", { class: "entries" }, list, more)), detail),
+    element: html(
+      "div",
+      { class: "split" },
+      html("aside", {}, filters, status, html("div", { class: "entries" }, list, more)),
+      detail,
+    ),
     go(index, onlyKernel) {
       if (index === null || !list.children.length) {
         kernel = onlyKernel;
@@ -57,7 +79,13 @@ function listEntry({ finding, index }, isCurrent) {
   return html(
     "a",
     { href: `#finding-${index}`, class: `entry${isCurrent ? " current" : ""}` },
-    html("div", { class: "head" }, badge(finding.severity), html("b", {}, finding.rule), quiet(html("bdi", {}, shortPlace(finding.steps[0].place)))),
+    html(
+      "div",
+      { class: "head" },
+      badge(finding.severity),
+      html("b", {}, finding.rule),
+      quiet(html("bdi", {}, shortPlace(finding.steps[0].place))),
+    ),
     html("div", { class: "message" }, prose(finding.message)),
   );
 }
@@ -69,7 +97,13 @@ function findingDetail(finding) {
   const field = (name, ...value) => [html("dt", {}, name), html("dd", {}, value)];
   const isComparison = Array.isArray(details.phases) && details.phases.length > 0;
   return [
-    html("p", { class: "head" }, badge(finding.severity), html("b", {}, finding.rule), html("span", { class: "code quiet" }, finding.where)),
+    html(
+      "p",
+      { class: "head" },
+      badge(finding.severity),
+      html("b", {}, finding.rule),
+      html("span", { class: "code quiet" }, finding.where),
+    ),
     html("h2", {}, prose(finding.message)),
     html(
       "dl",
@@ -77,14 +111,37 @@ function findingDetail(finding) {
       finding.remedy && field("Remedy", prose(finding.remedy)),
       finding.assumptions.map((each) => field("Assumes", prose(each))),
       finding.reach && field("Seen in", kernelList(finding)),
-      view && field("Pictured", html("a", { href: `#kernel-${finding.view}`, class: "code" }, DATA.names[view.symbol]), " ", quiet(launchText(view))),
+      view &&
+        field(
+          "Pictured",
+          html("a", { href: `#kernel-${finding.view}`, class: "code" }, DATA.names[view.symbol]),
+          " ",
+          quiet(launchText(view)),
+        ),
     ),
     isComparison && phasesPanel(details),
     lanes?.banks && panel("Banks", bankCaption(lanes), bankMaps(lanes)),
     view && html("div", { class: "side-by-side" }, graphPanel(view, mark), ldsPanel(view, details)),
-    panel("Source and IR", "", finding.steps.map((step, index) => stepBlock(step, index, mark?.excerpts[index]))),
-    finding.failure && html("p", {}, badge("warning"), ` The pictures could not be made, which is a bug worth reporting: ${finding.failure}`),
-    html("p", { class: "caption" }, html("code", {}, `irscan explain ${finding.rule}`), " describes the rule. ", !view && !isComparison && [html("code", {}, "irscan inspect FILE --kernel NAME --format html"), " draws any kernel."]),
+    panel(
+      "Source and IR",
+      "",
+      finding.steps.map((step, index) => stepBlock(step, index, mark?.excerpts[index])),
+    ),
+    finding.failure &&
+      html(
+        "p",
+        {},
+        badge("warning"),
+        ` The pictures could not be made, which is a bug worth reporting: ${finding.failure}`,
+      ),
+    html(
+      "p",
+      { class: "caption" },
+      html("code", {}, `irscan explain ${finding.rule}`),
+      " describes the rule. ",
+      !view &&
+        !isComparison && [html("code", {}, "irscan inspect FILE --kernel NAME --format html"), " draws any kernel."],
+    ),
   ];
 }
 
@@ -104,8 +161,20 @@ function stepBlock(step, index, excerpt) {
   return html(
     "div",
     { class: "step-block" },
-    html("p", {}, html("span", { class: "step-number" }, index + 1), told, " ", html("span", { class: "code quiet" }, where)),
-    html("div", { class: "pair" }, html("pre", { class: "source" }, sourceExcerpt(step.place)), html("pre", { class: "ir" }, irLines)),
+    html(
+      "p",
+      {},
+      html("span", { class: "step-number" }, index + 1),
+      told,
+      " ",
+      html("span", { class: "code quiet" }, where),
+    ),
+    html(
+      "div",
+      { class: "pair" },
+      html("pre", { class: "source" }, sourceExcerpt(step.place)),
+      html("pre", { class: "ir" }, irLines),
+    ),
   );
 }
 
@@ -118,7 +187,10 @@ function sourceExcerpt(number) {
   const offsets = [-2, -1, 0, 1, 2].filter((offset) => sourceLine(number, offset) !== undefined);
   // Library code is nested deeply, so the indentation that all lines but directives share is left out.
   const indentOf = (offset) => sourceLine(number, offset).match(/^ */)[0].length;
-  const indent = Math.min(indentOf(0), ...offsets.filter((offset) => /^ *[^ #]/.test(sourceLine(number, offset))).map(indentOf));
+  const indent = Math.min(
+    indentOf(0),
+    ...offsets.filter((offset) => /^ *[^ #]/.test(sourceLine(number, offset))).map(indentOf),
+  );
   return offsets.map((offset) => {
     const text = sourceLine(number, offset).slice(Math.min(indent, indentOf(offset)));
     const gutter = html("span", { class: "gutter" }, place.line + offset);

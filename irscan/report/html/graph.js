@@ -42,7 +42,16 @@ function graphPicture(graph, mark) {
   const arrow = (id) =>
     svg(
       "marker",
-      { id, viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse", orient: "auto" },
+      {
+        id,
+        viewBox: "0 0 8 8",
+        refX: 8,
+        refY: 4,
+        markerWidth: 8,
+        markerHeight: 8,
+        markerUnits: "userSpaceOnUse",
+        orient: "auto",
+      },
       svg("path", { d: "M0 0L8 4L0 8z", class: id }),
     );
   return picture(
@@ -65,19 +74,32 @@ function nodeShape(node, box, { left, width, indent }, stepsAt) {
     return svg(
       "g",
       { class: `row ${row.kind}${steps ? " marked" : ""}` },
-      svg("title", {}, [row.text, shortPlace(row.location), sourceLine(row.location)?.trim()].filter(Boolean).join("\n")),
+      svg(
+        "title",
+        {},
+        [row.text, shortPlace(row.location), sourceLine(row.location)?.trim()].filter(Boolean).join("\n"),
+      ),
       svg("rect", { x: left + 1, y: top, width: width - 2, height: GRAPH.row - 1 }),
       svg("text", { x: left + indent, y: top + 13 }, rowText(row)),
       svg("text", { x: left + width - GRAPH.padding, y: top + 13, class: "place" }, rowPlace(row)),
       (steps ?? []).map((step, position) => {
         const x = left + 12 + position * GRAPH.badge;
-        return svg("g", { class: "step" }, svg("circle", { cx: x, cy: top + 8.5, r: 8 }), svg("text", { x, y: top + 12 }, step));
+        return svg(
+          "g",
+          { class: "step" },
+          svg("circle", { cx: x, cy: top + 8.5, r: 8 }),
+          svg("text", { x, y: top + 12 }, step),
+        );
       }),
     );
   });
   return [
     svg("rect", { class: "node", x: left, y: box.top, width, height: box.bottom - box.top, rx: 4 }),
-    svg("text", { class: "axis", x: left + GRAPH.padding, y: box.top + 13 }, node.block === "bb0" ? "bb0 (entry)" : node.block),
+    svg(
+      "text",
+      { class: "axis", x: left + GRAPH.padding, y: box.top + 13 },
+      node.block === "bb0" ? "bb0 (entry)" : node.block,
+    ),
     rows,
   ];
 }

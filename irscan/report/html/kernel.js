@@ -13,10 +13,13 @@ function kernelsPage() {
     }
     const capacity = module.lds_capacity ? ` with ${grouped(module.lds_capacity)} bytes of LDS` : "";
     const stage = module.optimized ? "optimized IR" : "front-end IR";
-    const caption = [module.target + capacity, stage, counted(module.kernel_count, "kernel"), module.producer].filter(Boolean).join("; ");
+    const caption = [module.target + capacity, stage, counted(module.kernel_count, "kernel"), module.producer]
+      .filter(Boolean)
+      .join("; ");
     return { refresh, element: panel(module.name || module.source_file || DATA.title, caption, element) };
   });
-  const note = "LDS bytes, barriers and noalias are static estimates. For a kernel without a link, run irscan inspect with --kernel NUMBER.";
+  const note =
+    "LDS bytes, barriers and noalias are static estimates. For a kernel without a link, run irscan inspect with --kernel NUMBER.";
   return html(
     "div",
     { class: "page" },
@@ -32,10 +35,11 @@ function kernelRow(row, { lds_capacity: capacity }) {
     html("a", { href: `#in-${row.symbol}` }, badge(severity, counted(row.findings[severity], severity))),
   );
   const verdict = row.findings === null ? "not checked" : row.undecided ? "some undecided" : found.length ? "" : "none";
-  const share = capacity > 0 && row.lds_bytes > 0 && [
-    html("meter", { value: row.lds_bytes, max: capacity, high: capacity - 1, optimum: 0 }),
-    quiet(` ${Math.ceil((100 * row.lds_bytes) / capacity)}%`),
-  ];
+  const share = capacity > 0 &&
+    row.lds_bytes > 0 && [
+      html("meter", { value: row.lds_bytes, max: capacity, high: capacity - 1, optimum: 0 }),
+      quiet(` ${Math.ceil((100 * row.lds_bytes) / capacity)}%`),
+    ];
   return html(
     "tr",
     {},
@@ -59,7 +63,13 @@ function kernelPage(view) {
   const own = DATA.findings.flatMap((finding, index) => (finding.kernels.includes(view.symbol) ? [index] : []));
   const listed = own.map((index) => {
     const finding = DATA.findings[index];
-    return html("p", {}, badge(finding.severity), " ", html("a", { href: `#finding-${index}` }, prose(finding.message)));
+    return html(
+      "p",
+      {},
+      badge(finding.severity),
+      " ",
+      html("a", { href: `#finding-${index}` }, prose(finding.message)),
+    );
   });
   return html(
     "div",
@@ -78,7 +88,11 @@ function kernelPage(view) {
 function sourceCells(location) {
   const place = DATA.places[location];
   return [
-    html("td", { class: "code tight", title: place && `${place.file} ${place.function}` }, place && shortPlace(location)),
+    html(
+      "td",
+      { class: "code tight", title: place && `${place.file} ${place.function}` },
+      place && shortPlace(location),
+    ),
     html("td", { class: "code quiet" }, place && clipped(sourceLine(location)?.trim() ?? "", 120)),
   ];
 }
@@ -95,22 +109,43 @@ function timelinePanel(view) {
     );
   const rows = (phase) => {
     const traffic = `global memory: ${counted(phase.global_reads, "read")}, ${counted(phase.global_writes, "write")}`;
-    const remarks = [phase.is_later_iterations && "stands for all later iterations", phase.global_reads + phase.global_writes > 0 && traffic];
+    const remarks = [
+      phase.is_later_iterations && "stands for all later iterations",
+      phase.global_reads + phase.global_writes > 0 && traffic,
+    ];
     const remark = phase.same_as === null ? remarks.filter(Boolean).join("; ") : `as phase ${phase.same_as}`;
-    const head = html("tr", { class: "phase" }, numberCell(phase.number), html("td", { colspan: 4, class: "quiet" }, remark));
+    const head = html(
+      "tr",
+      { class: "phase" },
+      numberCell(phase.number),
+      html("td", { colspan: 4, class: "quiet" }, remark),
+    );
     if (phase.same_as !== null) return head;
     const barrier = phase.end.find((step) => step.kind === "barrier" || step.kind === "wait");
-    const conditions = barrier && [barrier.threads && `only ${barrier.threads}`, barrier.is_conditional && "on some inputs"];
+    const conditions = barrier && [
+      barrier.threads && `only ${barrier.threads}`,
+      barrier.is_conditional && "on some inputs",
+    ];
     return [
       head,
       phase.steps.map((step) => {
-        const numbers = step.accesses.length > 2 ? [`A${step.accesses[0]} and ${step.accesses.length - 1} more`] : step.accesses.map((n) => `A${n}`);
-        return stepRow(step.kind, step.bytes ? `${step.text} ${bytesText(step.bytes)}` : step.text, step, [step.threads, ...numbers]);
+        const numbers =
+          step.accesses.length > 2
+            ? [`A${step.accesses[0]} and ${step.accesses.length - 1} more`]
+            : step.accesses.map((n) => `A${n}`);
+        return stepRow(step.kind, step.bytes ? `${step.text} ${bytesText(step.bytes)}` : step.text, step, [
+          step.threads,
+          ...numbers,
+        ]);
       }),
       barrier && stepRow("barrier", phase.end.map((step) => step.text).join(", "), barrier, conditions),
     ];
   };
-  return panel("Timeline", "Phases end at barriers.", pagedTable([">phase", "event", "who", "place", "source"], view.phases, rows, 24)[0]);
+  return panel(
+    "Timeline",
+    "Phases end at barriers.",
+    pagedTable([">phase", "event", "who", "place", "source"], view.phases, rows, 24)[0],
+  );
 }
 
 function noaliasPanel(view) {
@@ -121,7 +156,13 @@ function noaliasPanel(view) {
       html("td", { class: "code" }, html("b", {}, each.parameter), ` of ${each.function}`),
       html("td", {}, each.is_lds ? badge("warning", each.points_to.join(", ")) : each.points_to.join(", ")),
       numberCell([...new Set(each.phases)].join("..")),
-      html("td", { class: "code" }, [...each.calls, each.location].map((call) => html("div", {}, DATA.places[call].function, " ", DATA.places[call].file && quiet(shortPlace(call))))),
+      html(
+        "td",
+        { class: "code" },
+        [...each.calls, each.location].map((call) =>
+          html("div", {}, DATA.places[call].function, " ", DATA.places[call].file && quiet(shortPlace(call))),
+        ),
+      ),
     );
   const headings = ["parameter", "points to", ">phases", "calls, from the kernel"];
   return view.noalias.length > 0 && panel("noalias parameters", "", pagedTable(headings, view.noalias, row, 50)[0]);
@@ -135,7 +176,11 @@ function accessPanel(view) {
     const text = `A${access.number}: ${access.kind} ${access.array} at ${shortPlace(access.location)}, phase ${lanes.phase}${conflict}`;
     return html("option", { value: index }, text);
   });
-  const choice = html("select", { "aria-label": "access", onchange: () => show(body, laneMap(view.lanes[choice.value])) }, options);
+  const choice = html(
+    "select",
+    { "aria-label": "access", onchange: () => show(body, laneMap(view.lanes[choice.value])) },
+    options,
+  );
   const degrees = view.lanes.map((lanes) => lanes.banks?.degree ?? 0);
   choice.value = degrees.indexOf(Math.max(...degrees));
   show(body, laneMap(view.lanes[choice.value]));
@@ -150,14 +195,20 @@ function laneMap(lanes) {
   const rows = starts.flatMap((first) => {
     const offsets = lanes.offsets.slice(first, first + perRow);
     const bank = (thread) => lanes.banks && html("sub", {}, lanes.first_banks[thread]);
-    const cells = offsets.map((offset, position) => numberCell(offset === null ? quiet("-") : [offset, bank(first + position)]));
+    const cells = offsets.map((offset, position) =>
+      numberCell(offset === null ? quiet("-") : [offset, bank(first + position)]),
+    );
     return offsets.some((offset) => offset !== null) ? [html("tr", {}, numberCell(quiet(first)), cells)] : [];
   });
   const shifted = lanes.is_shifted ? ", before an unknown offset that all threads share" : "";
   return [
     lanes.banks && [html("p", { class: "caption" }, bankCaption(lanes)), bankMaps(lanes)],
     html("p", { class: "caption" }, `The byte of each active thread${shifted}, with its bank as a subscript.`),
-    html("div", { class: "scroll lanes" }, table([">thread", ...Array.from({ length: perRow }, (_, n) => `>+${n}`)], html("tbody", {}, rows))),
+    html(
+      "div",
+      { class: "scroll lanes" },
+      table([">thread", ...Array.from({ length: perRow }, (_, n) => `>+${n}`)], html("tbody", {}, rows)),
+    ),
   ];
 }
 
@@ -167,17 +218,34 @@ function irPanel(view) {
       "tr",
       { class: `ir-${line.kind}` },
       html("td", { class: "code" }, line.text),
-      html("td", { class: "note" }, line.note),
+      html("td", { class: "note" }, prose(line.note)),
       sourceCells(line.location),
     );
   const [element, setItems] = pagedTable(["IR", "facts", "place", "source"], [], row);
   const search = searchBox("Filter lines", refresh);
-  const kinds = { "memory and synchronization": ["lds", "global", "sync", "noalias"], "LDS and synchronization": ["lds", "sync", "noalias"], "all instructions": null };
-  const choice = html("select", { "aria-label": "instructions", onchange: refresh }, Object.keys(kinds).map((name) => html("option", {}, name)));
+  const kinds = {
+    "memory and synchronization": ["lds", "global", "sync", "noalias"],
+    "LDS and synchronization": ["lds", "sync", "noalias"],
+    "all instructions": null,
+  };
+  const choice = html(
+    "select",
+    { "aria-label": "instructions", onchange: refresh },
+    Object.keys(kinds).map((name) => html("option", {}, name)),
+  );
   function refresh() {
     const [matches, wanted] = [matcher(search), kinds[choice.value]];
-    setItems(view.ir.filter((line) => (!wanted || wanted.includes(line.kind)) && matches(`${line.text} ${line.note}`.toLowerCase())));
+    setItems(
+      view.ir.filter(
+        (line) => (!wanted || wanted.includes(line.kind)) && matches(`${line.text} ${line.note}`.toLowerCase()),
+      ),
+    );
   }
   refresh();
-  return panel("IR", "As it is analysed, with calls inlined.", html("div", { class: "filters" }, choice, search), html("div", { class: "listing" }, element));
+  return panel(
+    "IR",
+    "As it is analysed, with calls inlined.",
+    html("div", { class: "filters" }, choice, search),
+    html("div", { class: "listing" }, element),
+  );
 }

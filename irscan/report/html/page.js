@@ -7,7 +7,13 @@ function inputsPage() {
     html(
       "tr",
       {},
-      html("td", { class: "code" }, input.path, input.problem && html("div", {}, badge(input.status === "error" ? "error" : "warning", input.status), " ", input.problem)),
+      html(
+        "td",
+        { class: "code" },
+        input.path,
+        input.problem &&
+          html("div", {}, badge(input.status === "error" ? "error" : "warning", input.status), " ", input.problem),
+      ),
       html("td", {}, input.targets.join(", ")),
       html("td", { class: "tight" }, input.targets.length > 0 && (input.optimized ? "optimized" : "front-end")),
       numberCell(`${grouped(input.kernels - input.kernels_skipped)} of ${grouped(input.kernels)}`),
@@ -19,7 +25,16 @@ function inputsPage() {
   return html(
     "div",
     { class: "page" },
-    DATA.remarks.length > 0 && panel("Undecided, and notices", "", html("ul", {}, DATA.remarks.map((each) => html("li", {}, prose(each))))),
+    DATA.remarks.length > 0 &&
+      panel(
+        "Undecided, and notices",
+        "",
+        html(
+          "ul",
+          {},
+          DATA.remarks.map((each) => html("li", {}, prose(each))),
+        ),
+      ),
     panel("Inputs", "", pagedTable(headings, inputs, row)[0]),
   );
 }
@@ -50,15 +65,25 @@ function start() {
     } else {
       current = "findings";
       if (!findings.element.isConnected) show(main, findings.element);
-      findings.go(page === "finding" && DATA.findings[number] ? number : null, page === "in" && DATA.names[number] ? number : null);
+      findings.go(
+        page === "finding" && DATA.findings[number] ? number : null,
+        page === "in" && DATA.names[number] ? number : null,
+      );
     }
     main.scrollTop = 0;
     for (const [name, link] of Object.entries(tabs)) if (link) link.classList.toggle("current", name === current);
   }
 
   const name = html("h1", { title: `irscan ${DATA.version}` }, "irscan");
-  const headline = html("p", { id: "headline" }, DATA.modules.length > 0 && [html("b", {}, DATA.title), ": "], DATA.headline);
-  document.getElementById("fallback").replaceWith(html("header", {}, name, html("nav", {}, Object.values(tabs)), headline), main);
+  const headline = html(
+    "p",
+    { id: "headline" },
+    DATA.modules.length > 0 && [html("b", {}, DATA.title), ": "],
+    DATA.headline,
+  );
+  document
+    .getElementById("fallback")
+    .replaceWith(html("header", {}, name, html("nav", {}, Object.values(tabs)), headline), main);
   addEventListener("hashchange", route);
   route();
 }
