@@ -58,8 +58,18 @@ def test_mutants_are_distinct_valid_repeatable_and_keep_one_kernel(tmp_path):
         assert mutate(module, "--seed", 7, "-o", tmp_path / name).returncode == 0
         runs.append({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()})
     assert runs[0] == runs[1]
-    assert len(set(runs[0].values())) == len(runs[0]) == 8
+    # Each kernel has two barriers, two fences and one array.
+    assert len(set(runs[0].values())) == len(runs[0]) == 10
     assert all(len(Module(read_ir(data)).kernels) == 1 for data in runs[0].values())
+
+
+def test_a_library_fence_is_narrowed_where_it_is_called(tmp_path):
+    source = """#include "gpu.h"
+    extern "C" __device__ void __atomic_work_item_fence(unsigned flags, int order, int scope);
+    __global__ void publish(int* out) { *out = 1; __atomic_work_item_fence(1, 3, 2); }
+    """
+    mutate(compile_hip(source, tmp_path / "unit.bc"), "--kind=fence", "-o", tmp_path)
+    assert "fence(i32 noundef 1, i32 noundef 3, i32 4)" in read_ir((tmp_path / "fence-0.ll").read_bytes())
 
 
 def test_a_file_that_is_not_ir_is_named(tmp_path):
