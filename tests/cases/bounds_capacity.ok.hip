@@ -1,0 +1,18 @@
+// expect: none
+// arch: gfx942
+// Two arrays of 32 KB each fill the LDS exactly.
+#include "gpu.h"
+
+constexpr unsigned kRows = 32;
+
+__global__ void BLOCK(256) bounds_capacity(const float* in, float* out) {
+    __shared__ float a[kRows][256], b[kRows][256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    for (unsigned r = 0; r < kRows; ++r) {
+        a[r][t] = in[g + r];
+        b[r][t] = in[g + 2 * r];
+    }
+    __syncthreads();
+    out[g] = a[t % kRows][255 - t] + b[t % kRows][255 - t];
+}

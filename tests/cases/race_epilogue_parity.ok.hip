@@ -1,0 +1,20 @@
+// expect: none
+// arch: gfx942
+// The epilogue takes the buffer that the last iteration did not read.
+#include "gpu.h"
+
+__global__ void BLOCK(256) race_epilogue_parity(const float* in, float* out, unsigned tiles) {
+    __shared__ float stage[2][256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    float sum = 0;
+    for (unsigned k = 0; k < tiles; ++k) {
+        stage[k & 1][t] = in[(size_t)k * 256 + t];
+        __syncthreads();
+        sum += stage[k & 1][255 - t];
+    }
+    float* spare = stage[tiles & 1];
+    spare[t] = sum;
+    __syncthreads();
+    out[g] = spare[t ^ 64];
+}

@@ -1,0 +1,19 @@
+// expect: none
+// arch: gfx942
+// A barrier comes before the jump back.
+#include "gpu.h"
+
+__global__ void BLOCK(256) race_goto_retry(const float* in, float* out, int rounds) {
+    __shared__ float line[256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    float v = in[g];
+again:
+    line[t] = v;
+    __syncthreads();
+    v += line[(t + 100) % 256];
+    __syncthreads();
+    if (--rounds > 0)
+        goto again;
+    out[g] = v;
+}

@@ -1,0 +1,17 @@
+// expect: none
+// arch: gfx1200
+// The element is read after the wait.
+#include "gpu.h"
+
+__global__ void BLOCK(128) race_inside_split(const float* in, float* out) {
+    __shared__ float line[128];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 128 + t;
+    line[t] = in[g];
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier_signal(-1);
+    __builtin_amdgcn_s_barrier_wait(-1);
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+    const float v = line[127 - t];
+    out[g] = v;
+}

@@ -1,0 +1,17 @@
+// expect: none
+// arch: gfx942
+// A barrier separates the two uses of the union.
+#include "gpu.h"
+
+__global__ void BLOCK(256) race_union_reuse(const float* in, double* out) {
+    __shared__ union { float keys[256]; double sums[256]; } storage;
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    storage.keys[t] = in[g];
+    __syncthreads();
+    const float key = storage.keys[t];
+    __syncthreads();
+    storage.sums[t] = key;
+    __syncthreads();
+    out[g] = storage.sums[255 - t];
+}

@@ -1,0 +1,17 @@
+// expect: none
+// arch: gfx942
+// The parameter is an ordinary pointer.
+#include "gpu.h"
+
+__device__ float mirror(float* p, float v) {
+    p[threadIdx.x] = v;
+    __syncthreads();
+    return p[255 - threadIdx.x];
+}
+
+__global__ void BLOCK(256) restrict_lds_or_global(const float* in, float* out, float* scratch, int length) {
+    __shared__ float line[256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    out[g] = mirror(length <= 256 ? line : scratch + (g - t), in[g]);
+}

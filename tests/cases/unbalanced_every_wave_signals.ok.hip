@@ -1,0 +1,15 @@
+// expect: none
+// arch: gfx1250
+// The first wave to reach the workgroup barrier signals for all.
+#include "gpu.h"
+
+CLUSTER(2) __global__ void BLOCK(128) unbalanced_every_wave_signals(const float* in, float* out) {
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 128 + t;
+    const bool first = __builtin_amdgcn_s_barrier_signal_isfirst(-1);
+    __builtin_amdgcn_s_barrier_wait(-1);
+    if (first)
+        __builtin_amdgcn_s_barrier_signal(-3);
+    __builtin_amdgcn_s_barrier_wait(-3);
+    out[g] = in[g] + first;
+}

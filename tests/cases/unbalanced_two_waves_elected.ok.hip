@@ -1,0 +1,14 @@
+// expect: none
+// arch: gfx1250
+// The election picks one wave of 32.
+#include "gpu.h"
+
+CLUSTER(2) __global__ void BLOCK(128) unbalanced_two_waves_elected(const float* in, float* out) {
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 128 + t;
+    __syncthreads();
+    if (t < 32)
+        __builtin_amdgcn_s_barrier_signal(-3);
+    __builtin_amdgcn_s_barrier_wait(-3);
+    out[g] = in[g];
+}

@@ -1,0 +1,13 @@
+// expect: none
+// arch: gfx1250
+// The wait names the barrier that was signalled.
+#include "gpu.h"
+
+CLUSTER(2) __global__ void BLOCK(128) unbalanced_wrong_id(const float* in, float* out) {
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 128 + t;
+    __builtin_amdgcn_s_barrier_signal(-1);
+    const float v = in[g];
+    __builtin_amdgcn_s_barrier_wait(-1);
+    out[g] = v;
+}

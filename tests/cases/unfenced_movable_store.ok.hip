@@ -1,0 +1,16 @@
+// expect: none
+// arch: gfx942
+// Compiler barriers pin the accesses around the builtins.
+#include "gpu.h"
+
+__global__ void BLOCK(256) unfenced_movable_store(const float* in, float* out) {
+    __shared__ float line[256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    line[t] = in[g];
+    COMPILER_BARRIER();
+    __builtin_amdgcn_s_waitcnt(LGKMCNT(0));
+    __builtin_amdgcn_s_barrier();
+    COMPILER_BARRIER();
+    out[g] = line[255 - t];
+}

@@ -1,0 +1,17 @@
+// expect: none
+// arch: gfx942
+// The final sum takes one partial for each wave.
+#include "gpu.h"
+
+__global__ void BLOCK(256) uninit_wave_partials(const float* in, float* out) {
+    __shared__ float partial[8];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    if (t % 64 == 0)
+        partial[t / 64] = in[g];
+    __syncthreads();
+    float sum = 0;
+    for (int w = 0; w < 4; ++w)
+        sum += partial[w];
+    out[g] = sum;
+}
