@@ -41,6 +41,6 @@ def _cell(row: GraphRow, is_marked: bool) -> str:
 
 
 def _text(text: str) -> str:
-    # Graphviz expands \N and its like even in HTML labels.
-    escaped = escape(printable(text).replace("\\", "\\\\"))
+    # Graphviz expands \N and its like even in HTML labels, and fails on a text that is a lone ].
+    escaped = escape(printable(text).replace("\\", "\\\\")).replace("]", "&#93;")
     return escaped.encode("ascii", "xmlcharrefreplace").decode()

@@ -12,6 +12,7 @@ from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Access, Event, MemoryObject
 from irscan.analysis.execution.objects import variable_name
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.origin import Root
 from irscan.analysis.promises import Run
 from irscan.analysis.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import from_bitset
@@ -19,13 +20,14 @@ from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Location
 from irscan.inspection.model import AccessRow, Bytes
 from irscan.inspection.phrases import threads_text
-from irscan.ir.model import GlobalRef, Instruction
+from irscan.ir.model import Argument, GlobalRef, Instruction
 from irscan.ir.module import SYMBOL
 from irscan.names import short_name
 from irscan.report.sources import Sources
 from irscan.rules.parameters import Parameter, parameter_of
 
 _MAX_RANGES = 64
+_CONSTANT_SPACE = 4
 _METADATA = re.compile(r",? ![a-zA-Z][\w.]* !\d+| #\d+(?=,|$| )")
 _COUNTERS = {"lds": "LDS", "vm": "vector memory", "async": "async copies", "tensor": "tensor copies"}
 
@@ -145,10 +147,14 @@ class Survey:
             return ""
         if event.writes:
             return event.kind
-        variables = self.facts.kernel.module.variables
         roots = sites.origins.roots(pointer_operands(instruction)[-1])
-        named = [variables.get(root.name) if isinstance(root, GlobalRef) else None for root in roots]
-        return "" if named and all(each and each.kind == "constant" for each in named) else event.kind
+        return "" if roots and all(map(self._is_constant, roots)) else event.kind
+
+    def _is_constant(self, root: Root) -> bool:
+        """A table, or the kernel's own arguments."""
+        if isinstance(root, GlobalRef) and (variable := self.facts.kernel.module.variables.get(root.name)):
+            return variable.kind == "constant" or variable.space == _CONSTANT_SPACE
+        return isinstance(root, Argument) and root.type.space == _CONSTANT_SPACE
 
     def readable(self, ir: str) -> str:
         """A line of IR without its metadata, and with each symbol as the source spells it."""

@@ -144,7 +144,7 @@ function timelinePanel(view) {
   return panel(
     "Timeline",
     "Phases end at barriers.",
-    pagedTable([">phase", "event", "who", "place", "source"], view.phases, rows, 24)[0],
+    pagedTable([">phase", "event", "who", "place", "source"], view.phases, rows, 50)[0],
   );
 }
 
