@@ -195,6 +195,17 @@ def test_the_timeline_has_fences_waits_and_source_lines(varied):
     assert (first["global_reads"], last["global_writes"], last["end"]) == (1, 1, [])
 
 
+def test_buffer_intrinsics_count_as_global_memory_and_constants_do_not(tmp_path):
+    source = """#include "gpu.h"
+    __attribute__((constant)) int table[64];
+    __global__ void BLOCK(64) lookup(int* out) {
+        auto buffer = __builtin_amdgcn_make_buffer_rsrc(out, 0, 256, 0);
+        __builtin_amdgcn_raw_buffer_store_b32(table[threadIdx.x], buffer, 4 * threadIdx.x, 0, 0);
+    }"""
+    [phase] = document(compile_hip(source, tmp_path / "lookup.bc"), "-k", "1")["kernel"]["phases"]
+    assert (phase["global_reads"], phase["global_writes"]) == (0, 1)
+
+
 def test_addresses_that_depend_on_data_are_shown_as_unknown(varied):
     shown = text(varied, "-k", "scatter", "--show", "lds", "--access", "A1")
     assert "pool  size set by the launch" in shown

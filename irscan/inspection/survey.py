@@ -20,8 +20,8 @@ from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Location
 from irscan.inspection.model import AccessRow, Bytes
 from irscan.inspection.phrases import threads_text
-from irscan.ir.model import Argument, GlobalRef, Instruction
-from irscan.ir.module import SYMBOL
+from irscan.ir.model import Argument, Instruction
+from irscan.ir.module import SYMBOL, Variable
 from irscan.names import short_name
 from irscan.report.sources import Sources
 from irscan.rules.parameters import Parameter, parameter_of
@@ -148,13 +148,7 @@ class Survey:
         if event.writes:
             return event.kind
         roots = sites.origins.roots(pointer_operands(instruction)[-1])
-        return "" if roots and all(map(self._is_constant, roots)) else event.kind
-
-    def _is_constant(self, root: Root) -> bool:
-        """A table, or the kernel's own arguments."""
-        if isinstance(root, GlobalRef) and (variable := self.facts.kernel.module.variables.get(root.name)):
-            return variable.kind == "constant" or variable.space == _CONSTANT_SPACE
-        return isinstance(root, Argument) and root.type.space == _CONSTANT_SPACE
+        return "" if roots and all(map(_is_constant, roots)) else event.kind
 
     def readable(self, ir: str) -> str:
         """A line of IR without its metadata, and with each symbol as the source spells it."""
@@ -169,6 +163,13 @@ class Survey:
             else:
                 self._symbols[symbol] = variable_name(variable) if variable and symbol[:2] == "_Z" else symbol
         return self._symbols[symbol]
+
+
+def _is_constant(root: Root) -> bool:
+    """A table, or the kernel's own arguments."""
+    if isinstance(root, Variable):
+        return root.kind == "constant" or root.space == _CONSTANT_SPACE
+    return isinstance(root, Argument) and root.type.space == _CONSTANT_SPACE
 
 
 def synchronization(event: Event) -> tuple[str, str] | None:
