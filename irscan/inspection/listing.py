@@ -13,7 +13,7 @@ from irscan.ir.parser import NAME
 from irscan.ir.skeleton import DIVISOR, LEAVE, WATCH
 from irscan.names import short_name
 
-_LOCAL = re.compile(rf"%({NAME})")
+_LOCAL = re.compile(rf"%{NAME}")
 _BOOKKEEPING = (f"@{DIVISOR}(", f"@{WATCH}(", "@llvm.lifetime.")
 
 
@@ -38,12 +38,16 @@ def listing(survey: Survey) -> list[IrLine]:
 class _Annotator:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
+        # Inlining leaves names such as %.sroa.0.12.vec.insert.i.i.i.i, which are not those of the input anyway.
+        facts = survey.facts
+        values = (each.name for block in facts.sites.cfg.order for each in block.instructions if each.name)
+        self._names = {name: f"%{number}" for number, name in enumerate(values)}
+        self._names |= {each.name: f"%arg{each.index + 1}" for each in facts.kernel.function.arguments}
+        self._names |= {f"%{old}": f"%{new}" for old, new in survey.block_names.items()}
 
     def __call__(self, instruction: Instruction, events: list[Event]) -> IrLine:
         survey = self._survey
-        text = " ".join(repr(instruction).split())
-        if instruction.opcode in ("br", "switch", "phi"):
-            text = _LOCAL.sub(lambda name: "%" + survey.block_names.get(name[1], name[1]), text)
+        text = _LOCAL.sub(lambda name: self._names.get(name[0], name[0]), " ".join(repr(instruction).split()))
         line = IrLine("other", survey.readable(text))
         memory = [event for event in events if isinstance(event, MemoryEvent)]
         if lds := [access for event in memory if event.space == "lds" for access in event.accesses]:
