@@ -13,6 +13,7 @@ from irscan.compiler.describe import describe
 from irscan.compiler.replay.machine import ReplaySites
 from irscan.compiler.replay.scenario import Scenario, drawn_scenario, standard_scenarios
 from irscan.compiler.sharing import accesses_to, exchanging, shared_memory
+from irscan.errors import UnsupportedError
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 
@@ -46,7 +47,12 @@ def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] |
     search, doubts, obstacle = _Search(before, shared), dict[Instruction, str](), ""
     findings: dict[tuple[object, ...], Finding] = {}
     for scenario in search.scenarios():
-        comparison = Comparison(old, new, before.launch, scenario, wanted).run()
+        try:
+            comparison = Comparison(old, new, before.launch, scenario, wanted).run()
+        except UnsupportedError as error:
+            # Other inputs may take a simpler path, but each such failure is costly.
+            obstacle, search.events = obstacle or str(error), search.events + max(_EVENT_BUDGETS.values())
+            continue
         for site in comparison.compared:
             # One scenario that decides an access outweighs others that do not.
             if site not in comparison.open:

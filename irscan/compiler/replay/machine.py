@@ -18,14 +18,14 @@ from irscan.analysis.execution.recorder import Recorder
 from irscan.analysis.execution.values import Path, Values
 from irscan.analysis.execution.walk import run_kernel
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import Sites
+from irscan.analysis.sites import LoopFacts, Sites
 from irscan.analysis.symbolic.nodes import Guard, Number, Term, is_concrete
 from irscan.analysis.symbolic.terms import Terms, concrete
 from irscan.compiler.replay import floats
 from irscan.compiler.replay.memory import SimulatedMemory
 from irscan.compiler.replay.scenario import Scenario
 from irscan.compiler.replay.touches import ANY_LDS, Touch, settle
-from irscan.ir.model import Argument, Constant, GlobalRef, Instruction
+from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value
 from irscan.ir.types import LDS_SPACE, Type
 
 _MAX_BARRIERS = 96
@@ -39,10 +39,14 @@ TOO_LONG = "the replay was cut short"
 
 
 class ReplaySites(Sites):
-    def loop_facts(self, loop: Loop) -> tuple[bool, list[Instruction]]:
+    def loop_facts(self, loop: Loop) -> LoopFacts:
         """A loop that fills a local array is run in full, since an optimized build has it unrolled and exact."""
-        is_cooperative, slots = super().loop_facts(loop)
-        return is_cooperative or bool(slots), slots
+        facts = super().loop_facts(loop)
+        return facts._replace(is_cooperative=facts.is_cooperative or bool(facts.slots))
+
+    def watched_spaces(self, pointer: Value) -> list[str]:
+        """No other thread sees the stack."""
+        return sorted(self.origins.spaces(pointer) - {"private"})
 
 
 class _Algebra(Algebra):
