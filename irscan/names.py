@@ -9,13 +9,13 @@ _OPERATOR = re.compile(r"operator(\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?)")
 _BRACKET = re.compile(r"[<>()]")
 _ANONYMOUS = "(anonymous namespace)::"
 # Clang emits an OpenCL kernel's body a second time under this prefix.
-_OPENCL_BODY = "__clang_ocl_kern_imp_"
+OPENCL_BODY = "__clang_ocl_kern_imp_"
 
 
 @lru_cache(maxsize=4096)
 def demangle(symbol: str) -> str:
     """The full C++ name, or the symbol itself when it is not mangled."""
-    symbol = symbol.removeprefix(_OPENCL_BODY)
+    symbol = symbol.removeprefix(OPENCL_BODY)
     if not symbol.startswith("_Z"):
         return symbol
     try:

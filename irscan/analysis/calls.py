@@ -17,6 +17,7 @@ UNLISTED = Effect("unlisted", {})
 """An intrinsic or assembly that no pattern describes: it may write memory, but is no barrier."""
 UNKNOWN = Effect("unknown", {})
 """A function whose body is missing, or a recursive or indirect call: it may do anything."""
+UNKNOWN_CALL = "a recursive, indirect or external call may hold a barrier"
 
 
 class Calls:

@@ -172,6 +172,8 @@ class Conflicts:
         if (flags_of(first.offset) | flags_of(second.offset)) & BEYOND:
             return NoWitness.BEYOND.value
         unknowns = sorted(inputs_of(first.offset, second.offset), key=lambda term: term.serial)
+        # A lone count that also limits both accesses is a length, for which any value must work.
+        is_eager |= len(unknowns) == 1 and all(unknowns[0] in inputs_of(each) for each in (first.guard, guard))
         roomy, snug = ((37 * self._threads + 5, 3), (2 * self._threads, 0)), ((self._threads, 0), (7, 1))
         found: Outcome = None
         for scale, block in snug if is_eager else roomy:

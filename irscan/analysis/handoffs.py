@@ -12,7 +12,7 @@ from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, VARYING, flags_of
 from irscan.analysis.usage import Steering, Usage, observations
 from irscan.ir.model import Instruction
-from irscan.patterns.model import SCOPES
+from irscan.patterns.model import AXES, SCOPES
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,10 @@ def _widest(facts: KernelFacts, data: Access, flag: Event) -> Fence | MemoryEven
 
 def _names_block(facts: KernelFacts, access: Access) -> bool:
     """Whether the address depends on every block index that the kernel reads, so that blocks can keep apart."""
-    return facts.trace.values.builtins.block_indices <= {term.label for term in inputs_of(access.offset)}
+    read = {BLOCK_INDEX + AXES[axis] for axis in facts.sites.axes_read("block_id", "global_id")}
+    if not read:
+        return bool(flags_of(access.offset) & VARYING)
+    return read <= {term.label for term in inputs_of(access.offset)}
 
 
 def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:

@@ -7,7 +7,8 @@ from irscan.analysis.execution import events
 from irscan.analysis.execution.events import Event, MemoryEvent
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.sites import pointer_operands
-from irscan.ir.model import Constant, Instruction, Value
+from irscan.ir.model import Constant, Instruction, Value, constant_int
+from irscan.ir.parser import BINARY, CASTS
 from irscan.patterns.model import COMPARISONS, SCOPES, Condition, Matcher, Operand
 from irscan.patterns.target import NameMatcher
 
@@ -21,6 +22,7 @@ _KINDS: dict[str, type[Event]] = {
     "call": events.Call,
     "exit": events.Exit,
 }
+_SPREADS_POISON = BINARY | CASTS | {"getelementptr"}
 # What each ordering guarantees, so that `order >= release` can ask for "at least a release".
 _STRENGTHS = {
     "relaxed": frozenset[str](),
@@ -44,8 +46,11 @@ def _by_type(facts: KernelFacts) -> dict[type[Event], list[Event]]:
 
 
 def matches(facts: KernelFacts, matcher: Matcher) -> Iterator[Event]:
+    has_poison_address = cache(_has_poison_address)
     for event in facts.get(_by_type).get(_KINDS[matcher.kind], ()):
-        if _is_kind(event, matcher) and all(_holds(event, condition) for condition in matcher.conditions):
+        if _is_kind(event, matcher) and all(
+            _holds(event, condition, has_poison_address) for condition in matcher.conditions
+        ):
             yield event
 
 
@@ -58,13 +63,13 @@ def _is_kind(event: Event, matcher: Matcher) -> bool:
     return not isinstance(event, events.Call) or not matcher.callees or _name_matcher(matcher.callees)(event.symbol)
 
 
-def _holds(event: Event, condition: Condition) -> bool:
+def _holds(event: Event, condition: Condition, has_poison_address: Callable[[Instruction], bool]) -> bool:
     """A value that is not a constant satisfies no comparison."""
     compare, wanted, subject = COMPARISONS[condition.comparison], condition.value, condition.subject
     if isinstance(subject, Operand):
         actual: object = event.operand(subject.index) if isinstance(event, events.Call) else None
     elif subject == "address":
-        actual = "poison" if _has_poison_address(event.instruction) else "defined"
+        actual = "poison" if has_poison_address(event.instruction) else "defined"
     elif subject == "space" and isinstance(event, events.Fence):
         actual = wanted if wanted in event.spaces else "other"
     else:
@@ -87,7 +92,10 @@ def _has_poison_address(instruction: Instruction) -> bool:
     return any(map(_is_poison, pointer_operands(instruction)))
 
 
-def _is_poison(value: Value) -> bool:
-    if isinstance(value, Instruction):
-        return value.opcode == "getelementptr" and "poison" in value.text and any(map(_is_poison, value.operands))
-    return isinstance(value, Constant) and value.kind == "poison"
+def _is_poison(value: Value, depth: int = 4) -> bool:
+    if not isinstance(value, Instruction):
+        return isinstance(value, Constant) and value.kind == "poison"
+    if not depth or value.opcode not in _SPREADS_POISON:
+        return False
+    is_overshift = value.opcode in ("shl", "lshr", "ashr") and (constant_int(value.operands[1]) or 0) >= value.type.bits
+    return is_overshift or any(_is_poison(operand, depth - 1) for operand in value.operands)

@@ -105,11 +105,21 @@ class Origins:
         holders = [root for root in self._search(load.operands[0]) if space_of(root)]
         del self._roots[load]
         for holder in holders:
+            found |= self._constants_in(holder)
             if space_of(holder) != "global":
                 self._reads_memory = True
                 found |= self._contents.get(holder, frozenset())
         if load.type.holds_pointer and any(space_of(holder) != "private" for holder in holders):
             found.add(load)
+
+    def _constants_in(self, holder: Root) -> frozenset[Root]:
+        """What a constant table of pointers points at; front ends initialize local tables from such."""
+        is_table = isinstance(holder, Variable) and "@" in holder.definition
+        return (
+            self._search(holder.initializer)
+            if is_table and isinstance(holder, Variable) and holder.initializer
+            else frozenset()
+        )
 
     def _learn_contents(self) -> None:
         """Finds the pointers that each stack slot and LDS array may hold."""
@@ -121,7 +131,10 @@ class Origins:
             for write in writes:
                 stored, destination = write.operands[:2] if write.opcode == "store" else write.operands[1::-1]
                 if write.opcode != "store":
-                    held = frozenset[Root]().union(*(self._contents.get(root, ()) for root in self._search(stored)))
+                    sources = self._search(stored)
+                    held = frozenset[Root]().union(
+                        *(self._contents.get(each) or self._constants_in(each) for each in sources)
+                    )
                 elif stored.type.holds_pointer or (stored.type.kind == "int" and stored.type.bits == 64):
                     held = self._search(stored)
                 else:

@@ -50,8 +50,11 @@ def global_runs(facts: KernelFacts) -> list[Run]:
 
 
 def runs_in(facts: KernelFacts) -> list[Run]:
-    """The runs in LDS and in global memory together."""
-    return [*facts.get(lds_runs), *facts.get(global_runs)]
+    """The runs in LDS, in global memory, and on those local arrays that a call is given twice."""
+    events = (event for event in facts.trace.events if isinstance(event, MemoryEvent) and event.space == "private")
+    accesses = [access for event in events for access in event.accesses]
+    local = _fill({promise: Run(promise) for access in accesses for promise in access.promises}, accesses)
+    return [*facts.get(lds_runs), *facts.get(global_runs), *local]
 
 
 def _fill(runs: dict[Promise, Run], accesses: list[Access]) -> list[Run]:

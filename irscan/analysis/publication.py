@@ -87,7 +87,7 @@ class _Sweep:
 
     def run(self) -> Leaks:
         for event in self.facts.trace.events:
-            if isinstance(event, MemoryEvent):
+            if isinstance(event, MemoryEvent) and event.space != "private":
                 self.check(event)
                 self.issue(event)
             elif isinstance(event, Barrier) and event.kind != "wait" and event.id != CLUSTER:

@@ -1,9 +1,11 @@
 """Finds LDS accesses of different threads that touch the same bytes with no barrier between them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from irscan.analysis.calls import UNKNOWN_CALL
 from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
@@ -16,6 +18,8 @@ from irscan.ir.model import Instruction
 
 _MAX_COMPARISONS = 40_000
 _MAX_RACES = 48
+# Further partners tried for an access whose run-time address has already left one pair undecided.
+_MAX_RETRIES = 6
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class _Sweep:
         self.ran = {each.event.instruction for each in facts.lds_accesses if not each.event.is_beyond}
         self.unsynced: set[MemoryObject] = set()
         """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
+        self.retries = Counter[Instruction]()
         self.comparisons = 0
         several_waves = facts.launch.threads > facts.launch.wave
         self.relations = (Relation.OTHER_WAVE, Relation.OTHER_LANE) if several_waves else (Relation.OTHER_LANE,)
@@ -82,7 +87,7 @@ class _Sweep:
             elif isinstance(event, Barrier) and event.id == WORKGROUP:
                 self.pass_barrier(event)
             elif isinstance(event, Call) and event.is_unknown and any(each.sides for each in self.stretches):
-                self.races.open[event.instruction] = "a function whose body is missing may hold a barrier"
+                self.races.open[event.instruction] = UNKNOWN_CALL
                 self.stretches = [self.new_stretch()]
         return self.races
 
@@ -106,7 +111,7 @@ class _Sweep:
         if event.writes and not event.order:
             self.compare(access, access, self.guards.true)
         for earlier, unparted in self.rivals(access, footprint):
-            if event.instruction in self.races.open and (footprint.flags & VARYING or self.is_exhausted):
+            if event.instruction in self.races.open and (_is_hopeless(footprint) or self.is_exhausted):
                 break
             self.compare(earlier, access, unparted)
         side.accesses.pop(key, None)
@@ -136,7 +141,9 @@ class _Sweep:
         a, b, instruction = footprints(first), footprints(second), second.event.instruction
         vaguer = (first if (a.flags & DATA, bool(a.factors)) > (b.flags & DATA, bool(b.factors)) else second).event
         if vaguer.instruction in open_ones and not a.is_comparable(b):
-            return
+            self.retries[vaguer.instruction] += 1
+            if (a.flags | b.flags) & (DATA | BEYOND) or self.retries[vaguer.instruction] > _MAX_RETRIES:
+                return
         for relation in self.relations:
             if (instruction, Relation.OTHER_WAVE) in self.reported or (instruction, relation) in self.reported:
                 return
@@ -179,7 +186,7 @@ class _Sweep:
     def doubt(self, conflict: Conflict) -> str:
         """Why a conflict may be no race after all; empty if there is no such reason."""
         first, second, phases = conflict.first.event, conflict.second.event, self.facts.phases
-        if first is not second and {phases.phase_of(first), phases.phase_of(second)} & self.other_synchronization:
+        if {phases.phase_of(first), phases.phase_of(second)} & self.other_synchronization:
             return "a flag or a named barrier may order the accesses"
         if phases.has_divergent_barrier:
             sides = (first.index, conflict.first_thread), (second.index, conflict.second_thread)
@@ -193,6 +200,10 @@ class _Sweep:
             ):
                 return "threads may or may not store the same value"
         return ""
+
+
+def _is_hopeless(footprint: Footprint) -> bool:
+    return bool(footprint.flags & VARYING and footprint.flags & (DATA | BEYOND))
 
 
 def races(facts: KernelFacts) -> Races:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 from irscan.analysis.calls import Calls
 from irscan.analysis.cfg import Cfg, Loop
@@ -33,6 +34,13 @@ def written_operands(instruction: Instruction) -> list[Value]:
     return instruction.operands[:1] if is_copy else pointer_operands(instruction)
 
 
+class LoopFacts(NamedTuple):
+    is_cooperative: bool
+    divides: bool
+    slots: list[Instruction]
+    """The stack slots that it writes."""
+
+
 class Sites:
     """`of_block` lists, per reachable block, the instructions that may give rise to an event."""
 
@@ -42,7 +50,8 @@ class Sites:
         self.cfg = Cfg(kernel.function)
         self._effects: dict[Instruction, tuple[Effect, ...]] = {}
         self._pure_callees: dict[str, None] = {}
-        self._loop_facts: dict[Loop, tuple[bool, list[Instruction]]] = {}
+        self._axes_read: dict[tuple[str, ...], set[int]] = {}
+        self._loop_facts: dict[Loop, LoopFacts] = {}
         self.of_block: dict[Block, list[Instruction]] = {
             block: [each for each in block.instructions if self._is_site(each)] for block in self.cfg.order
         }
@@ -85,7 +94,7 @@ class Sites:
 
     @cached_property
     def uses_lds(self) -> bool:
-        return "lds_unknown" in self._effect_names or any("lds" in self.spaces(site) for site in self.all)
+        return bool(self._effect_names & {"lds", "lds_unknown"}) or any("lds" in self.spaces(site) for site in self.all)
 
     @cached_property
     def _effect_names(self) -> set[str]:
@@ -114,16 +123,22 @@ class Sites:
         return [site for site in self.all if is_restrict_marker(site)]
 
     @cached_property
-    def shares_root(self) -> bool:
-        """Whether some call may pass one array or buffer to two of its noalias parameters."""
-        seen: set[object] = set()
+    def shared_roots(self) -> set[Root]:
+        """The arrays and buffers that some call may pass to two of its noalias parameters."""
+        seen, shared = set[tuple[object, Root]](), set[Root]()
         for marker in self.markers:
             call, roots = (marker.block, self.kernel.stack(marker)), self.origins.roots(marker.operands[0])
-            passed = {(call, root) for root in roots if space_of(root) in ("lds", "global")}
-            if passed & seen:
-                return True
+            passed = {(call, root) for root in roots if space_of(root)}
+            shared |= {root for _, root in passed & seen}
             seen |= passed
-        return False
+        return shared
+
+    def watched_spaces(self, pointer: Value) -> list[str]:
+        """Accesses to the stack are events only where two noalias parameters may meet."""
+        spaces = self.origins.spaces(pointer)
+        if "private" in spaces and self.shared_roots.isdisjoint(self.origins.roots(pointer)):
+            spaces = spaces - {"private"}
+        return sorted(spaces)
 
     @cached_property
     def _written(self) -> set[Root]:
@@ -144,31 +159,36 @@ class Sites:
         roots = (root for pointer in written_operands(site) for root in self.origins.roots(pointer))
         return [root for root in roots if isinstance(root, Instruction) and root.opcode == "alloca"]
 
-    def loop_facts(self, loop: Loop) -> tuple[bool, list[Instruction]]:
-        """Whether the loop holds a cooperative site, and the stack slots that it writes."""
+    def loop_facts(self, loop: Loop) -> LoopFacts:
         if loop not in self._loop_facts:
             sites = [site for block in loop.blocks for site in self.of_block[block]]
             slots = {slot: None for site in sites for slot in self.written_slots(site)}
-            self._loop_facts[loop] = any(map(self.is_cooperative, sites)), list(slots)
+            divides = any(site.opcode == "call" and site.callee == DIVISOR for site in sites)
+            self._loop_facts[loop] = LoopFacts(any(map(self.is_cooperative, sites)), divides, list(slots))
         return self._loop_facts[loop]
 
     @cached_property
     def axes_used(self) -> int:
         """How many dimensions the block has, as far as the thread ids that the kernel reads tell."""
-        highest = 0
-        for callee in self._pure_callees:
-            function = self.kernel.function_named(callee)
-            for effect in self.calls.effects(function) if function else ():
-                if effect.name in ("thread_id", "global_id"):
-                    highest = max(highest, *self._axes(effect, callee))
-        return min(highest, 2) + 1
+        return max(self.axes_read("thread_id", "global_id"), default=0) + 1
+
+    def axes_read(self, *kinds: str) -> set[int]:
+        """The axes for which the kernel asks for a value of one of the given kinds."""
+        if kinds not in self._axes_read:
+            functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
+            effects = [
+                (callee, each) for callee, function in functions if function for each in self.calls.effects(function)
+            ]
+            axes = {axis for callee, effect in effects if effect.name in kinds for axis in self._axes(effect, callee)}
+            self._axes_read[kinds] = axes & {0, 1, 2}
+        return self._axes_read[kinds]
 
     def _axes(self, effect: Effect, callee: str) -> list[int]:
         index = effect.operand("axis")
         if index is None:
             return [effect.number("axis", lambda _: None) or 0]
         calls = (each for each in self.kernel.instructions() if each.opcode == "call" and f"@{callee}(" in each.text)
-        return [0, *(constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands))]
+        return [constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands)]
 
 
 def _is_loaded(root: Root) -> bool:

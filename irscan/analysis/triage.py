@@ -135,7 +135,8 @@ class Triage:
 
 
 def _may_lead_to_lds(variable: Variable) -> bool:
-    return variable.space == LDS_SPACE or (variable.kind == "global" and "ptr" in variable.definition[:64])
+    may_be_set = variable.kind == "global" and variable.type.holds_pointer
+    return variable.space == LDS_SPACE or may_be_set or "addrspace(3) @" in variable.definition
 
 
 def _lds_arguments(kernel: Definition) -> frozenset[int]:

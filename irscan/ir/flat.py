@@ -1,5 +1,6 @@
 """Kernels with every call inlined, each instruction still knowing where in the input it stood."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -7,11 +8,12 @@ from irscan.ir.metadata import Metadata
 from irscan.ir.model import Function, Instruction
 from irscan.ir.module import Definition, Module
 from irscan.ir.parser import parse_function
-from irscan.ir.skeleton import Skeletons, skeleton_name
+from irscan.ir.skeleton import AGAIN, Recursions, Skeletons, skeleton_name
 from irscan.ir.source import Place
 from irscan.llvm.flatten import flatten
 
 _PREFIX = "irscan."
+_UNROLLING_DISTANCE = 2
 
 
 class FlatKernel:
@@ -57,40 +59,57 @@ class FlatKernel:
 
     def function_named(self, name: str) -> Definition | None:
         """The input's function behind a callee or function pointer."""
-        number = name.removeprefix(_PREFIX)
+        number = name.removeprefix(_PREFIX).removesuffix(AGAIN)
         return self.module.by_number[int(number)] if number.isdigit() else self.module.functions.get(name)
 
 
-def _levels(kernels: Sequence[Definition], skeletons: Skeletons) -> dict[Definition, int]:
-    """The height of each function in the call graph; -1 for one that closes a cycle and so stays a call."""
+def _levels(kernels: Sequence[Definition], skeletons: Skeletons) -> tuple[dict[Definition, int], Recursions]:
+    """The height of each function in the call graph, and the calls that close a cycle and so stay calls."""
     heights: dict[Definition, int] = {}
-    recursive: set[Definition] = set()
+    recursions: Recursions = {}
 
     def visit(function: Definition) -> int:
-        if function in heights:
-            if heights[function] < 0:
-                recursive.add(function)
-            return heights[function]
-        heights[function] = -1
-        targets = skeletons.of(function).references
-        below = [visit(callee) for callee in targets if isinstance(callee, Definition) and skeletons.is_inlined(callee)]
-        heights[function] = max(below, default=-1) + 1 + bool(function.restrict_arguments)
+        if function not in heights:
+            heights[function] = -1
+            targets = skeletons.of(function).references
+            callees = [each for each in targets if isinstance(each, Definition) and skeletons.is_inlined(each)]
+            if unfinished := [callee for callee in callees if heights.get(callee) == -1]:
+                recursions[function] = unfinished
+            heights[function] = max(map(visit, callees), default=-1) + 1 + bool(function.restrict_arguments)
         return heights[function]
 
     for kernel in kernels:
         visit(kernel)
-    return heights | dict.fromkeys(recursive, -1)
+    return heights, recursions
+
+
+def _looping_helpers(heights: dict[Definition, int], skeletons: Skeletons) -> list[Definition]:
+    """The functions that call nothing with an effect, and have a loop in them or a few calls down.
+
+    A loop's trip count often shows only in a caller, as with the length of an initializer list.
+    """
+    distances: dict[Definition, float] = {}
+    for function in sorted(heights, key=heights.__getitem__):
+        callees = [each for each in skeletons.of(function).references if isinstance(each, Definition)]
+        if skeletons.of(function).is_plain and all(
+            each in distances or skeletons.is_harmless(each) for each in callees
+        ):
+            below = min((distances.get(each, math.inf) for each in callees), default=math.inf)
+            distances[function] = 0 if function.may_loop else below + 1
+    return [function for function, distance in distances.items() if distance <= _UNROLLING_DISTANCE]
 
 
 def flatten_kernels(kernels: Sequence[Definition], skeletons: Skeletons) -> list[FlatKernel]:
     """Flattens kernels together, so that the functions they share are simplified once."""
-    heights = _levels(kernels, skeletons)
+    heights, recursions = _levels(kernels, skeletons)
     levels: list[list[str]] = [[] for _ in range(max(heights.values()) + 1)]
     for function, height in heights.items():
-        if height >= 0:
-            levels[height].append(skeleton_name(function))
-            if function.restrict_arguments:
-                levels[height - 1].append(skeleton_name(function) + ".body")
+        levels[height].append(skeleton_name(function))
+        if function.restrict_arguments:
+            levels[height - 1].append(skeleton_name(function) + ".body")
+    looping = set(map(skeleton_name, _looping_helpers(heights, skeletons)))
     names = [skeleton_name(kernel) for kernel in kernels]
-    flattened = Module(flatten(skeletons.link(heights), [level for level in levels if level], names))
+    flattened = Module(
+        flatten(skeletons.link(heights, recursions), [level for level in levels if level], names, looping)
+    )
     return [FlatKernel(kernel, flattened) for kernel in kernels]

@@ -9,6 +9,7 @@ from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
 from irscan.ir.parser import NAME, Reader, TypeTable, unquote
 from irscan.ir.types import DataLayout, Type
+from irscan.names import OPENCL_BODY
 
 SYMBOL = re.compile(rf"@({NAME})")
 _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")
@@ -68,7 +69,8 @@ class Definition:
     @property
     def is_exported(self) -> bool:
         """Whether other units may call it, without having a copy of their own."""
-        return self.is_defined and not _OWN_COPY.match(self.module.text, self.start)
+        is_kernel_body = self.name.startswith(OPENCL_BODY)
+        return self.is_defined and not is_kernel_body and not _OWN_COPY.match(self.module.text, self.start)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -79,6 +81,12 @@ class Definition:
     def size(self) -> int:
         """The number of lines in the body."""
         return self.module.text.count("\n", self.body_start, self.end)
+
+    @property
+    def may_loop(self) -> bool:
+        """Front ends mark the loops of the source, and step a pointer through an array that they initialize."""
+        text = self.module.text
+        return any(text.find(sign, self.body_start, self.end) >= 0 for sign in (", !llvm.loop !", " = phi ptr "))
 
     @cached_property
     def signature(self) -> tuple[str, str, str]:

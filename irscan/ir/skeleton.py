@@ -18,6 +18,9 @@ from irscan.ir.parser import NAME
 
 RESTRICT, LEAVE, DIVISOR, SCOPE = "irscan.restrict", "irscan.leave", "irscan.divisor", "irscan.scope"
 WATCH = "irscan.watch"
+AGAIN = ".again"
+"""Ends the name under which a recursive call stays a call."""
+Recursions = dict[Definition, list[Definition]]
 COPY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 _IGNORED_CALLS = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.invariant.end", "llvm.fake.use")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
@@ -41,6 +44,8 @@ class Skeleton:
     text: str = ""
     references: dict[Definition | Variable, None] = field(default_factory=dict)
     types: set[str] = field(default_factory=set)
+    is_plain: bool = True
+    """Whether it is free of fences, assembly and noalias parameters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +152,12 @@ class Skeletons:
     def is_inlined(self, target: Definition | Variable) -> bool:
         return isinstance(target, Definition) and target.is_defined and not self._policy.is_described(target)
 
+    def is_harmless(self, function: Definition) -> bool:
+        """Whether it is a copy or arithmetic that stays a call."""
+        return not self.is_inlined(function) and (
+            function.name.startswith(COPY_INTRINSICS) or self._policy.is_pure(function)
+        )
+
     def of(self, function: Definition) -> Skeleton:
         if function not in self._functions:
             self._functions[function] = self._build(function)
@@ -172,11 +183,12 @@ class Skeletons:
         before, parameters, _ = function.signature
         result, listed = _result_type(before), self._arguments(parameters.removesuffix("...").rstrip(", "))
         skeleton.types.update(self._named_types(f"{result} {listed}"))
-        name = skeleton_name(function)
+        name, joined = skeleton_name(function), "\n".join(body)
+        skeleton.is_plain = not (function.restrict_arguments or "\nfence " in joined or " asm " in joined)
         if function.restrict_arguments:
             skeleton.text = self._wrapper(function, result, listed, scope + 1)
             name += ".body"
-        skeleton.text += _definition(result, name, listed, "\n".join(body), scope, function.number)
+        skeleton.text += _definition(result, name, listed, joined, scope, function.number)
         return skeleton
 
     def _wrapper(self, function: Definition, result: str, listed: str, scope: int) -> str:
@@ -258,9 +270,11 @@ class Skeletons:
         is_pure = isinstance(target, Definition) and not self.is_inlined(target) and self._policy.is_pure(target)
         if (plain := self._pieces.get("call " + result)) is None:
             plain = self._pieces["call " + result] = _result_type(result)
+        if not name and (space := re.search(r"(?<!ptr )addrspace\(\d+\) ", result)):
+            plain = space[0] + plain
         return f"call {plain} {callee}({self._arguments(rest)}){' #0' * is_pure}"
 
-    def link(self, functions: Iterable[Definition]) -> str:
+    def link(self, functions: Iterable[Definition], recursions: Recursions) -> str:
         """A module that holds the skeletons of `functions` and declares whatever else they name."""
         skeletons = {function: self.of(function) for function in functions}
         self.lines_linked += sum(function.size for function in skeletons)
@@ -273,16 +287,24 @@ class Skeletons:
                     self._type_uses[name] = self._named_types(types[name])
                 pending += self._type_uses[name]
         named = {target: None for skeleton in skeletons.values() for target in skeleton.references}
+        repeated = {callee: None for callees in recursions.values() for callee in callees}
         return "\n".join(
             [
                 f'target datalayout = "{self.module.layout}"',
                 *(f"{name} = type {text}" for name, text in types.items()),
                 *(_declaration(target) for target in named if target not in skeletons),
                 *(f"declare void @{marker}()" for marker in (RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH)),
-                *(skeleton.text for skeleton in skeletons.values()),
+                *(f"declare void @{skeleton_name(callee)}{AGAIN}()" for callee in repeated),
+                *(_cut_recursion(each.text, recursions.get(function, [])) for function, each in skeletons.items()),
                 _EPILOGUE,
             ]
         )
+
+
+def _cut_recursion(text: str, callees: list[Definition]) -> str:
+    for name in map(skeleton_name, callees):
+        text = re.sub(rf"^(?!define)(.*@{re.escape(name)})\(", rf"\1{AGAIN}(", text, flags=re.MULTILINE)
+    return text
 
 
 def _definition(result: str, name: str, parameters: str, body: str, scope: int, number: int) -> str:

@@ -41,7 +41,8 @@ class Place:
             line, column = int(position.get("line", 0)), int(position.get("column", 0))
             if line:
                 frames.append(Location(_file(metadata, scope), line, column, owner, excerpt))
-        return tuple(frames) or (Location(function=name, ir=excerpt),)
+        # The optimizer drops the position of an instruction that it moves or merges; the function still has one.
+        return tuple(frames) or (subprogram_location(metadata, self.function.attached("dbg"), name, excerpt),)
 
 
 def _excerpt(line: str) -> str:
@@ -114,6 +115,7 @@ def source_position(function: Definition, argument: Argument) -> tuple[int | Non
     """The index of a pointer parameter as the source lists them, None for `this`; and how many the source lists.
 
     A struct that is passed by value becomes none, one or several IR parameters, so pointers are matched in order.
+    Where that fails the index is the IR's and the count is 0, so that nothing is edited on the strength of it.
     """
     written, declared = _written_parameters(function), parameter_types(function.symbol)
     if argument not in written:
@@ -125,7 +127,7 @@ def source_position(function: Definition, argument: Argument) -> tuple[int | Non
     passed = [each for each in written if each.type.kind == "ptr" and each.pointee is None]
     if len(listed) == len(passed):
         return listed[passed.index(argument)], len(declared)
-    return index, len(written)
+    return index, 0
 
 
 def _written_parameters(function: Definition) -> list[Argument]:

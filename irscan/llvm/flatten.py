@@ -3,7 +3,7 @@
 Barriers are opaque calls here and nothing is noalias, so no pass can move or drop an access across one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -18,10 +18,11 @@ _VERSION: int = llvm.llvm_version_info[0]
 _DEEP_NESTING = 24
 
 
-def flatten(text: str, levels: Sequence[Sequence[str]], kernels: Sequence[str]) -> str:
+def flatten(text: str, levels: Sequence[Sequence[str]], kernels: Sequence[str], looping: Container[str]) -> str:
     """Inlines the functions of each level in turn, callees first, and returns the module's text.
 
     Simplifying between levels keeps heavily templated code from growing to millions of instructions.
+    `looping` names the functions in which a short loop is worth unrolling; they must hold no barrier.
     """
     with llvm.create_context() as context:
         try:
@@ -36,11 +37,11 @@ def flatten(text: str, levels: Sequence[Sequence[str]], kernels: Sequence[str]) 
             for level in levels:
                 for name in level:
                     function = module.get_function(name)
-                    _simplify(function, combine)
+                    _simplify(function, combine, name in looping)
                     function.add_function_attribute("alwaysinline")
                 _inline(module)
             for name in kernels:
-                _simplify(module.get_function(name), combine)
+                _simplify(module.get_function(name), combine, False)
             return str(module)
 
 
@@ -58,6 +59,8 @@ def _short_value_names() -> Iterator[None]:
 def _machine() -> Any:
     # The pass builder insists on a target; these passes take the data layout from the module instead.
     llvm.initialize_native_target()
+    for option in ("-unroll-runtime=false", "-unroll-allow-partial=false", "-unroll-allow-peeling=false"):
+        llvm.set_option("irscan", option)
     return llvm.Target.from_default_triple().create_target_machine()
 
 
@@ -67,13 +70,20 @@ def _run(passes: Any, unit: Any) -> None:
         passes.run(unit, builder)
 
 
-def _simplify(function: Any, combine: bool) -> None:
+def _simplify(function: Any, combine: bool, has_loop: bool) -> None:
     passes = llvm.create_new_function_pass_manager()
     passes.add_sroa_pass()
-    if combine:
-        passes.add_instruction_combine_pass()
-    else:
+    if not combine:
         passes.add_dead_code_elimination_pass()
+    else:
+        passes.add_instruction_combine_pass()
+        if has_loop:
+            # Index arithmetic loops over small arrays, which become plain values once the loops are unrolled.
+            passes.add_simplify_cfg_pass()
+            passes.add_loop_unroll_pass()
+            passes.add_sroa_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
     _run(passes, function)
 
 

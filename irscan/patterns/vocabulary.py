@@ -32,7 +32,12 @@ EVENT_EFFECTS: dict[str, dict[str, Parameter]] = {
     "wait": _BARRIER,
     "join": {"object": _OPERAND},
     "wave_barrier": {},
-    "fence": {"order": _word(ORDERS[1:], True), "scope": _word(SCOPES, True), "lds": _NUMBER, "global": _NUMBER},
+    "fence": {
+        "order": Parameter(ORDERS[1:], required=True),
+        "scope": Parameter(SCOPES, required=True),
+        "lds": _NUMBER,
+        "global": _NUMBER,
+    },
     "drain": {"counter": _word(COUNTERS, True), "leave": _NUMBER, "never": _NUMBER},
     "commit": {},
     "lds": {
@@ -55,6 +60,7 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "block_size": _AXIS,
     "block_count": _AXIS,
     "global_id": _AXIS,
+    "thread_number": {},
     "lane_id": {},
     "wave_id": {},
     "wave_size": {},
@@ -68,7 +74,24 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "pure": {},
     "launch_data": {"block_size": _REQUIRED_NUMBER, "block_count": _NUMBER, "remainder": _NUMBER},
     "operation": {
-        "name": _word(("umin", "umax", "smin", "smax", "mul", "umulh", "abs", "ctpop", "ctlz", "cttz", "ubfe"), True)
+        "name": _word(
+            (
+                "umin",
+                "umax",
+                "smin",
+                "smax",
+                "mul",
+                "umulh",
+                "abs",
+                "ctpop",
+                "ctlz",
+                "cttz",
+                "bitreverse",
+                "ubfe",
+                "mad",
+            ),
+            True,
+        )
     },
 }
 EFFECTS = EVENT_EFFECTS | VALUE_EFFECTS

@@ -1,11 +1,13 @@
-from irscan.analysis.execution.events import Barrier, Call, Event, Fence, MemoryEvent
+from irscan.analysis.execution.events import Barrier, Branch, Call, Event, Fence, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import path_to
+from irscan.analysis.paths import path_to, tests_in
+from irscan.analysis.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import lowest
-from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING
+from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Term
 from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
+from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, finding, given, undecided
 
@@ -84,7 +86,8 @@ def _judge(
         test for (test, thread), outcome in witness.assumed.items() if thread == skips and test.flags & VARYING
     ]
     differing = [test for test in differing if witness.assumed.get((test, arrives)) != witness.assumed[test, skips]]
-    if any(test.flags & CROSS for test in differing):
+    unmodelled = {test for test in differing if test.flags & CROSS}
+    if unmodelled and (arrives // launch.wave == skips // launch.wave or _may_be_shared(facts, barrier, unmodelled)):
         return undecided(facts, ID, "threads may or may not agree on a branch", barrier.instruction)
     passed = {facts.phases.passed(len(events), thread, witness) for thread in (arrives, skips)}
     is_matched = len(passed) == 1
@@ -118,6 +121,27 @@ def _judge(
         ],
         details={"threads": [arrives, skips], "block_size": list(launch.shape)},
     )
+
+
+def _may_be_shared(facts: KernelFacts, barrier: Barrier, tests: set[Term]) -> bool:
+    """Whether waves may agree on these tests. A ballot or shuffle stays within its wave; only memory can join them."""
+    branches = (event for event in facts.trace.events[: barrier.index] if isinstance(event, Branch))
+    pending = [
+        each.instruction for each in branches if tests & tests_in(facts.guards.simplify(each.edges[0][1], each.guard))
+    ]
+    seen = set(pending)
+    while pending:
+        instruction = pending.pop()
+        if pointer_operands(instruction) and facts.sites.spaces(instruction) != {"global"}:
+            return True
+        if instruction.opcode == "call" and not all(
+            each.name in VALUE_EFFECTS for each in facts.sites.effects(instruction)
+        ):
+            return True
+        sources = {operand for operand in instruction.operands if isinstance(operand, Instruction)} - seen
+        seen |= sources
+        pending += sources
+    return not seen
 
 
 def _needs_inputs(facts: KernelFacts, barrier: Barrier, witness: Witness) -> bool:

@@ -86,6 +86,8 @@ def _finding(facts: KernelFacts, leak: Leak) -> Finding:
     if isinstance(attempt, Drain) and leak.cause == "in flight":
         is_right = attempt.counter == counter or (attempt.counter == "groups" and counter != "vm")
         reason = f"this wait leaves {attempt.leave} in flight" if is_right else "this wait is on another counter"
+        if is_right and attempt.leave:
+            remedy = "lower the count, so that the wait leaves only later operations in flight"
         reason = "this wait does not run on every path" if is_right and not attempt.leave else reason
     elif attempt and leak.cause == "in flight":
         reason = "this fence does not cover the access"

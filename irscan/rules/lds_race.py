@@ -1,3 +1,4 @@
+from irscan.analysis.conflicts import Conflict
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.paths import path_to
 from irscan.analysis.races import Race, races
@@ -40,13 +41,7 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
     in_wave = conflict.first_thread // launch.wave == conflict.second_thread // launch.wave
     barrier = "wave barrier" if in_wave else "barrier"
     other = f"{launch.thread_name(conflict.second_thread)} {verb(second)} them"
-    if first is second:
-        ending, remedy = "with another value", "give each thread its own bytes, or let only one of them store"
-    else:
-        place = facts.places.parting(first.instruction, second.instruction)[1]
-        where = f"before line {place.line} of `{place.function}`" if place.line else "before the second access"
-        ending, remedy = f"with no {barrier} between", f"put a {barrier} {where}, where all threads reach it"
-        remedy += "; if the bytes should not be shared, check the tile arithmetic" * (kind == "write-write")
+    ending = "with another value" if first is second else f"with no {barrier} between"
     inputs = conflict.witness.describe()
     return finding(
         ID,
@@ -59,14 +54,30 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
         path=path_to(facts, second, conflict.second_thread, conflict.witness, race.unparted)
         if race.skips_barrier
         else (),
-        remedy=remedy,
+        remedy=_remedy(facts, conflict, barrier),
         assumptions=[
             launch.assumption,
             on_data(conflict.witness),
-            f"the kernel can run with {inputs or 'such inputs'}, which skips a barrier" * race.skips_barrier,
+            f"the kernel can run with {inputs or 'such inputs'}" * race.skips_barrier,
             "the run-time offsets that were tried can occur" * conflict.is_sampled,
             "the compiler reorders the accesses; the lanes themselves run in step"
             * (in_wave and first is not second and facts.target.family == "amdgpu"),
         ],
         details=witness_details(facts, conflict) | {"kind": kind},
     )
+
+
+def _remedy(facts: KernelFacts, conflict: Conflict, barrier: str) -> str:
+    first, second = conflict.first, conflict.second
+    if first.event is second.event or (first.offset == second.offset and first.event.frame is second.event.frame):
+        return "give each thread its own bytes, let only one of them store, or use an atomic"
+    splits = [each for each in facts.phases.barriers if each.index < second.event.index and each.kind != "barrier"]
+    if splits and (splits[-1].kind == "signal" or splits[-2:][0].index < first.event.index < splits[-1].index):
+        return (
+            "a split barrier orders only what comes before its signal with what comes after its wait: move the access"
+        )
+    earlier, later = facts.places.parting(first.event.instruction, second.event.instruction)
+    where = f"before line {later.line} of `{later.function}`" if later.line != earlier.line else "between the two"
+    remedy = f"put a {barrier} {where}, at a point that all threads reach"
+    is_overwrite = first.event.writes and second.event.writes
+    return remedy + "; if the bytes should not be shared, check the offsets and the tile arithmetic" * is_overwrite

@@ -12,6 +12,7 @@ from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
 
 ID = "lds-uninit"
+_RAGGED = "run-time values decide which threads fill these bytes"
 _EXPLANATION = """
     A thread reads LDS bytes that no thread has written. LDS is not cleared between workgroups, so it gets whatever an
     earlier one left there. The usual cause is a count of passes, or a vector width, that was rounded down.
@@ -22,8 +23,8 @@ _EXPLANATION = """
         tile[pass * 256 + t] = in[pass * 256 + t];
     ```
 
-    A write on any path counts, so bytes that only some inputs fill are not reported. Neither is a value that is read
-    and then discarded, or padding that is copied along with a struct.
+    A write on any path counts, so bytes that only some inputs fill are at most counted as undecided. A value that is
+    read and then discarded is not reported, nor is padding that is copied along with a struct.
 """
 
 
@@ -40,21 +41,29 @@ def check(facts: KernelFacts) -> Verdicts:
 
 
 def _check_array(facts: KernelFacts, array: MemoryObject, accesses: list[Access], is_hidden: bool) -> Verdicts:
-    phases = facts.phases
+    phases, guards, always = facts.phases, facts.guards, 0
+    writers: dict[object, Guard] = {}
     # Where waves have different roles, the trace's order is not that of time.
     is_ordered = not phases.partial and not phases.has_divergent_barrier
     writes = [each for each in accesses[::-1] if each.event.kind == "write" or each.event.size is None]
     written, verdicts = 0, dict[Instruction, Finding | Undecided]()
     for read in accesses:
-        if not read.event.reads or read.event.size is None or read.event.instruction in verdicts:
+        if not read.event.reads or read.event.size is None or isinstance(verdicts.get(read.event.instruction), Finding):
             continue
         # A write later in the same phase is a race, and reported as one.
         while writes and (not is_ordered or phases.phase_of(writes[-1].event) <= phases.phase_of(read.event)):
-            filled = facts.footprints(writes.pop()).byte_set
+            write = writes.pop()
+            filled = facts.footprints(write).byte_set
+            # The two sides of `if (i < n) a[t] = x; else a[t] = 0;` make one write by every thread.
+            place = write.offset, write.size
+            writers[place] = guards.either(writers.get(place, guards.false), write.guard)
+            always |= max(filled, 0) if guards.treats_alike(writers[place]) else 0
             written, is_hidden = written | max(filled, 0), is_hidden or filled < 0
         footprint = facts.footprints(read)
         wanted = ones(array.size) & footprint.byte_set if array.size else footprint.byte_set
         if not wanted & ~written:
+            if wanted & ~always and guards.without(read.guard, writers.get((read.offset, read.size), guards.false)).may:
+                verdicts[read.event.instruction] = undecided(facts, ID, _RAGGED, read.event.instruction)
             continue
         if is_hidden or (not footprint.is_known and written) or (facts.launch.basis == "guessed" and written):
             reason = "the block size is not known" if footprint.is_known and not is_hidden else DATA_ADDRESS

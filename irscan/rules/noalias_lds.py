@@ -1,6 +1,8 @@
 from irscan.analysis.availability import Availability
+from irscan.analysis.calls import UNKNOWN_CALL
 from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
 from irscan.analysis.exchanges import Exchange, Exchanges
+from irscan.analysis.execution.events import Call
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.promises import Run, lds_runs
 from irscan.findings import Finding, Related
@@ -57,6 +59,10 @@ def check(facts: KernelFacts) -> Verdicts:
             yield _finding(facts, run, exchange)
         elif exchange:
             yield undecided(facts, ID, exchange.doubt, exchange.second.event.instruction)
+        elif run.accesses:
+            during = facts.trace.events[run.promise.index : run.promise.end + 1]
+            if call := next((each for each in during if isinstance(each, Call) and each.is_unknown), None):
+                yield undecided(facts, ID, UNKNOWN_CALL, call.instruction)
 
 
 def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:

@@ -23,13 +23,13 @@ _EXPLANATION = """
     ```
 
     Pointers into one array that touch different elements are fine. Distinct kernel arguments are taken to be
-    distinct buffers, and local arrays are not checked.
+    distinct buffers.
 """
 
 
 @rule(ID, "error", "Two `__restrict__` parameters of one call reach the same written bytes.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
-    if not facts.sites.shares_root and not facts.kernel.module.has_alias_scopes:
+    if not facts.sites.shared_roots and not facts.kernel.module.has_alias_scopes:
         return
     calls: dict[tuple[str, int], list[Run]] = {}
     for run in runs_in(facts):
@@ -67,7 +67,9 @@ def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
     written = ((a, b) for a, b in pairs if (a.event.writes or b.event.writes) and a is not b)
     for a, b in islice(written, _MAX_PAIRS):
         a, b = sorted((a, b), key=lambda access: access.event.index)
-        outcome = facts.conflicts.find(a, b, Relation.ANY if is_shared else Relation.SAME_THREAD)
+        outcome = facts.conflicts.find(
+            a, b, Relation.ANY if is_shared and a.object.space != "private" else Relation.SAME_THREAD
+        )
         if isinstance(outcome, Conflict):
             return outcome
         doubt = doubt or outcome

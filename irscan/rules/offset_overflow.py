@@ -3,8 +3,10 @@ from collections.abc import Iterator
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.sites import pointer_operands
+from irscan.analysis.symbolic.arithmetic import lowest
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of
+from irscan.analysis.symbolic.witness import Witness, find_witness
 from irscan.findings import Finding
 from irscan.ir.model import Instruction, Value
 from irscan.ir.skeleton import RESTRICT
@@ -88,6 +90,8 @@ def _check_product(
         if factor <= (facts.launch.threads if facts.launch.basis == "stated" else _LARGEST_BLOCK):
             return None
         wraps_at = -(-limit // factor)
+        if not _is_reached(facts, site, label, wraps_at):
+            return None
         message = f"this 32-bit product of {label} and {factor:,} wraps at {label} = {wraps_at:,}"
     else:
         a, b = (values.number(operand, frame) for operand in product.operands)
@@ -109,6 +113,15 @@ def _check_product(
         remedy="make one factor 64 bits wide before multiplying",
         assumptions=[f"the grid has more than {wraps_at:,} blocks"] if is_likely else [],
         details={"wraps_at": wraps_at},
+    )
+
+
+def _is_reached(facts: KernelFacts, site: Instruction, label: str, block: int) -> bool:
+    """Whether a block with that index can get to the access; a test of the index may keep it away."""
+    guard = next((event.guard for event in facts.trace.events if event.instruction is site), facts.guards.false)
+    fixed = {term: block for term in inputs_of(guard) if term.label == label}
+    return bool(guard.may) and isinstance(
+        find_witness(facts.guards, [(guard, lowest(guard.may))], fixed=fixed), Witness
     )
 
 

@@ -20,6 +20,7 @@ class Algebra:
         self.null = MemoryObject("none", "null")
         self.some_lds = MemoryObject("lds", "LDS of unknown origin")
         self._buffers: dict[Term, MemoryObject] = {}
+        self._strays: set[MemoryObject] = set()
         self._unknowns = 0
 
     def unknown(self, bits: int, flags: int = UNMODELLED) -> Term:
@@ -63,8 +64,13 @@ class Algebra:
             return self.point_at(self.null, number)
         if number not in self._buffers:
             self._buffers[number] = MemoryObject("global", number.label or "a buffer")
+            self._strays.add(self._buffers[number])
         differs = number.flags & VARYING
         return self.point_at(self._buffers[number], self.function_of("base", 64, [number]) if differs else 0)
+
+    def is_stray(self, pointer: Pointer) -> bool:
+        """Whether it was made from a number."""
+        return any(each.object is self.some_lds or each.object in self._strays for each in pointer.addresses)
 
     def coerce(self, value: Result, to: Type) -> Result:
         if to.kind == "ptr":

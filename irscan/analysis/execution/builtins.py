@@ -34,8 +34,6 @@ class Builtins:
         self.promises: dict[tuple[Instruction, Frame], Promise] = {}
         self.reads_shape = False
         """Whether any value so far was computed from the block's size."""
-        self.block_indices: set[str] = set()
-        """The labels of the block indices that any value so far was computed from."""
 
     def operands(self, call: Instruction, frame: Frame) -> Operands:
         """Gives patterns the call's constant operands, as signed numbers."""
@@ -85,6 +83,8 @@ class Builtins:
             case name if name in _PER_AXIS:
                 axis = effect.number("axis", constants)
                 return self._per_axis(name, axis, bits) if axis in (0, 1, 2) else None
+            case "thread_number":
+                return terms.known(self._threads, bits)
             case "lane_id":
                 return self.lane(bits)
             case "wave_id":
@@ -123,8 +123,6 @@ class Builtins:
             start = terms.binary("mul", bits, self._per_axis("block_id", axis, bits), shape[axis])
             return terms.binary("add", bits, start, self._per_axis("thread_id", axis, bits))
         label = (BLOCK_INDEX if name == "block_id" else "gridDim.") + AXES[axis]
-        if name == "block_id":
-            self.block_indices.add(label)
         return terms.cast("zext" if bits > 32 else "trunc", 32, bits, terms.leaf(label, 32, label=label))
 
     def launch_field(self, data: MemoryObject, offset: Number, size: int) -> Number | None:
@@ -168,11 +166,13 @@ class Builtins:
 
     def _operation(self, name: str, call: Instruction, frame: Frame, path: "Path", bits: int) -> Number | None:
         terms, values = self._terms, self._values
-        count = {"abs": 1, "ctpop": 1, "ctlz": 1, "cttz": 1, "ubfe": 3}.get(name, 2)
+        count = {"abs": 1, "ctpop": 1, "ctlz": 1, "cttz": 1, "bitreverse": 1, "ubfe": 3, "mad": 3}.get(name, 2)
         used = call.operands[:count]
         if len(used) < count or any(operand.type.bits != call.type.bits for operand in used) or bits < 2:
             return None
         a, b, *rest = [values.algebra.number(values.of(operand, frame, path), bits) for operand in used] + [0]
+        if name == "mad":
+            return terms.binary("add", bits, terms.binary("mul", bits, a, b), rest[0])
         if name != "ubfe":
             return terms.binary(name, bits, a, b)
         mask = terms.binary("sub", bits, terms.binary("shl", bits, 1, rest[0]), 1)

@@ -1,7 +1,10 @@
 """The memory objects and arguments of one kernel."""
 
+from collections.abc import Iterable
+
 from irscan.analysis.execution.algebra import Algebra, Result
 from irscan.analysis.execution.events import MemoryObject
+from irscan.analysis.origin import Root
 from irscan.errors import UnsupportedError
 from irscan.ir.flat import FlatKernel
 from irscan.ir.model import Argument, Instruction
@@ -46,8 +49,18 @@ class Objects:
 
     def of_slot(self, alloca: Instruction) -> MemoryObject:
         if alloca not in self._objects:
-            self._objects[alloca] = MemoryObject("private", "a local variable")
+            self._objects[alloca] = MemoryObject("private", "a local array", alloca.element.size)
         return self._objects[alloca]
+
+    def of_roots(self, roots: Iterable[Root]) -> list[MemoryObject]:
+        """The LDS arrays and stack slots among the roots of a pointer, in a fixed order."""
+        found = []
+        for root in sorted(roots, key=lambda each: each.name):
+            if isinstance(root, Variable) and root.space == LDS_SPACE:
+                found.append(self.of_symbol(root.name))
+            elif isinstance(root, Instruction) and root.opcode == "alloca":
+                found.append(self.of_slot(root))
+        return found
 
     def launch_data(self, layout: dict[str, int]) -> MemoryObject:
         return self._objects.setdefault(tuple(layout.items()), MemoryObject("launch", "launch data", layout=layout))

@@ -15,14 +15,18 @@ from irscan.analysis.symbolic.nodes import Guard, Number, Term
 from irscan.ir.metadata import attachment
 from irscan.ir.model import Instruction, Value, constant_int
 from irscan.ir.skeleton import COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE
+from irscan.ir.types import LDS_SPACE, Type
 from irscan.patterns.model import SCOPES, Effect
 
 _ORDERS = {"unordered": "relaxed", "monotonic": "relaxed"} | {
     order: order for order in ("acquire", "release", "acq_rel", "seq_cst")
 }
 _SCOPES = {"": "system", "block": "workgroup", "device": "agent"} | {scope: scope for scope in SCOPES}
+_OPENCL_ORDERS: dict[int | None, str] = {0: "relaxed", 2: "acquire", 3: "release", 4: "acq_rel"}
+_OPENCL_SCOPES: dict[int | None, str] = {0: "singlethread", 1: "workgroup", 2: "agent", 4: "wavefront"}
 _KINDS: dict[str, AccessKind] = {"load": "read", "store": "write", "atomicrmw": "update", "cmpxchg": "update"}
 _BOTH_SPACES = frozenset(["lds", "global"])
+_LDS_POINTER = Type("ptr", 32, space=LDS_SPACE)
 _EventT = TypeVar("_EventT", bound=Event)
 
 
@@ -56,7 +60,8 @@ class Recorder:
 
     def record(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         if site not in self._plans:
-            self._plans[site] = sorted(self._sites.spaces(site) - {"private"}), self._sites.written_slots(site)
+            watched = self._sites.watched_spaces(pointer_operands(site)[0]) if site.opcode in _KINDS else []
+            self._plans[site] = watched, self._sites.written_slots(site)
         spaces, slots = self._plans[site]
         is_copy = site.opcode == "call" and site.callee.startswith(COPY_INTRINSICS)
         for slot in slots:
@@ -146,7 +151,7 @@ class Recorder:
         destination, source, length = site.operands[:3]
         sides: list[tuple[AccessKind, Value]] = [("read", source)] if source.type.kind == "ptr" else []
         for kind, pointer in [*sides, ("write", destination)]:
-            for space in sorted(origins.spaces(pointer) - {"private"}):
+            for space in self._sites.watched_spaces(pointer):
                 size = values.number(length, frame)
                 if size != 0:
                     # The source's address stands for the bytes copied: threads that agree on it store the same.
@@ -213,7 +218,10 @@ class Recorder:
                 self.add(events.Commit(site, guard))
             case "fence":
                 spaces = frozenset(space for space in _BOTH_SPACES if effect.number(space, constants, 1) != 0)
-                self.add(events.Fence(site, guard, effect.word("order"), effect.word("scope"), spaces))
+                order = effect.word("order") or _OPENCL_ORDERS.get(effect.number("order", constants), "seq_cst")
+                scope = effect.word("scope") or _OPENCL_SCOPES.get(effect.number("scope", constants), "system")
+                if order != "relaxed":
+                    self.add(events.Fence(site, guard, order, scope, spaces))
             case "drain":
                 # A count that is not a constant is taken to be enough.
                 leave = effect.number("leave", constants) or 0
@@ -265,7 +273,8 @@ class Recorder:
             distance, size = terms.binary("add", 64, distance, step), max(size, 4)
 
         def locate() -> Pointer:
-            start = values.pointer(pointer, frame)
+            # Assembly takes the address as a plain number.
+            start = values.algebra.pointer(values.of(pointer, frame), _LDS_POINTER)
             if is_per_wave:
                 start = values.algebra.pointer(values.builtins.first_lane(start, guard), pointer.type)
             return values.algebra.moved(start, distance)

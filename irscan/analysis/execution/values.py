@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from irscan.analysis.cfg import Cfg
 from irscan.analysis.execution.algebra import Algebra, Result
 from irscan.analysis.execution.builtins import Builtins
-from irscan.analysis.execution.events import Pointer
+from irscan.analysis.execution.events import Address, Pointer
 from irscan.analysis.execution.frames import Edge, Frame
 from irscan.analysis.execution.loads import Memory
 from irscan.analysis.execution.objects import Objects
@@ -13,7 +13,7 @@ from irscan.analysis.execution.summary import later_value
 from irscan.analysis.launch import Launch
 from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.arithmetic import ones
-from irscan.analysis.symbolic.nodes import Guard, Number
+from irscan.analysis.symbolic.nodes import DATA, Guard, Number
 from irscan.analysis.symbolic.terms import Terms
 from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value, constant_int, is_undefined
 from irscan.ir.parser import BINARY, CASTS
@@ -124,7 +124,31 @@ class Values:
             is_lanewise = instruction.type.kind == "vector" and opcode not in ("bitcast", "insertelement")
             inner = [self.of(each, frame, path if is_lanewise and each.type.count else ()) for each in operands]
             result = algebra.function_of((opcode, *instruction.keywords[-1:], path), of.bits, inner)
-        return algebra.coerce(result, of)
+        result = algebra.coerce(result, of)
+        if isinstance(result, Pointer) and opcode in ("load", "call", "inttoptr") and algebra.is_stray(result):
+            return self._by_origin(instruction, result)
+        return result
+
+    def _by_origin(self, instruction: Instruction, pointer: Pointer) -> Pointer:
+        """A pointer whose value was lost on the way may still point into any array that can flow there."""
+        algebra, roots = self.algebra, self.sites.origins.roots(instruction)
+        arrays = self.objects.of_roots(roots)
+        if not arrays:
+            return pointer
+        runs = {marker: promise for (marker, _), promise in self.builtins.promises.items() if marker in roots}
+        offset = algebra.function_of("lost offset", 64, [pointer], DATA)
+        which = algebra.function_of("lost array", 32, [pointer], DATA)
+        options = [
+            (
+                self.terms.compare("eq", 32, which, position),
+                Pointer((Address(algebra.guards.true, array, offset, tuple(runs.values())),)),
+            )
+            for position, array in enumerate(arrays)
+        ]
+        result = options.pop()[1]
+        for guard, option in options:
+            result = algebra.pointer(algebra.choose(guard, 64, option, result), instruction.type)
+        return result
 
     def phi(self, phi: Instruction, edges: Sequence[Edge], path: Path) -> Result:
         options = [(e.guard, self.of(phi.operands[phi.labels.index(e.source)], e.frame, path)) for e in edges]

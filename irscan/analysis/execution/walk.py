@@ -56,8 +56,7 @@ class _Walk:
         self.values = recorder.values
         self.terms = self.values.terms
         self.guards = self.terms.guards
-        # Where threads share nothing, no rule asks which bytes a later iteration touches.
-        self.quiet_iterations = _QUIET_ITERATIONS if sites.uses_lds or sites.synchronizes or sites.shares_root else 1
+        self.shares_memory = sites.uses_lds or sites.synchronizes or bool(sites.shared_roots)
         self.dead_ends = sites.cfg.dead_ends
         self.first_frames: dict[Block, Frame] = {}
         self.clock = self.steps = self.quiet_steps = self.open_loops = 0
@@ -123,12 +122,16 @@ class _Walk:
         return tests | {default: guards.either(tests.get(default, guards.false), remaining)}
 
     def run_loop(self, loop: Loop, outer: Frame, entering: list[Edge]) -> list[Edge]:
-        is_cooperative, slots = self.sites.loop_facts(loop)
+        is_cooperative, divides, slots = self.sites.loop_facts(loop)
         exits: list[Edge] = []
         frame, iteration, open_iterations, depth = None, 0, 0, self.open_loops
         has_known_bound = False
         while entering:
-            if iteration and self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound):
+            # Where threads share nothing, no rule asks which bytes a later iteration touches.
+            is_pointless = not (self.shares_memory or divides)
+            if iteration and (
+                is_pointless or self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound)
+            ):
                 exits += self.run_summary(Frame(loop, outer, frame, is_summary=True), entering, exits)
                 for slot in slots:
                     self.values.memory.forget(slot, self.clock - 1)
@@ -164,7 +167,7 @@ class _Walk:
         if self.steps > _STEP_BUDGET or (open_done and self.guards.size > _GUARD_BUDGET):
             return True
         if not is_cooperative:
-            return bool(open_done) or done >= self.quiet_iterations or self.quiet_steps > _QUIET_STEP_BUDGET
+            return bool(open_done) or done >= _QUIET_ITERATIONS or self.quiet_steps > _QUIET_STEP_BUDGET
         if has_known_bound and not self.recorder.is_beyond:
             return open_done >= _BOUNDED_ITERATIONS or done >= _KNOWN_ITERATIONS
         return open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= _KNOWN_ITERATIONS
@@ -173,7 +176,7 @@ class _Walk:
         """Runs the iteration that stands for all later ones. The loop is taken to end, so everyone leaves here."""
         loop, recorder = frame.loop, self.recorder
         frame.incoming[loop.header] = entering
-        for slot in self.sites.loop_facts(loop)[1]:
+        for slot in self.sites.loop_facts(loop).slots:
             self.values.memory.forget(slot, self.clock - 1)
         was_beyond, recorder.is_beyond = recorder.is_beyond, True
         leaving = self.run_body(frame)

@@ -64,6 +64,8 @@ def _on_integers(op: str, bits: int, a: int, b: int) -> int:
             return abs(signed(a, bits))
         case "ctpop":
             return a.bit_count()
+        case "bitreverse":
+            return int(f"{a:0{bits}b}"[::-1], 2)
         case "ctlz":
             return bits - a.bit_length()
         case "cttz":

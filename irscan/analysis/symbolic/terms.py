@@ -14,6 +14,7 @@ from irscan.analysis.symbolic.nodes import DATA, VARYING, Guard, Number, Term, f
 _MAX_CHOICES = 8
 _MAX_MODULUS = 4
 _COMMUTATIVE = frozenset(["add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"])
+_DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem", "lshr", "ashr", "and"])
 _ZERO_IS_NEUTRAL = frozenset(["add", "sub", "or", "xor", "shl", "lshr", "ashr"])
 # Each predicate as (base predicate, operands swapped, result negated).
 _PREDICATES = {"eq": ("eq", False, False), "ne": ("eq", False, True)} | {
@@ -134,6 +135,8 @@ class Terms:
             return self.binary("add", bits, a.args[0], (a.args[1] + b) & ones(bits))
         if op == "lshr" and a.op == "or" and b < bits and (upper := self._field(a, b, bits - b)) is not None:
             return self.cast("zext", bits - b, bits, upper)
+        if op in _DIVISIONS and (parted := self._divide_apart(op, bits, a, b)) is not None:
+            return parted
         if a.flags & (VARYING | DATA) or a.choices:
             return None
         # A signed remainder of a counter or block index is taken to be one of a non-negative number.
@@ -145,6 +148,35 @@ class Terms:
             is_clear = self.guards.literal(self._term("eq", bits, (self._term("and", bits, (a, b)), 0)))
             return self.select(is_clear, bits, 0, b)
         return None
+
+    def _divide_apart(self, op: str, bits: int, value: Term, operand: int) -> Number | None:
+        """Divides `block * size + thread` part by part, where the divisor goes into `size`. Nothing is taken to wrap."""
+        divisor = operand + 1 if op == "and" else 1 << min(operand, 64) if op.endswith("shr") else operand
+        if not 1 < divisor < 1 << bits - 1 or (op == "and" and divisor.bit_count() != 1):
+            return None
+        if value.op in ("zext", "sext") and divisor < 1 << value.args[0].bits - 1:
+            narrow = self._divide_apart(op, value.args[0].bits, value.args[0], operand)
+            return None if narrow is None else self.cast(value.op, value.args[0].bits, bits, narrow)
+        whole, rest = sorted(value.args, key=is_concrete) if value.op == "add" else (value, 0)
+        if not is_concrete(rest) or np.max(concrete(rest)) >> bits - 1:
+            return None
+        quotient = self._exact_quotient(whole, divisor, bits)
+        if quotient is None:
+            return None
+        part = self.binary(op, bits, rest, operand)
+        return part if op in ("and", "urem", "srem") else self.binary("add", bits, quotient, part)
+
+    def _exact_quotient(self, value: Number, divisor: int, bits: int) -> Number | None:
+        if isinstance(value, int):
+            return None
+        if value.op in ("zext", "sext"):
+            narrow = self._exact_quotient(value.args[0], divisor, value.args[0].bits)
+            return None if narrow is None else self.cast(value.op, value.args[0].bits, bits, narrow)
+        if value.op not in ("mul", "shl") or not isinstance(amount := value.args[1], int):
+            return None
+        factor = amount if value.op == "mul" else 1 << min(amount, 64)
+        is_multiple = factor % divisor == 0 and factor < 1 << bits - 1
+        return self.binary("mul", bits, value.args[0], factor // divisor) if is_multiple else None
 
     def _residue(self, value: Term, modulus: int, bits: int) -> Number:
         """`value % modulus` as a pick; `k` and `k + 1` get the same conditions, so that they stay related."""
