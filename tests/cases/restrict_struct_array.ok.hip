@@ -1,0 +1,23 @@
+// expect: none
+// arch: gfx942
+// The parameter is an ordinary pointer.
+#include "gpu.h"
+
+struct View { float* data; };
+
+__device__ float mirror(float* p, float v) {
+    p[threadIdx.x] = v;
+    __syncthreads();
+    return p[255 - threadIdx.x];
+}
+
+__global__ void BLOCK(256) restrict_struct_array(const float* in, float* out) {
+    __shared__ float a[256], b[256];
+    const unsigned t = threadIdx.x;
+    const size_t g = (size_t)blockIdx.x * 256 + t;
+    const View views[2] = {{a}, {b}};
+    float v = in[g];
+    for (const View& view : views)
+        v = mirror(view.data, v);
+    out[g] = v;
+}
