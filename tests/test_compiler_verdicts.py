@@ -46,12 +46,12 @@ def test_labels(session, tmp_path, kernel, version):
 
 @pytest.mark.parametrize(
     ("kernel", "line", "related"),
-    [("stale_broadcast", 17, [15, 16, 12]), ("lost_scan_steps", 19, [20, 17]), ("hoisted_poll", 22, [20, 21])],
+    [("stale_broadcast", 17, [15, 16, 12]), ("lost_scan_steps", 19, [20, 17]), ("hoisted_poll", 22, [20, 21, 22])],
 )
 def test_findings_name_both_ends_and_the_barrier(session, tmp_path, kernel, line, related):
     (finding,) = verify(session, CompileCommand.parse(command(23, kernel), tmp_path)).findings
     assert (finding.location.file, finding.location.line) == (str(source_of(kernel)), line)
-    assert [each.location.line for each in finding.related if each.location.line] == related
+    assert [each.location.line for each in finding.related] == related
     assert len(finding.kernels) == 2
     assert finding.remedy.startswith("remove `__restrict__` from parameter `")
     assert finding.details["reader"]["thread"] != finding.details["writer"]["thread"]

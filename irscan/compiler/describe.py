@@ -10,6 +10,7 @@ from irscan.compiler.compare import LOAD_FORWARDED, Comparison, Fault
 from irscan.compiler.replay.machine import Replay
 from irscan.compiler.replay.touches import Touch
 from irscan.findings import Finding, Location, Related
+from irscan.report.wording import count
 from irscan.rules.parameters import parameter_of
 
 
@@ -23,9 +24,7 @@ def describe(fault: Fault, comparison: Comparison, before: KernelFacts, after: K
         message = f"the compiler no longer loads {array} here, so {reader} misses the value that {writer} wrote"
         related.insert(0, Related(f"{writer} writes byte {fault.offset}", _place(before, fault.write)))
         if other := fault.substitute:
-            related.append(
-                Related(_instead(fault, other, reader), _place(before if other.event.writes else after, other))
-            )
+            related.append(_instead(fault, other, reader, before, after))
     else:
         message = f"the compiler no longer stores to {array} here, so {reader} misses the value that {writer} wrote"
         related.append(Related(f"{reader} reads byte {fault.offset}", _place(before, fault.read)))
@@ -56,10 +55,16 @@ def _place(facts: KernelFacts, touch: Touch) -> Location:
     return facts.places.of(touch.event.instruction)
 
 
-def _instead(fault: Fault, other: Touch, reader: str) -> str:
-    barriers = abs(fault.read.phase - other.phase)
-    distance = f"{barriers} barrier{'s' * (barriers != 1)} {'earlier' if other.phase < fault.read.phase else 'later'}"
-    return f"{reader} has only what it {'stored' if other.event.writes else 'loaded'} here, {distance}"
+def _instead(fault: Fault, other: Touch, reader: str, before: KernelFacts, after: KernelFacts) -> Related:
+    direction = "earlier" if other.phase < fault.read.phase else "later"
+    distance = f"{count(abs(fault.read.phase - other.phase), 'barrier')} {direction}"
+    if other.event.writes:
+        return Related(f"{reader} has only what it stored here, {distance}", _place(before, other))
+    place = _place(after, other)
+    # A load that LLVM hoists out of a loop loses its source line.
+    if _place(before, fault.read).file and (not place.file or place.line == after.places.definition.line):
+        return Related(f"{reader} has only what it loaded {distance}", _place(before, fault.read))
+    return Related(f"{reader} has only what it loaded here, {distance}", place)
 
 
 def _remedy(facts: KernelFacts, fault: Fault) -> str:
