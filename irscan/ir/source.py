@@ -100,7 +100,7 @@ def parameter_name(function: Definition, argument: Argument) -> str:
     body = "\n".join(function.lines[1:])
     holders = [value]
     # A front end stores the argument in a stack slot, perhaps through a cast, and describes the slot.
-    if spill := re.search(rf"store ptr[^%\n]* {value}, ptr[^%\n]* (%[^,]+),", body):
+    if spill := re.search(rf"store [^%\n]* {value}, ptr[^%\n]* (%[^,]+),", body):
         holders.append(re.escape(spill[1]))
         if cast := re.search(rf"\n  {holders[-1]} = addrspacecast [^%\n]*(%\S+) to", body):
             holders.append(re.escape(cast[1]))

@@ -150,7 +150,7 @@ class Terms:
         return None
 
     def _divide_apart(self, op: str, bits: int, value: Term, operand: int) -> Number | None:
-        """Divides `block * size + thread` part by part, where the divisor goes into `size`. Nothing is taken to wrap."""
+        """Divides `block * size + thread` part by part if the divisor goes into `size`, taking nothing to wrap."""
         divisor = operand + 1 if op == "and" else 1 << min(operand, 64) if op.endswith("shr") else operand
         if not 1 < divisor < 1 << bits - 1 or (op == "and" and divisor.bit_count() != 1):
             return None

@@ -1,0 +1,106 @@
+"""Random small kernels are compiled and scanned, and the verdicts compared with a run of one thread at a time."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pytest
+from scanning import scan_source
+
+THREADS, WAVE, WORDS, KERNELS = 128, 64, 256, 30
+# Each is valid C and valid Python once `//` is respelled; `i` is the loop counter.
+INDICES = [
+    "t",
+    "t",
+    "t + 128",
+    "127 - t",
+    "t ^ {a}",
+    "(t + {a}) % 128",
+    "t * 2",
+    "t * 2 + 1",
+    "t // 2",
+    "t + {a} * 2",
+    "t % 16 * 8 + t // 16",
+    "t ^ (t >> 3 & 7)",
+    "i % 2 * 128 + t",
+    "(i + 1) % 2 * 128 + (127 - t)",
+    "t + i * 48",
+    "{a}",
+]
+GUARDS = ["1", "1", "1", "t < {a}", "t >= 64", "t % 4 == 0", "t == {a}", "t < 64 >> i"]
+
+
+@dataclass
+class Step:
+    kind: str
+    index: str = ""
+    guard: str = ""
+    words: int = 1
+
+
+def random_kernel(rng):
+    """A list of (trip count, steps)."""
+
+    def step():
+        kind = rng.choice(["read", "read", "write", "write", "barrier", "barrier", "barrier"])
+        index, guard = (rng.choice(forms).format(a=rng.randrange(1, 100)) for forms in (INDICES, GUARDS))
+        return Step(kind, index, guard, rng.choice([1, 1, 1, 2]))
+
+    filling = [(1, [Step("write", "t", "1"), Step("write", "t + 128", "1"), Step("barrier")])] * rng.randrange(2)
+    return filling + [(rng.choice([1, 1, 2, 3]), [step() for _ in range(rng.randrange(1, 4))]) for _ in range(2)]
+
+
+def source_of(name, kernel):
+    lines, number = [], 0
+    for trips, steps in kernel:
+        lines.append(f"for (int i = 0; i < {trips}; ++i) {{")
+        for step in steps:
+            number += 1
+            index, guard = step.index.replace("//", "/"), step.guard
+            slot = f"out + ({number} * 4 + i) * 512 + t * 2"
+            if step.kind == "barrier":
+                lines.append("__syncthreads();")
+            elif step.kind == "read":
+                loads = " + ".join(f"cell[({index}) + {word}]" for word in range(step.words))
+                lines.append(f"if ({guard}) *({slot}) = {loads};")
+            else:
+                lines.append(f"if ({guard}) __builtin_memcpy(cell + ({index}), {slot}, {4 * step.words});")
+        lines.append("}")
+    head = f'extern "C" __global__ void BLOCK({THREADS}) {name}(int* out) {{'
+    return "\n".join([head, f"__shared__ int cell[{WORDS}]; const int t = threadIdx.x;", *lines, "}"])
+
+
+def brute_force(kernel):
+    """The faults that a thread-by-thread run shows."""
+    faults, phases = set(), [defaultdict(set)]
+    for trips, steps in kernel:
+        for i, step in ((i, step) for i in range(trips) for step in steps):
+            if step.kind == "barrier":
+                phases.append(defaultdict(set))
+                continue
+            for t in (t for t in range(THREADS) if eval(step.guard, {"t": t, "i": i})):
+                start = eval(step.index, {"t": t, "i": i})
+                for word in range(start, start + step.words):
+                    phases[-1][word].add((t, step.kind))
+    written = set()
+    for phase in phases:
+        for word, touches in phase.items():
+            writers = {t for t, kind in touches if kind == "write"}
+            written |= {word} if writers else set()
+            threads = {t for t, _ in touches}
+            faults |= {"lds-race"} if writers and len(threads) > 1 else set()
+            faults |= {"lds-bounds"} if word >= WORDS else {"lds-uninit"} if word not in written else set()
+    return faults
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_verdicts_match_a_thread_by_thread_run(seed, tmp_path):
+    rng = random.Random(seed)
+    kernels = {f"k{number}": random_kernel(rng) for number in range(KERNELS)}
+    source = "\n".join(source_of(name, kernel) for name, kernel in kernels.items())
+    report = scan_source(tmp_path, source, select="lds-race,lds-bounds,lds-uninit")
+    found = {name: {each.rule for each in report.findings if name in each.kernels} for name in kernels}
+    truth = {name: brute_force(kernel) for name, kernel in kernels.items()}
+    assert found == truth
+    assert len({frozenset(faults) for faults in truth.values()}) >= 4
+    assert report.inputs[0].undecided == []
