@@ -73,3 +73,14 @@ def parameter_types(symbol: str) -> list[str] | None:
             if character == "(":
                 break
     return [text for text in reversed(types) if text]
+
+
+def pointer_positions(symbol: str) -> list[int]:
+    """Which of the C++ parameters are pointers or references."""
+    outermost = (text.rpartition(">")[2] for text in parameter_types(symbol) or ())
+    return [position for position, text in enumerate(outermost) if "*" in text or "&" in text]
+
+
+def template_numbers(symbol: str) -> tuple[int, ...]:
+    """The integers among a symbol's template arguments, at any depth."""
+    return tuple(map(int, re.findall(r"L[a-z]([0-9]{1,18})E", symbol)))

@@ -16,11 +16,11 @@ from irscan.names import short_name
 from irscan.options import ScanOptions
 from irscan.report.merge import merge_findings
 from irscan.rules import Rule, catalog, noalias_lds, restrict_on_lds
-from irscan.schedule import DEFAULT_BUDGET, batches, rounds
+from irscan.schedule import DEFAULT_BUDGET, FLATTENING_WEIGHT, batches, rounds
 
 _RESTRICT_RULES = frozenset([noalias_lds.ID, restrict_on_lds.ID])
 # After this much work, a further instance is not flattened just to show a defect that one has already shown.
-_CONFIRMING_BUDGET = 100_000
+_CONFIRMING_BUDGET = 30_000
 _OVER_BUDGET = "further instances of a template exceeded the work budget; --effort full checks them all"
 
 
@@ -42,7 +42,8 @@ class Scan:
         self._kernels_at: dict[object, set[str]] = {}
         self._open: dict[tuple[str, str], tuple[Undecided, dict[str, int]]] = {}
         self._skipped: set[Definition] = set()
-        self._shown: dict[tuple[str, int], object] = {}
+        self._restrict_sites: dict[tuple[str, str, int], object] = {}
+        self._looked_at: set[tuple[str, int]] = set()
         self._work = 0
         module = unit.module
         self._result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
@@ -70,7 +71,7 @@ class Scan:
     def _affordable(self, kernels: list[Definition], is_first_round: bool) -> Iterator[Definition]:
         effort = self._options.effort
         for kernel in kernels:
-            work = self._work + self._unit.skeletons.lines_linked
+            work = self._work + FLATTENING_WEIGHT * self._unit.skeletons.lines_linked
             budget = _CONFIRMING_BUDGET if self._is_restrict_only else DEFAULT_BUDGET
             if is_first_round or effort is None or work * 100 < budget * effort or self._may_hide_restrict(kernel):
                 yield kernel
@@ -83,11 +84,16 @@ class Scan:
             return False
         if self._unit.module.has_alias_scopes:
             return self._is_restrict_only
-        suspects = [(short_name(function.symbol), index) for function, index in self._triage.restrict_into_lds(kernel)]
-        if not all(suspect in self._shown for suspect in suspects):
-            return True
-        for suspect in suspects:
-            self._kernels_at[self._shown[suspect]].add(kernel.symbol)
+        suspects = self._triage.restrict_into_lds(kernel)
+        for function, index in suspects:
+            # Without a barrier inside there is only a note to give, and one look at the parameter gives it.
+            key, calls = (short_name(function.symbol), index), self._unit.calls
+            is_harmless = key in self._looked_at and not self._triage.may_synchronize(function, calls)
+            if not is_harmless and (noalias_lds.ID, *key) not in self._restrict_sites:
+                return True
+        for (_, name, index), site in self._restrict_sites.items():
+            if any((short_name(function.symbol), position) == (name, index) for function, position in suspects):
+                self._kernels_at[site].add(kernel.symbol)
         return False
 
     def check(self, facts: KernelFacts) -> None:
@@ -100,6 +106,7 @@ class Scan:
                 self._result.lds_accesses_decided += decided
             for rule in self._rules:
                 self._apply(rule, facts)
+            self._looked_at |= {(short_name(each.symbol), index) for each, index in facts.sites.restrict_parameters}
         except Exception as error:
             self._skip(kernel, "*", _reason(error))
         self._work += facts.work
@@ -124,8 +131,8 @@ class Scan:
         if SEVERITIES.index(finding.severity) < SEVERITIES.index(known.severity):
             self._findings[site] = finding
         self._kernels_at.setdefault(site, set()).add(kernel.symbol)
-        if finding.rule == noalias_lds.ID and finding.severity == "error":
-            self._shown[finding.function, finding.details["ir_parameter"]] = site
+        if finding.rule in _RESTRICT_RULES and finding.severity != "warning":
+            self._restrict_sites[finding.rule, finding.function, finding.details["ir_parameter"]] = site
 
     def _leave_open(self, question: Undecided, symbol: str) -> None:
         counts = self._open.setdefault((question.rule, question.reason), (question, {}))[1]

@@ -1,17 +1,16 @@
 """The order in which a module's kernels are analysed, and how many of them a giant module can afford."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from irscan.ir.module import Definition
-from irscan.names import short_name
+from irscan.names import short_name, template_numbers
 
 # Work is counted in lines of IR rewritten or run, never in seconds, so that every machine gives the same result.
-DEFAULT_BUDGET = 3_000_000
+DEFAULT_BUDGET = 1_250_000
+FLATTENING_WEIGHT = 2
 _BATCH_LINES = 60_000
 _BATCH_KERNELS = 32
-_NUMBER = re.compile(r"L[a-z]\d+E")
 
 
 def _template(kernel: Definition) -> tuple[str, ...]:
@@ -29,7 +28,7 @@ def rounds(kernels: Sequence[Definition]) -> tuple[list[Definition], list[Defini
     """
     templates: dict[tuple[str, ...], dict[object, list[Definition]]] = {}
     for kernel in kernels:
-        geometry = tuple(_NUMBER.findall(kernel.symbol))
+        geometry = template_numbers(kernel.symbol)
         templates.setdefault(_template(kernel), {}).setdefault(geometry, []).append(kernel)
     instances = [_in_turns(geometries.values()) for geometries in templates.values()]
     ordered = _in_turns(instances)
@@ -43,6 +42,8 @@ def _in_turns(groups: Iterable[list[Definition]]) -> list[Definition]:
 def batches(kernels: Iterator[Definition]) -> Iterator[list[Definition]]:
     """Groups to flatten together: large enough to share their callees, small enough to bound the memory."""
     batch, reached, lines = list[Definition](), set[Definition](), 0
+    # The first are small, since what they show may spare the rest.
+    limit = _BATCH_KERNELS // 8
     for kernel in kernels:
         batch.append(kernel)
         pending = [kernel]
@@ -52,8 +53,9 @@ def batches(kernels: Iterator[Definition]) -> Iterator[list[Definition]]:
             fresh = [each for each in function.references if isinstance(each, Definition) and each not in reached]
             reached.update(fresh)
             pending += fresh
-        if lines >= _BATCH_LINES or len(batch) >= _BATCH_KERNELS:
+        if lines >= _BATCH_LINES or len(batch) >= limit:
             yield batch
+            limit = min(2 * limit, _BATCH_KERNELS)
             batch, reached, lines = [], set(), 0
     if batch:
         yield batch

@@ -1,9 +1,9 @@
 """Decides whether two accesses touch the same bytes, and finds the threads and inputs for which they do."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Protocol
 
 from irscan.analysis.execution.events import Access
 from irscan.analysis.execution.walk import Trace
@@ -20,7 +20,14 @@ RUN_TIME_ADDRESS = "an address depends on run-time values"
 _MAX_WITNESS_SEARCHES = 3
 _MAX_SPREAD = 1 << 40
 
-PairFilter = Callable[[int, int], bool]
+
+class PairFilter(Protocol):
+    """Picks the pairs of threads whose meeting matters."""
+
+    @property
+    def are_none(self) -> bool: ...
+
+    def __call__(self, ours: int, theirs: int) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Conflicts:
         self._wave = trace.launch.wave
         self._some_lds = trace.values.algebra.some_lds
         self._apart: set[tuple[Footprint, Footprint, Relation]] = set()
+        self._meeting: set[tuple[Footprint, Footprint, Relation]] = set()
 
     def share_object(self, first: Access, second: Access) -> bool:
         return first.object is second.object or self._some_lds in (first.object, second.object)
@@ -77,7 +85,10 @@ class Conflicts:
             return None
         is_same_thread = relation is Relation.SAME_THREAD
         if a.is_comparable(b) or (is_same_thread and a.factors == b.factors):
-            if next(a.meetings(b, relation, self._wave), None):
+            if (a, b, relation) in self._meeting or next(a.meetings(b, relation, self._wave), None):
+                self._meeting.add((a, b, relation))
+                if matters and matters.are_none:
+                    return None
                 return self._witness(first, second, a, b, guard, relation, matters, {})
         elif not self._are_apart(a, b, relation):
             if (a.flags | b.flags) & (DATA | BEYOND) == DATA:

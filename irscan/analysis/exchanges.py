@@ -56,6 +56,7 @@ class Exchanges:
         self._accesses = accesses
         promise, every = run.promise, facts.get(_synchronizations)
         inside = every[bisect_left(every, promise.index, key=_index) : bisect_right(every, promise.end, key=_index)]
+        inside = list(filter(run.holds, inside))
         self.syncs = [each for each in inside if facts.guards.both(facts.guards.someone(each.guard), promise.guard).may]
         self._comparisons = 0
         self._is_in_doubt = False

@@ -16,6 +16,7 @@ from irscan.analysis.places import Places
 from irscan.analysis.sites import Sites
 from irscan.analysis.symbolic.guards import Guards
 from irscan.ir.flat import FlatKernel
+from irscan.names import short_name, template_numbers
 from irscan.patterns.target import Target
 
 _Fact = TypeVar("_Fact")
@@ -24,7 +25,11 @@ _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
 class KernelFacts:
-    def __init__(self, kernel: FlatKernel, calls: Calls, declared: Declared) -> None:
+    def __init__(
+        self, kernel: FlatKernel, calls: Calls, declared: Declared, shapes: dict[object, Launch] | None = None
+    ) -> None:
+        """`shapes` holds the guesses made for other kernels, which instances that differ only in types share."""
+        self._shapes = {} if shapes is None else shapes
         self.kernel = kernel
         self.target: Target = calls.target
         self.declared = declared
@@ -50,9 +55,12 @@ class KernelFacts:
     @cached_property
     def trace(self) -> Trace:
         """The run with the block shape that is stated or, of those that are allowed, fits the LDS arrays best."""
+        symbol = self.kernel.definition.symbol
         features = self.kernel.definition.attributes.get("target-features", "")
         wave = next((size for name, size in _WAVE_FEATURES.items() if name in features), self.target.wave_size)
-        launches = candidate_launches(self.declared, self.sites.axes_used, wave, self.sites.uses_lds)
+        launches = candidate_launches(self.declared, self.sites.axes_used, wave, self.sites.uses_lds, symbol)
+        family = short_name(symbol), template_numbers(symbol), *launches
+        launches = [self._shapes[family]] if family in self._shapes else launches
         tried = []
         for launch in launches:
             trace = run_kernel(self.sites, launch)
@@ -61,7 +69,9 @@ class KernelFacts:
             tried.append((misfits, trace))
             if misfits == (0, 0) or (not misfits[0] and self.work > _SHAPE_SEARCH_WORK):
                 break
-        return min(tried, key=lambda each: each[0])[1]
+        best = min(tried, key=lambda each: each[0])[1]
+        self._shapes[family] = best.launch
+        return best
 
     @property
     def launch(self) -> Launch:

@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from irscan.ir.module import Definition
-from irscan.names import bare_name, demangle, short_name
+from irscan.names import bare_name, demangle, short_name, template_numbers
 from irscan.options import BlockSize
 from irscan.patterns.model import AXES
 
 MAX_THREADS = 1024
-_USUAL_THREADS = 256
+_USUAL_COUNTS = (256, 128, 64, 32, 512, 1024, 16)
 _GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
     2: ((16, 16, 1), (32, 8, 1), (32, 32, 1), (64, 4, 1), (8, 8, 1), (4, 4, 1)),
     3: ((8, 8, 4), (4, 4, 4), (32, 4, 2), (2, 2, 2)),
@@ -93,13 +93,15 @@ def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) 
     return Declared(None, limit if is_exact or limit < MAX_THREADS else None, is_exact)
 
 
-def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool) -> list[Launch]:
+def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool, symbol: str = "") -> list[Launch]:
     """The shapes worth trying for a kernel that reads `axes` thread ids, likeliest first."""
     threads = declared.threads
     if declared.shape:
         return [Launch(declared.shape, wave)]
     if threads is None:
-        counts = (_USUAL_THREADS, 128, 64, 32, 16) if uses_lds else (_USUAL_THREADS,)
+        # A template's first argument that could be a block size usually is.
+        named = [number for number in template_numbers(symbol) if number in _USUAL_COUNTS and number >= wave][:1]
+        counts = list(dict.fromkeys([*named, *_USUAL_COUNTS]))[: None if uses_lds else 1]
         shapes = _GUESSED_SHAPES.get(axes) or tuple((count, 1, 1) for count in counts)
         return [Launch(shape, wave, "guessed") for shape in shapes]
     if axes == 1:

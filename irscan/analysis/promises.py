@@ -22,6 +22,12 @@ class Run:
     """The parameter's name, where only an alias scope tells it."""
     call: int = -1
     """For an inlined call, a number that the runs of its parameters share."""
+    tagged: set[Event] | None = None
+    """For an inlined call, the events that mention its scope. Others may have been moved in between them."""
+
+    def holds(self, event: Event) -> bool:
+        """Whether the event is part of the function's run."""
+        return self.promise.index <= event.index <= self.promise.end if self.tagged is None else event in self.tagged
 
 
 def lds_runs(facts: KernelFacts) -> list[Run]:
@@ -79,11 +85,15 @@ def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
                 promise = Promise(event.instruction, event.guard, name[1], int(name[2] or -1), None, None, event.index)
                 promise.index = event.index
                 is_same_call = runs and runs[-1].promise.symbol == name[1] and runs[-1].promise.index == event.index - 1
-                runs.append(Run(promise, name=name[3] or "", call=runs[-1].call if is_same_call else event.index))
+                runs.append(
+                    Run(promise, name=name[3] or "", call=runs[-1].call if is_same_call else event.index, tagged=set())
+                )
                 current[scope] = runs[-1]
         for scope in (*based, *mentioned):
             if run := current.get(scope):
+                assert run.tagged is not None
                 run.promise.end = event.index
+                run.tagged.add(event)
                 if is_access and scope in based:
                     assert isinstance(event, MemoryEvent)
                     run.accesses += [

@@ -144,13 +144,14 @@ class _Sweep:
             self.retries[vaguer.instruction] += 1
             if (a.flags | b.flags) & (DATA | BEYOND) or self.retries[vaguer.instruction] > _MAX_RETRIES:
                 return
+        stakes = Stakes(self.facts, first, second)
         for relation in self.relations:
             if (instruction, Relation.OTHER_WAVE) in self.reported or (instruction, relation) in self.reported:
                 return
             is_in_wave = relation is Relation.OTHER_LANE
             if is_in_wave and (second.object in self.unsynced or self.lanes_are_ordered(first.event, second.event)):
                 return
-            outcome = self.facts.conflicts.find(first, second, relation, unparted, Stakes(self.facts, first, second))
+            outcome = self.facts.conflicts.find(first, second, relation, unparted, stakes)
             if isinstance(outcome, Conflict) and (doubt := self.doubt(outcome)):
                 outcome = doubt
             if isinstance(outcome, Conflict):

@@ -1,8 +1,8 @@
 """Tells the pairs of threads whose meeting on the same bytes can change a result from those that are harmless."""
 
+from collections.abc import Callable
 from functools import cached_property
 
-from irscan.analysis.conflicts import PairFilter
 from irscan.analysis.execution.events import Access, MemoryEvent
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.footprint import stored_values
@@ -20,11 +20,29 @@ class Stakes:
     def __call__(self, ours: int, theirs: int) -> bool:
         return self._matters(ours, theirs)
 
+    @property
+    def are_none(self) -> bool:
+        """A quick way out for the commonest meeting: all the lanes of a wave store one value in one place."""
+        old, new = self._values
+        if old is None or new is None or self._first.offset != self._second.offset:
+            return False
+        footprint = self._facts.footprints(self._first)
+        starts, size = footprint.starts, self._first.size
+        if old != new or size != self._second.size or ((starts - starts[0]) % size).any():
+            return False
+        places = starts.tolist()
+        return len(set(zip(places, old, strict=True))) == len(set(places))
+
     @cached_property
-    def _matters(self) -> PairFilter:
+    def _values(self) -> tuple[list[int] | None, list[int] | None]:
+        old = self._stored(self._first.event)
+        return old, old if self._first is self._second else self._stored(self._second.event)
+
+    @cached_property
+    def _matters(self) -> Callable[[int, int], bool]:
         first, second = self._first, self._second
         a, b = self._facts.footprints(first).starts, self._facts.footprints(second).starts
-        old, new = self._stored(first.event), self._stored(second.event)
+        old, new = self._values
         if old is not None and new is not None:
             is_aligned = first.size == second.size
             return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))

@@ -6,6 +6,7 @@ Everything here errs on the side of "may": it decides only what is worth a close
 import re
 from dataclasses import dataclass
 
+from irscan.analysis.calls import Calls
 from irscan.ir.module import SYMBOL, Definition, Module, Variable
 from irscan.ir.parser import NAME
 from irscan.ir.types import LDS_SPACE
@@ -19,6 +20,8 @@ _ARGUMENT = re.compile(r'(?:"[^"]*"|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|[<{
 _CARRIERS = ("load", "store", "getelementptr", "addrspacecast", "bitcast", "phi", "select", "freeze", "ret")
 _CARRIERS_OF_MEMBERS = ("insertvalue", "extractvalue", "insertelement", "extractelement", "atomicrmw", "cmpxchg")
 _LDS = "@"
+_SYNCHRONIZATION = re.compile(r"\n  fence | asm |call [^@\n]*%[\w.]+\(")
+_SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "wave_barrier", "fence", "unknown"])
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Triage:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._reach: dict[Definition, Reach] = {}
+        self._synchronizes: dict[Definition, bool] = {}
         self._suspects: dict[tuple[Definition, frozenset[int]], frozenset[Parameter]] = {}
 
     def reach(self, function: Definition) -> Reach:
@@ -65,6 +69,18 @@ class Triage:
                 bool(function.restrict_arguments) or any(each.has_restrict for each in below),
             )
         return self._reach[function]
+
+    def may_synchronize(self, function: Definition, calls: Calls) -> bool:
+        """Whether a barrier, a fence, assembly or an unknown call may run while the function does."""
+        if function not in self._synchronizes:
+            self._synchronizes[function] = True
+            if function.is_defined and not calls.is_described(function):
+                callees = (each for each in function.references if isinstance(each, Definition))
+                has_own = _SYNCHRONIZATION.search(self._module.text, function.body_start, function.end) is not None
+                self._synchronizes[function] = has_own or any(self.may_synchronize(each, calls) for each in callees)
+            else:
+                self._synchronizes[function] = any(each.name in _SYNCHRONIZING for each in calls.effects(function))
+        return self._synchronizes[function]
 
     def uses_lds(self, kernel: Definition) -> bool:
         return self.reach(kernel).names_lds or bool(_lds_arguments(kernel))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from irscan.analysis.calls import Calls
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.launch import Declared, declared_size
+from irscan.analysis.launch import Declared, Launch, declared_size
 from irscan.errors import IrscanError, UnsupportedError
 from irscan.inputs.targets import module_arch
 from irscan.ir.flat import flatten_kernels
@@ -21,7 +21,6 @@ from irscan.patterns.target import Target
 
 # Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
 _RECURSION_LIMIT = 200_000
-_OBJECTS_BETWEEN_COLLECTIONS = 400_000
 
 
 class Unit:
@@ -34,6 +33,7 @@ class Unit:
         self.target = Target(self.patterns, "nvptx" if family[0] == "nvptx" else "amdgpu", module_arch(text))
         self.calls = Calls(self.target, self.patterns)
         self.skeletons = Skeletons(module, self.calls)
+        self._shapes: dict[object, Launch] = {}
 
     @cached_property
     def is_optimized(self) -> bool:
@@ -55,10 +55,9 @@ class Unit:
             return
         while flattened:
             # A kernel's facts are one web of cycles. Callers that have let go of them make this collection cheap.
-            if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
-                gc.collect(1)
+            gc.collect(0)
             definition = flattened[0].definition
-            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition))
+            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition), self._shapes)
 
 
 @contextmanager

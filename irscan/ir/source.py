@@ -9,10 +9,9 @@ from irscan.findings import Location
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
-from irscan.names import bare_name, parameter_types, short_name
+from irscan.names import bare_name, parameter_types, pointer_positions, short_name
 
 _IR_EXCERPT_LENGTH = 240
-_POINTER_TYPE = re.compile(r"[*&]")
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ def source_position(function: Definition, argument: Argument) -> tuple[int | Non
     index = written.index(argument)
     if declared is None:
         return index, len(written)
-    listed = [position for position, text in enumerate(declared) if _POINTER_TYPE.search(text.rpartition(">")[2])]
+    listed = pointer_positions(function.symbol)
     passed = [each for each in written if each.type.kind == "ptr" and each.pointee is None]
     if len(listed) == len(passed):
         return listed[passed.index(argument)], len(declared)

@@ -68,8 +68,7 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
 
 def _breaks(run: Run, handoff: Handoff) -> bool:
     """Whether one side uses the parameter, and its flag is handled before the function returns."""
-    during = range(run.promise.index, run.promise.end + 1)
-    return any(side.flag.index in during and side.data in run.accesses for side in (handoff.release, handoff.acquire))
+    return any(run.holds(side.flag) and side.data in run.accesses for side in (handoff.release, handoff.acquire))
 
 
 def _handoff_finding(facts: KernelFacts, run: Run, handoff: Handoff) -> Finding:

@@ -16,7 +16,7 @@ from irscan.ir.source import (
     source_position,
     subprogram_location,
 )
-from irscan.names import bare_name, parameter_types, short_name
+from irscan.names import bare_name, parameter_types, pointer_positions, short_name
 from irscan.rules.describe import at, both_sides, finding, verb
 
 _MAX_CALLS_SHOWN = 4
@@ -34,14 +34,18 @@ class Parameter:
 
     @property
     def text(self) -> str:
-        return f"parameter `{self.name}`" if self.name else f"parameter {(self.index or 0) + 1}"
+        if self.name:
+            return f"parameter `{self.name}`"
+        if self.index is None:
+            return f"argument {self.details['ir_parameter'] + 1} (as numbered after optimization)"
+        return f"parameter {self.index + 1}"
 
     @property
     def remedy(self) -> str:
         return f"remove `__restrict__` from {self.text} of `{self.function}`"
 
     def finding(self, rule: str, severity: Severity, message: str, **rest: Any) -> Finding:
-        subject = self.name if self.index is None else f"parameter {self.index + 1}"
+        subject = (self.name or self.text) if self.index is None else f"parameter {self.index + 1}"
         details = self.details | rest.pop("details", {})
         return finding(rule, severity, self.location, message, subject=subject, details=details, **rest)
 
@@ -60,8 +64,10 @@ def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
         stacks = (facts.kernel.stack(access.event.instruction) for access in run.accesses)
         subprogram = next(filter(None, (inlined_subprogram(each[0], promise.symbol) for each in stacks if each)), "")
         location = subprogram_location(metadata, subprogram, short_name(promise.symbol))
-        index = None if name else promise.parameter
-        details["parameter_count"] = len(parameter_types(promise.symbol) or ())
+        # Unused parameters may have been dropped before inlining, so the scope's number need not be the source's.
+        pointers = pointer_positions(promise.symbol)
+        index = pointers[0] if len(pointers) == 1 else None
+        details |= {"parameter_index": index, "parameter_count": len(parameter_types(promise.symbol) or ())}
     details |= {"parameter": name, "source_md5": source_checksum(metadata, subprogram)}
     return Parameter(short_name(promise.symbol), name, index, location, details)
 

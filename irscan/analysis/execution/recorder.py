@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import WORKGROUP, Access, AccessKind, Event, MemoryEvent, Pointer, Promise
@@ -27,6 +28,7 @@ _OPENCL_SCOPES: dict[int | None, str] = {0: "singlethread", 1: "workgroup", 2: "
 _KINDS: dict[str, AccessKind] = {"load": "read", "store": "write", "atomicrmw": "update", "cmpxchg": "update"}
 _BOTH_SPACES = frozenset(["lds", "global"])
 _LDS_POINTER = Type("ptr", 32, space=LDS_SPACE)
+_Result = TypeVar("_Result")
 _EventT = TypeVar("_EventT", bound=Event)
 
 
@@ -38,12 +40,34 @@ def _scope(instruction: Instruction) -> str:
     return _SCOPES.get(instruction.scope.removesuffix("one-as").rstrip("-"), "system")
 
 
+@dataclass(slots=True)
+class _Later(Generic[_Result]):
+    """A value to compute if anyone asks. There are several for each access, and a `partial` is four objects."""
+
+    compute: Callable[[Value, Frame], _Result]
+    value: Value
+    frame: Frame
+
+    def __call__(self) -> _Result:
+        return self.compute(self.value, self.frame)
+
+
+@dataclass(slots=True)
+class _Resolver:
+    recorder: "Recorder"
+    pointer: Callable[[], Pointer]
+
+    def __call__(self, event: MemoryEvent) -> list[Access]:
+        return self.recorder.resolve(self.pointer, event)
+
+
 class Recorder:
     def __init__(self, sites: Sites, values: Values) -> None:
         self.events: list[Event] = []
         self.is_beyond = False
         self._sites = sites
         self._values = values
+        self._pointer, self._number = values.pointer, values.number
         self._guards = values.terms.guards
         self._open: dict[int, list[Promise]] = {}
         self._joined: str | None = None
@@ -101,9 +125,9 @@ class Recorder:
     ) -> None:
         if kind != "read":
             self._values.memory.record_change(frame.time(site))
-        self.add(MemoryEvent(site, guard, frame, kind, space, size, partial(self._resolve, pointer), **properties))
+        self.add(MemoryEvent(site, guard, frame, kind, space, size, _Resolver(self, pointer), **properties))
 
-    def _resolve(self, pointer: Callable[[], Pointer], event: MemoryEvent) -> list[Access]:
+    def resolve(self, pointer: Callable[[], Pointer], event: MemoryEvent) -> list[Access]:
         accesses = []
         for address in pointer().addresses:
             if address.object.space != event.space:
@@ -126,7 +150,7 @@ class Recorder:
             yield guard, offset
 
     def _plain_access(self, site: Instruction, frame: Frame, guard: Guard, space: str) -> None:
-        values, kind = self._values, _KINDS[site.opcode]
+        kind = _KINDS[site.opcode]
         data = site if kind == "read" else site.operands[0 if kind == "write" else 1]
         self._access(
             site,
@@ -135,16 +159,13 @@ class Recorder:
             kind,
             space,
             data.type.size,
-            partial(values.pointer, pointer_operands(site)[0], frame),
-            stored=partial(values.number, data, frame) if kind == "write" else None,
-            result=partial(self._result, site, frame) if kind != "write" else None,
+            _Later(self._pointer, site.operands[kind == "write"], frame),
+            stored=_Later(self._number, data, frame) if kind == "write" else None,
+            result=_Later(self._number, site, frame) if kind != "write" else None,
             order=_order(site),
             scope=_scope(site),
             is_volatile="volatile" in site.keywords,
         )
-
-    def _result(self, site: Instruction, frame: Frame) -> Number:
-        return self._values.number(site, frame)
 
     def _copy(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         values, origins = self._values, self._sites.origins
@@ -262,7 +283,7 @@ class Recorder:
         pointer, size = site.operands[index], effect.number("size", constants, site.type.size or None)
         if effect.name == "atomic":
             for space in sorted(self._sites.origins.spaces(pointer) - {"private"}):
-                located, result = partial(values.pointer, pointer, frame), partial(self._result, site, frame)
+                located, result = partial(values.pointer, pointer, frame), _Later(self._number, site, frame)
                 self._access(site, frame, guard, kind, space, size, located, order="relaxed", result=result)
             return
         is_per_wave = bool(effect.number("per_lane", constants))
