@@ -64,7 +64,10 @@ def test_a_struct_passed_in_pieces_does_not_shift_the_parameter(tmp_path):
     source = """
     struct Pair { float re, im, weight; };
     __device__ float swap(Pair p, float* __restrict__ cell) { cell[threadIdx.x] = p.re; __syncthreads(); return *cell; }
-    __global__ void BLOCK(128) kernel(float* out, Pair p) { __shared__ float cell[128]; out[threadIdx.x] = swap(p, cell); }"""
+    __global__ void BLOCK(128) kernel(float* out, Pair p) {
+        __shared__ float cell[128];
+        out[threadIdx.x] = swap(p, cell);
+    }"""
     details = only(alarms(scan_source(tmp_path, source))).details
     assert (details["parameter_index"], details["parameter_count"]) == (1, 2)
 
@@ -72,7 +75,10 @@ def test_a_struct_passed_in_pieces_does_not_shift_the_parameter(tmp_path):
 def test_private_use_is_a_note_and_unknown_use_an_error(tmp_path):
     source = """
     __device__ int keep(int* __restrict__ cell, int at) { cell[INDEX] = at; __syncthreads(); return cell[INDEX]; }
-    __global__ void BLOCK(128) kernel(int* data) { __shared__ int cell[512]; data[threadIdx.x] = keep(cell, data[threadIdx.x]); }"""
+    __global__ void BLOCK(128) kernel(int* data) {
+        __shared__ int cell[512];
+        data[threadIdx.x] = keep(cell, data[threadIdx.x]);
+    }"""
     for index, rule in (("threadIdx.x*4+(at&3)", "restrict-on-lds"), ("at", "noalias-lds")):
         report = scan_source(tmp_path, source, select="noalias-lds,restrict-on-lds", extra=[f"-DINDEX={index}"])
         assert only(report.findings).rule == rule
@@ -198,9 +204,17 @@ def test_instances_over_the_budget_are_counted_but_never_hide_restrict(tmp_path)
 
 def test_tiny_loops_in_deeply_nested_helpers_leave_addresses_known(tmp_path):
     source = """
-    struct Index { int at[3]; __device__ Index(const int* from, const int* to) { for (int* p = at; from != to;) *p++ = *from++; } };
+    struct Index {
+        int at[3];
+        __device__ Index(const int* from, const int* to) { for (int* p = at; from != to;) *p++ = *from++; }
+    };
     template <int N> __device__ int deep(int t) { if constexpr (N == 0) return t; else return deep<N - 1>(t); }
-    __device__ int pick(int i) { const int order[2] = {2, 0}; long both; __builtin_memcpy(&both, order, 8); return i ? both >> 32 : both; }
+    __device__ int pick(int i) {
+        const int order[2] = {2, 0};
+        long both;
+        __builtin_memcpy(&both, order, 8);
+        return i ? both >> 32 : both;
+    }
     __global__ void BLOCK(128) kernel(int* out) {
         __shared__ int cell[128];
         const int parts[3] = {0, 0, deep<30>(threadIdx.x)};
