@@ -17,6 +17,7 @@ from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, w
 
 DATA_ADDRESS = "an address depends on data"
 RUN_TIME_ADDRESS = "an address depends on run-time values"
+_MAX_PAIRS_LISTED = 128
 _MAX_WITNESS_SEARCHES = 3
 _MAX_SPREAD = 1 << 40
 
@@ -117,7 +118,7 @@ class Conflicts:
                     pairs = [pair]
                     break
                 pairs.append(pair)
-                if is_alike:
+                if is_alike or (len(pairs) >= _MAX_PAIRS_LISTED and not (first.guard.must and guard.must)):
                     break
         failure = NoWitness.IMPOSSIBLE
         step = max((len(pairs) - 1) // (_MAX_WITNESS_SEARCHES - 1), 1)

@@ -108,7 +108,7 @@ class _Sweep:
             return
         side = current.sides.setdefault((access.object, event.writes), _Side())
         key = footprint, access.guard, bool(event.order)
-        if event.writes and not event.order:
+        if event.writes and not event.order and not (event.instruction in self.races.open and not access.guard.must):
             self.compare(access, access, self.guards.true)
         for earlier, unparted in self.rivals(access, footprint):
             if event.instruction in self.races.open and (_is_hopeless(footprint) or self.is_exhausted):

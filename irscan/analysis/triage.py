@@ -19,6 +19,7 @@ _PLAIN_ACCESS = re.compile(r"(?:load|store) (?:atomic |volatile )*(?:i\d+|half|b
 _ARGUMENT = re.compile(r'(?:"[^"]*"|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|[<{\[][^>}\]]*[>}\]]|[^,()])+')
 _CARRIERS = ("load", "store", "getelementptr", "addrspacecast", "bitcast", "phi", "select", "freeze", "ret")
 _CARRIERS_OF_MEMBERS = ("insertvalue", "extractvalue", "insertelement", "extractelement", "atomicrmw", "cmpxchg")
+_LABEL = re.compile(rf"\n({NAME}):|label %({NAME})")
 _LDS = "@"
 _SYNCHRONIZATION = re.compile(r"\n  fence | asm |call [^@\n]*%[\w.]+\(")
 _SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "wave_barrier", "fence", "unknown"])
@@ -99,10 +100,11 @@ class Triage:
             self._suspects[key] = frozenset(found)
             classes = _Classes()
             classes.unite([_LDS, *(each.name for each in function.arguments if each.index in given)])
+            callees = (each for each in function.references if isinstance(each, Definition))
             # A second pass stands for going round a loop, or for blocks that are listed out of order.
-            for _ in range(2 if any(line.startswith("  br ") for line in function.lines) else 1):
-                for line in function.lines[1:]:
-                    found |= self._step(line, classes)
+            passes = 1 + _jumps_back(function) if any(self.reach(each).has_restrict for each in callees) else 0
+            for line in function.lines[1:] * passes if passes else ():
+                found |= self._step(line, classes)
             self._suspects[key] = frozenset(found)
         return self._suspects[key]
 
@@ -148,6 +150,15 @@ class Triage:
             elif (variable := self._module.variables.get(name[1:])) and _may_lead_to_lds(variable):
                 names.append(_LDS)
         return names
+
+
+def _jumps_back(function: Definition) -> bool:
+    passed = set()
+    for label, target in _LABEL.findall(function.module.text, function.body_start, function.end):
+        if target in passed:
+            return True
+        passed.update([label] if label else [])
+    return False
 
 
 def _may_lead_to_lds(variable: Variable) -> bool:
