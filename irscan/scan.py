@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
-from irscan.analysis.coverage import decided_accesses
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.triage import Reach, Triage
+from irscan.analysis.memory.coverage import decided_accesses
+from irscan.analysis.program.triage import Reach, Triage
 from irscan.analysis.unit import Unit, analysing
 from irscan.errors import UnsupportedError
 from irscan.findings import SEVERITIES, Finding, InputResult, Report, Undecided

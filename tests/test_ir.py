@@ -43,9 +43,7 @@ def test_operands_of_random_programs_are_llvms(seed):
     ours = parse_function(module.by_number[0].lines, module.types)
     theirs = [each for block in next(iter(parsed.functions)).blocks for each in block.instructions]
     for mine, real in zip((each for block in ours.blocks for each in block.instructions), theirs, strict=True):
-        named = [
-            f"%{each.name}" for each in real.operands if each.value_kind.name == "instruction"
-        ]
+        named = [f"%{each.name}" for each in real.operands if each.value_kind.name == "instruction"]
         assert mine.opcode == real.opcode
         assert [
             each.name for each in mine.operands if getattr(each, "block", None) and not each.name[1:].isdigit()

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from irscan.analysis.footprint import Footprint, Relation
-from irscan.analysis.solver import solve
+from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.program.solver import solve
 from irscan.analysis.symbolic.arithmetic import compute, signed
 from irscan.analysis.symbolic.model import Model
 from irscan.analysis.symbolic.ranges import value_range

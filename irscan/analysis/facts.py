@@ -4,17 +4,17 @@ from collections.abc import Callable, Container
 from functools import cached_property
 from typing import Any, TypeVar
 
-from irscan.analysis.calls import Calls
-from irscan.analysis.conflicts import Conflicts
 from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
 from irscan.analysis.execution.walk import Trace, run_kernel
-from irscan.analysis.footprint import Footprints
 from irscan.analysis.launch import Declared, Launch, candidate_launches
+from irscan.analysis.memory.conflicts import Conflicts
+from irscan.analysis.memory.footprint import Footprints
 from irscan.analysis.misfits import count_misfits
-from irscan.analysis.phases import Phases
-from irscan.analysis.places import Places
-from irscan.analysis.sites import Sites
+from irscan.analysis.program.calls import Calls
+from irscan.analysis.program.places import Places
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.guards import Guards
+from irscan.analysis.sync.phases import Phases
 from irscan.ir.flat import FlatKernel
 from irscan.names import short_name, template_numbers
 from irscan.patterns.target import Target

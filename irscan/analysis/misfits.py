@@ -2,9 +2,9 @@
 
 from irscan.analysis.execution.events import Access, MemoryObject
 from irscan.analysis.execution.walk import Trace
-from irscan.analysis.footprint import Footprints, Relation, stored_values
-from irscan.analysis.phases import Phases
+from irscan.analysis.memory.footprint import Footprints, Relation, stored_values
 from irscan.analysis.symbolic.nodes import is_concrete
+from irscan.analysis.sync.phases import Phases
 from irscan.ir.model import Instruction
 
 

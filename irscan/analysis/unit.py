@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from irscan.analysis.calls import Calls
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.launch import Declared, Launch, declared_size
+from irscan.analysis.program.calls import Calls
 from irscan.errors import IrscanError, UnsupportedError
 from irscan.inputs.targets import module_arch
 from irscan.ir.flat import flatten_kernels

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from irscan.analysis.execution.events import Divide, MemoryEvent
-from irscan.analysis.footprint import Integers
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import Sites
+from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Term
 from irscan.compiler.handovers import Cells, Flags, Handovers

@@ -5,7 +5,7 @@ from typing import Any
 
 from irscan.analysis.execution.events import MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.promises import Run
+from irscan.analysis.noalias.promises import Run
 from irscan.compiler.compare import LOAD_FORWARDED, Comparison, Fault
 from irscan.compiler.replay.machine import Replay
 from irscan.compiler.replay.touches import Touch

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from irscan.analysis.origin import Root, space_of
-from irscan.analysis.sites import Sites, pointer_operands, written_operands
-from irscan.analysis.solver import solve
+from irscan.analysis.program.origin import Root, space_of
+from irscan.analysis.program.sites import Sites, pointer_operands, written_operands
+from irscan.analysis.program.solver import solve
 from irscan.ir.model import Argument, Block, Instruction, Value
 from irscan.ir.module import Variable
 from irscan.ir.skeleton import COPY_INTRINSICS

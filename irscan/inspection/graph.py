@@ -7,9 +7,9 @@ and loops that lead round nothing else, and straight runs become one node.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from irscan.analysis.cfg import Loop
+from irscan.analysis.control.routes import Route, live_successors
 from irscan.analysis.execution.events import Event, MemoryEvent
-from irscan.analysis.routes import Route, live_successors
+from irscan.analysis.program.cfg import Loop
 from irscan.inspection.model import Edge, Graph, GraphRow, Node
 from irscan.inspection.survey import Survey, synchronization
 from irscan.ir.model import Block, Instruction

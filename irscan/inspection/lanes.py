@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from irscan.analysis.banks import IDLE, WORD, bank_loads, lane_groups
 from irscan.analysis.execution.events import Access, MemoryObject
-from irscan.analysis.footprint import Integers
-from irscan.analysis.padding import Padding, padded, padding_for
+from irscan.analysis.memory.banks import IDLE, WORD, bank_loads, lane_groups
+from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.memory.padding import Padding, padded, padding_for
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import VARYING
 from irscan.inspection.model import BankGrid, LaneMap

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from irscan.analysis.execution.events import Access, Event, MemoryEvent, Promise
-from irscan.analysis.promises import Run
+from irscan.analysis.noalias.promises import Run
 from irscan.inspection.model import IrLine
 from irscan.inspection.phrases import bytes_text, ranges_text, runs
 from irscan.inspection.survey import Survey, synchronization

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from irscan.analysis.control.routes import route_through, witness_route
 from irscan.analysis.execution.events import Barrier, MemoryEvent, Promise
-from irscan.analysis.routes import route_through, witness_route
 from irscan.findings import Finding, Location
 from irscan.inspection.graph import FoldedGraph
 from irscan.inspection.model import Excerpt, Graph, Mark

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from irscan.analysis.execution.events import MemoryObject, Promise
-from irscan.analysis.promises import Run, runs_in
+from irscan.analysis.noalias.promises import Run, runs_in
 from irscan.inspection.model import NoaliasView
 from irscan.inspection.survey import Survey
 

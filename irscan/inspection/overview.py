@@ -1,8 +1,8 @@
 """The table of a module's kernels, from its index and call graph alone."""
 
-from irscan.analysis.estimates import Estimates
 from irscan.analysis.launch import Declared, Launch
-from irscan.analysis.triage import Triage
+from irscan.analysis.program.estimates import Estimates
+from irscan.analysis.program.triage import Triage
 from irscan.analysis.unit import Unit
 from irscan.inspection.labels import labels
 from irscan.inspection.model import KernelRow, ModuleView

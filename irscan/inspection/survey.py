@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from irscan.adoption.naming import with_parameter_names
-from irscan.analysis.banks import Banks, Transfer
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Access, Event, MemoryObject
 from irscan.analysis.execution.objects import variable_name
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.origin import Root
-from irscan.analysis.promises import Run
-from irscan.analysis.sites import pointer_operands
+from irscan.analysis.memory.banks import Banks, Transfer
+from irscan.analysis.noalias.promises import Run
+from irscan.analysis.program.origin import Root
+from irscan.analysis.program.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Location

@@ -1,10 +1,10 @@
 from dataclasses import replace
 from typing import Any
 
-from irscan.analysis.banks import Banks, Transfer
 from irscan.analysis.execution.events import MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.padding import padding_for
+from irscan.analysis.memory.banks import Banks, Transfer
+from irscan.analysis.memory.padding import padding_for
 from irscan.findings import Finding, Location, Related
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import finding, subject

@@ -1,7 +1,7 @@
+from irscan.analysis.control.paths import path_to, tests_in
 from irscan.analysis.execution.events import Barrier, Branch, Call, Event, Fence, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import path_to, tests_in
-from irscan.analysis.sites import pointer_operands
+from irscan.analysis.program.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import lowest
 from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Term
 from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
+from irscan.analysis.control.paths import path_to
 from irscan.analysis.execution.events import CLUSTER, Barrier
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import path_to
-from irscan.analysis.protocol import Imbalance, imbalances
 from irscan.analysis.symbolic.arithmetic import lowest
 from irscan.analysis.symbolic.nodes import VARYING
 from irscan.analysis.symbolic.witness import Witness, find_witness
+from irscan.analysis.sync.protocol import Imbalance, imbalances
 from irscan.findings import Finding, Undecided
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, barrier_name, finding, given, on_data, reached, undecided

@@ -1,7 +1,7 @@
+from irscan.analysis.control.paths import path_to
 from irscan.analysis.execution.events import Drain, Fence
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import path_to
-from irscan.analysis.publication import Leak, is_wide, leaks
+from irscan.analysis.sync.publication import Leak, is_wide, leaks
 from irscan.findings import Finding
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, both_sides, finding, given, on_data, subject, undecided, witness_details

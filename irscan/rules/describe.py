@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from irscan.analysis.conflicts import Conflict
 from irscan.analysis.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.analysis.symbolic.witness import NoWitness, Witness, find_thread
 from irscan.findings import Finding, Location, Related, Severity, Undecided

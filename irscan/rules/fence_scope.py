@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
+from irscan.analysis.control.paths import path_to
 from irscan.analysis.execution.events import Fence
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.handoffs import Handoff, handoffs
-from irscan.analysis.paths import path_to
-from irscan.analysis.publication import Leak, is_wide, leaks
 from irscan.analysis.symbolic.witness import find_thread
+from irscan.analysis.sync.handoffs import Handoff, handoffs
+from irscan.analysis.sync.publication import Leak, is_wide, leaks
 from irscan.findings import Finding
 from irscan.patterns.model import SCOPES
 from irscan.rules.barrier_unfenced import is_scope_fault

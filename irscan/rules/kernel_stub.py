@@ -1,6 +1,6 @@
 from irscan.analysis.execution.events import Call, Exit, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sites import written_operands
+from irscan.analysis.program.sites import written_operands
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
 from irscan.ir.types import LDS_SPACE

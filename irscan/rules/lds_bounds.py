@@ -1,14 +1,14 @@
 from collections.abc import Iterator
 
-from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
+from irscan.analysis.control.paths import tests_in
 from irscan.analysis.execution.events import Access
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import tests_in
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
+from irscan.analysis.memory.usage import Usage
 from irscan.analysis.symbolic.arithmetic import to_bitset
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import DATA, VARYING, Guard
 from irscan.analysis.symbolic.ranges import sum_range
-from irscan.analysis.usage import Usage
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule

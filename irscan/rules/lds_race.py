@@ -1,7 +1,7 @@
-from irscan.analysis.conflicts import Conflict
+from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import path_to
-from irscan.analysis.races import Race, races
+from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.races import Race, races
 from irscan.findings import Finding
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import both_sides, deed, finding, given, on_data, subject, undecided, verb, witness_details

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from irscan.analysis.conflicts import DATA_ADDRESS
 from irscan.analysis.execution.events import Access, Call, MemoryObject
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.conflicts import DATA_ADDRESS
+from irscan.analysis.memory.usage import Usage
 from irscan.analysis.symbolic.arithmetic import lowest, ones
 from irscan.analysis.symbolic.nodes import Guard
-from irscan.analysis.usage import Usage
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule

@@ -1,10 +1,10 @@
-from irscan.analysis.availability import Availability
-from irscan.analysis.calls import UNKNOWN_CALL
-from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
-from irscan.analysis.exchanges import Exchange, Exchanges
 from irscan.analysis.execution.events import Call
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.promises import Run, lds_runs
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
+from irscan.analysis.noalias.availability import Availability
+from irscan.analysis.noalias.exchanges import Exchange, Exchanges
+from irscan.analysis.noalias.promises import Run, lds_runs
+from irscan.analysis.program.calls import UNKNOWN_CALL
 from irscan.findings import Finding, Related
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import undecided, witness_details

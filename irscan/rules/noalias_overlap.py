@@ -1,10 +1,10 @@
 from itertools import combinations, islice, product
 
-from irscan.analysis.conflicts import Conflict, Outcome
 from irscan.analysis.execution.events import Access, MemoryObject, Promise
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Relation
-from irscan.analysis.promises import Run, runs_in
+from irscan.analysis.memory.conflicts import Conflict, Outcome
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.noalias.promises import Run, runs_in
 from irscan.analysis.symbolic.nodes import VARYING, flags_of
 from irscan.findings import Finding
 from irscan.rules.base import Verdicts, rule

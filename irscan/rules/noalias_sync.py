@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from irscan.analysis.exchanges import Exchanges
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.handoffs import Handoff, handoffs
-from irscan.analysis.promises import Run, global_runs
+from irscan.analysis.noalias.exchanges import Exchanges
+from irscan.analysis.noalias.promises import Run, global_runs
+from irscan.analysis.sync.handoffs import Handoff, handoffs
 from irscan.findings import Finding, Undecided
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, undecided

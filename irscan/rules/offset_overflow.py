@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sites import pointer_operands
+from irscan.analysis.program.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import lowest
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of

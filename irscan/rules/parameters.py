@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from irscan.analysis.exchanges import Exchange
 from irscan.analysis.execution.events import Barrier, Event, Fence
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.promises import Run
+from irscan.analysis.noalias.exchanges import Exchange
+from irscan.analysis.noalias.promises import Run
 from irscan.findings import Finding, Location, Related, Severity
 from irscan.ir.source import (
     Place,

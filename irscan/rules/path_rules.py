@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from textwrap import dedent
 
+from irscan.analysis.control.matching import matches
+from irscan.analysis.control.paths import path_to
 from irscan.analysis.execution.events import Event
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.matching import matches
-from irscan.analysis.paths import path_to
-from irscan.analysis.solver import solve
+from irscan.analysis.program.solver import solve
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Block, Constant, Instruction

@@ -1,5 +1,5 @@
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.promises import Run
+from irscan.analysis.noalias.promises import Run
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.noalias_lds import broken_promises, is_reported
 from irscan.rules.parameters import call_chain, parameter_of

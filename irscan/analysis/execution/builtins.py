@@ -9,7 +9,7 @@ from irscan.analysis.execution.algebra import Result
 from irscan.analysis.execution.events import MemoryObject, Pointer, Promise
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import Sites
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset, ones, signed
 from irscan.analysis.symbolic.model import BLOCK_INDEX
 from irscan.analysis.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from irscan.analysis.cfg import Loop
+from irscan.analysis.program.cfg import Loop
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.ir.model import Block, Instruction
 

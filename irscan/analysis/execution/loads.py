@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from irscan.analysis.execution.algebra import UNMODELLED, Result
 from irscan.analysis.execution.events import Address, MemoryObject, Pointer
 from irscan.analysis.execution.frames import Frame
-from irscan.analysis.sites import Sites
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import ones
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, Guard, Number, Term
 from irscan.ir.model import Instruction, Value, constant_int

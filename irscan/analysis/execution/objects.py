@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from irscan.analysis.execution.algebra import Algebra, Result
 from irscan.analysis.execution.events import MemoryObject
-from irscan.analysis.origin import Root
+from irscan.analysis.program.origin import Root
 from irscan.errors import UnsupportedError
 from irscan.ir.flat import FlatKernel
 from irscan.ir.model import Argument, Instruction

@@ -10,7 +10,7 @@ from irscan.analysis.execution import events
 from irscan.analysis.execution.events import WORKGROUP, Access, AccessKind, Event, MemoryEvent, Pointer, Promise
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.execution.values import Values
-from irscan.analysis.sites import MARKERS, Sites, pointer_operands
+from irscan.analysis.program.sites import MARKERS, Sites, pointer_operands
 from irscan.analysis.symbolic.arithmetic import ones
 from irscan.analysis.symbolic.nodes import Guard, Number, Term
 from irscan.ir.metadata import attachment

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from irscan.analysis.cfg import Cfg, Loop
 from irscan.analysis.execution.algebra import Result
 from irscan.analysis.execution.events import Pointer
 from irscan.analysis.execution.frames import Frame
+from irscan.analysis.program.cfg import Cfg, Loop
 from irscan.analysis.symbolic.nodes import BEYOND, Guard, Number
 from irscan.ir.model import Block, Instruction, Value
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from irscan.analysis.cfg import Cfg
 from irscan.analysis.execution.algebra import Algebra, Result
 from irscan.analysis.execution.builtins import Builtins
 from irscan.analysis.execution.events import Address, Pointer
@@ -11,7 +10,8 @@ from irscan.analysis.execution.loads import Memory
 from irscan.analysis.execution.objects import Objects
 from irscan.analysis.execution.summary import later_value
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import Sites
+from irscan.analysis.program.cfg import Cfg
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import ones
 from irscan.analysis.symbolic.nodes import DATA, Guard, Number
 from irscan.analysis.symbolic.terms import Terms

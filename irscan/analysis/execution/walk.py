@@ -8,13 +8,13 @@ and then one that stands for all the rest.
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from irscan.analysis.cfg import Loop
 from irscan.analysis.execution.events import Access, Branch, Event, Exit, MemoryEvent, Promise
 from irscan.analysis.execution.frames import Edge, Frame
 from irscan.analysis.execution.recorder import Recorder
 from irscan.analysis.execution.values import Values
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import Sites
+from irscan.analysis.program.cfg import Loop
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.analysis.symbolic.terms import Terms
 from irscan.ir.model import Block, constant_int

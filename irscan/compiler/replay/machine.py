@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from irscan.analysis.cfg import Loop
 from irscan.analysis.execution.algebra import UNMODELLED, Algebra, Result
 from irscan.analysis.execution.builtins import Builtins
 from irscan.analysis.execution.events import WORKGROUP, Barrier, Call, Event, MemoryEvent, MemoryObject, Pointer
@@ -18,7 +17,8 @@ from irscan.analysis.execution.recorder import Recorder
 from irscan.analysis.execution.values import Path, Values
 from irscan.analysis.execution.walk import run_kernel
 from irscan.analysis.launch import Launch
-from irscan.analysis.sites import LoopFacts, Sites
+from irscan.analysis.program.cfg import Loop
+from irscan.analysis.program.sites import LoopFacts, Sites
 from irscan.analysis.symbolic.nodes import Guard, Number, Term, is_concrete
 from irscan.analysis.symbolic.terms import Terms, concrete
 from irscan.compiler.replay import floats

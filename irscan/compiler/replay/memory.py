@@ -12,8 +12,8 @@ from irscan.analysis.execution.algebra import UNMODELLED, Result
 from irscan.analysis.execution.events import Address, MemoryEvent, Pointer
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.execution.loads import Memory, _Read
-from irscan.analysis.footprint import Integers, per_thread
-from irscan.analysis.sites import Sites
+from irscan.analysis.memory.footprint import Integers, per_thread
+from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset, ones
 from irscan.analysis.symbolic.nodes import Number, Term, is_concrete
 from irscan.analysis.symbolic.terms import concrete

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irscan.analysis.execution.events import Access, MemoryEvent
-from irscan.analysis.footprint import Integers, per_thread
+from irscan.analysis.memory.footprint import Integers, per_thread
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import Number, Term, is_concrete
 from irscan.analysis.symbolic.terms import concrete

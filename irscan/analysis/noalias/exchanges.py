@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from irscan.analysis.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
 from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Relation
-from irscan.analysis.promises import Run
-from irscan.analysis.stakes import Stakes
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.stakes import Stakes
+from irscan.analysis.noalias.promises import Run
 from irscan.analysis.symbolic.nodes import VARYING, Guard
 
 _MAX_COMPARISONS = 5_000

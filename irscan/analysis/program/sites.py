@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from irscan.analysis.calls import Calls
-from irscan.analysis.cfg import Cfg, Loop
-from irscan.analysis.origin import Origins, Root, is_restrict_marker, space_of
+from irscan.analysis.program.calls import Calls
+from irscan.analysis.program.cfg import Cfg, Loop
+from irscan.analysis.program.origin import Origins, Root, is_restrict_marker, space_of
 from irscan.ir.flat import FlatKernel
 from irscan.ir.model import Block, Instruction, Value, constant_int
 from irscan.ir.module import Definition

@@ -7,11 +7,11 @@ and a barrier has followed.
 from dataclasses import dataclass, field
 from typing import Literal
 
-from irscan.analysis.conflicts import Conflict
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, Access, Barrier, Drain, Event, Fence, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Relation
+from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.ir.model import Instruction
 from irscan.patterns.model import COUNTERS, SCOPES

@@ -9,8 +9,8 @@ from functools import cache
 
 from irscan.analysis.execution.events import Access, Event
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Relation
-from irscan.analysis.solver import solve
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.program.solver import solve
 from irscan.ir.model import Block, Instruction
 
 _MAX_INSTRUCTIONS = 256

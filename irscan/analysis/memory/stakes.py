@@ -5,8 +5,8 @@ from functools import cached_property
 
 from irscan.analysis.execution.events import Access, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import stored_values
-from irscan.analysis.usage import Usage
+from irscan.analysis.memory.footprint import stored_values
+from irscan.analysis.memory.usage import Usage
 
 
 class Stakes:

@@ -6,7 +6,7 @@ from functools import cache
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import Event, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sites import pointer_operands
+from irscan.analysis.program.sites import pointer_operands
 from irscan.ir.model import Constant, Instruction, Value, constant_int
 from irscan.ir.parser import BINARY, CASTS
 from irscan.patterns.model import COMPARISONS, SCOPES, Condition, Matcher, Operand

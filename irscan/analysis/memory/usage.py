@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from irscan.analysis.execution.events import MemoryEvent
 from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.origin import space_of
+from irscan.analysis.program.origin import space_of
 from irscan.ir.model import Block, Instruction, Value
 
 _ENDS = frozenset(["store", "br", "switch", "ret", "load", "atomicrmw", "cmpxchg"])

@@ -6,7 +6,7 @@ Code that never runs counts too, so each figure is an upper bound.
 import re
 from dataclasses import dataclass
 
-from irscan.analysis.triage import Parameter
+from irscan.analysis.program.triage import Parameter
 from irscan.analysis.unit import Unit
 from irscan.ir.module import SYMBOL, Definition, Variable
 from irscan.ir.parser import NAME, unquote

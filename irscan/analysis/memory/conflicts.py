@@ -7,7 +7,7 @@ from typing import Protocol
 
 from irscan.analysis.execution.events import Access
 from irscan.analysis.execution.walk import Trace
-from irscan.analysis.footprint import Footprint, Footprints, Relation, per_thread
+from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, per_thread
 from irscan.analysis.symbolic.arithmetic import signed
 from irscan.analysis.symbolic.linear import combine
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of

@@ -7,10 +7,10 @@ import numpy as np
 
 from irscan.analysis.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Relation
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, VARYING, flags_of
-from irscan.analysis.usage import Steering, Usage, observations
 from irscan.ir.model import Instruction
 from irscan.patterns.model import AXES, SCOPES
 

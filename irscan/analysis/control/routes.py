@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Sequence
 from itertools import count, pairwise
 
+from irscan.analysis.control.paths import told_paths
 from irscan.analysis.execution.events import Branch
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.paths import told_paths
 from irscan.findings import Related
 from irscan.ir.model import Block, Instruction, constant_int
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from irscan.analysis.execution.events import Access, MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Footprint, Integers
+from irscan.analysis.memory.footprint import Footprint, Integers
 from irscan.analysis.symbolic.arithmetic import from_bitset
 from irscan.analysis.symbolic.nodes import VARYING
 from irscan.patterns.model import LaneGroups

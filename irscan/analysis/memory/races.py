@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from irscan.analysis.calls import UNKNOWN_CALL
-from irscan.analysis.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.footprint import Footprint, Relation
-from irscan.analysis.stakes import Stakes
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, Conflict
+from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.stakes import Stakes
+from irscan.analysis.memory.usage import observations
+from irscan.analysis.program.calls import UNKNOWN_CALL
 from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, flags_of
 from irscan.analysis.symbolic.witness import NoWitness
-from irscan.analysis.usage import observations
 from irscan.ir.model import Instruction
 
 _MAX_COMPARISONS = 40_000

@@ -6,7 +6,7 @@ Everything here errs on the side of "may": it decides only what is worth a close
 import re
 from dataclasses import dataclass
 
-from irscan.analysis.calls import Calls
+from irscan.analysis.program.calls import Calls
 from irscan.ir.module import SYMBOL, Definition, Module, Variable
 from irscan.ir.parser import NAME
 from irscan.ir.types import LDS_SPACE

@@ -1,0 +1,1 @@
+"""Which thread touches which byte, and what follows from that: conflicts, races and banks."""

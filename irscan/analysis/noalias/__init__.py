@@ -1,0 +1,1 @@
+"""The runs of functions with noalias parameters, and the exchanges that break their promise."""
