@@ -1,4 +1,4 @@
-"""Runs the rules over the kernels of one module, and keeps account of what they could not decide."""
+"""Runs the rules over the kernels of one module, as many as the work budget allows."""
 
 import traceback
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ from irscan.analysis.memory.coverage import decided_accesses
 from irscan.analysis.program.triage import Reach, Triage
 from irscan.analysis.unit import Unit, analysing
 from irscan.errors import UnsupportedError
-from irscan.findings import SEVERITIES, Finding, InputResult, Report, Undecided
+from irscan.findings import Finding, InputResult, Location, Report, Undecided
 from irscan.ir.module import Definition
-from irscan.names import short_name
+from irscan.ir.source import Place
+from irscan.ledger import Ledger
 from irscan.options import ScanOptions
-from irscan.report.merge import merge_findings
 from irscan.rules import Rule, catalog, noalias_lds, restrict_on_lds
 from irscan.schedule import DEFAULT_BUDGET, FLATTENING_WEIGHT, batches, rounds
 
@@ -38,16 +38,13 @@ class Scan:
         self._rules = [rule for rule in chosen if options.select is None or rule.id in options.select]
         self._is_restrict_only = {rule.id for rule in self._rules} <= _RESTRICT_RULES
         self._triage = Triage(unit.module)
-        self._findings: dict[object, Finding] = {}
-        self._kernels_at: dict[object, set[str]] = {}
-        self._open: dict[tuple[str, str], tuple[Undecided, dict[str, int]]] = {}
-        self._skipped: set[Definition] = set()
-        self._restrict_sites: dict[tuple[str, str, int], object] = {}
-        self._looked_at: set[tuple[str, int]] = set()
+        self._restrict_findings: dict[object, Finding] = {}
+        self._looked_at: set[object] = set()
         self._work = 0
         module = unit.module
-        self._result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
-        self._result.targets, self._result.optimized = (unit.target.name,), unit.is_optimized
+        result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
+        result.targets, result.optimized = (unit.target.name,), unit.is_optimized
+        self.ledger = Ledger(result)
 
     def run(self) -> Report:
         kernels = [kernel for kernel in self._unit.module.kernels if self._is_candidate(kernel)]
@@ -55,7 +52,7 @@ class Scan:
         for batch in (batch for part in (first, further) for batch in batches(self._affordable(part, part is first))):
             for kernel, facts in self._unit.facts(batch):
                 if isinstance(facts, UnsupportedError):
-                    self._skip(kernel, "*", str(facts))
+                    self.ledger.skip(kernel.symbol, "*", str(facts))
                 else:
                     self.check(facts)
                 del facts
@@ -76,7 +73,7 @@ class Scan:
             if is_first_round or effort is None or work * 100 < budget * effort or self._may_hide_restrict(kernel):
                 yield kernel
             elif not self._is_restrict_only:
-                self._skip(kernel, "*", _OVER_BUDGET)
+                self.ledger.skip(kernel.symbol, "*", _OVER_BUDGET)
 
     def _may_hide_restrict(self, kernel: Definition) -> bool:
         """No budget excuses the main defect. A kernel whose suspects are all shown already joins their findings."""
@@ -84,31 +81,31 @@ class Scan:
             return False
         if self._unit.module.has_alias_scopes:
             return self._is_restrict_only
-        suspects = self._triage.restrict_into_lds(kernel)
-        for function, index in suspects:
+        suspects = {_parameter_site(*each): each[0] for each in self._triage.restrict_into_lds(kernel)}
+        for site, function in suspects.items():
+            is_shown = site in self._restrict_findings and self._restrict_findings[site].rule == noalias_lds.ID
             # Without a barrier inside there is only a note to give, and one look at the parameter gives it.
-            key, calls = (short_name(function.symbol), index), self._unit.calls
-            is_harmless = key in self._looked_at and not self._triage.may_synchronize(function, calls)
-            if not is_harmless and (noalias_lds.ID, *key) not in self._restrict_sites:
+            if not is_shown and (
+                site not in self._looked_at or self._triage.may_synchronize(function, self._unit.calls)
+            ):
                 return True
-        for (_, name, index), site in self._restrict_sites.items():
-            if any((short_name(function.symbol), position) == (name, index) for function, position in suspects):
-                self._kernels_at[site].add(kernel.symbol)
+        for site in suspects.keys() & self._restrict_findings.keys():
+            self.ledger.add(self._restrict_findings[site], kernel.symbol)
         return False
 
     def check(self, facts: KernelFacts) -> None:
         """Runs the chosen rules on one kernel. A rule that fails there costs no other rule its result."""
-        kernel, facts.known_sites = facts.kernel.definition, self._findings
+        kernel, facts.known_sites = facts.kernel.definition, self.ledger.findings
         try:
             if not self._is_restrict_only:
                 accesses, decided = facts.get(decided_accesses)
-                self._result.lds_accesses += accesses
-                self._result.lds_accesses_decided += decided
+                self.ledger.result.lds_accesses += accesses
+                self.ledger.result.lds_accesses_decided += decided
             for rule in self._rules:
                 self._apply(rule, facts)
-            self._looked_at |= {(short_name(each.symbol), index) for each, index in facts.sites.restrict_parameters}
+            self._looked_at |= {_parameter_site(*each) for each in facts.sites.restrict_parameters}
         except Exception as error:
-            self._skip(kernel, "*", _reason(error))
+            self.ledger.skip(kernel.symbol, "*", _reason(error))
         self._work += facts.work
 
     def _apply(self, rule: Rule, facts: KernelFacts) -> None:
@@ -120,27 +117,18 @@ class Scan:
                     self._add(verdict, kernel)
                 elif (verdict.reason, verdict.location) not in places:
                     places.add((verdict.reason, verdict.location))
-                    self._leave_open(verdict, kernel.symbol)
+                    self.ledger.leave_open(verdict, kernel.symbol)
         except UnsupportedError:
             raise
         except Exception as error:
-            self._skip(kernel, rule.id, _reason(error))
+            self.ledger.skip(kernel.symbol, rule.id, _reason(error))
 
     def _add(self, finding: Finding, kernel: Definition) -> None:
-        known = self._findings.setdefault(site := finding.site, finding)
-        if SEVERITIES.index(finding.severity) < SEVERITIES.index(known.severity):
-            self._findings[site] = finding
-        self._kernels_at.setdefault(site, set()).add(kernel.symbol)
+        self.ledger.add(finding, kernel.symbol)
         if finding.rule in _RESTRICT_RULES and finding.severity != "warning":
-            self._restrict_sites[finding.rule, finding.function, finding.details["ir_parameter"]] = site
-
-    def _leave_open(self, question: Undecided, symbol: str) -> None:
-        counts = self._open.setdefault((question.rule, question.reason), (question, {}))[1]
-        counts[symbol] = counts.get(symbol, 0) + question.count
-
-    def _skip(self, kernel: Definition, rule: str, reason: str) -> None:
-        self._skipped.add(kernel)
-        self._leave_open(Undecided(rule, reason), kernel.symbol)
+            site = replace(finding.location, ir=""), finding.details["ir_parameter"]
+            if finding.rule == noalias_lds.ID or site not in self._restrict_findings:
+                self._restrict_findings[site] = finding
 
     def _note_uncalled(self) -> None:
         """With -fgpu-rdc, a function's kernels can lie in another unit."""
@@ -149,24 +137,15 @@ class Scan:
         for function in module.by_number:
             if function not in called and function.is_exported and self._triage.reach(function) != Reach():
                 reason = "no kernel in this module calls the function; link the device code first"
-                self._leave_open(Undecided(noalias_lds.ID, reason), function.symbol)
+                self.ledger.leave_open(Undecided(noalias_lds.ID, reason), function.symbol)
 
     def report(self) -> Report:
-        result, path = self._result, self._result.path
-        result.kernels_skipped = len(self._skipped)
-        result.status = "incomplete" if self._skipped else "ok"
-        result.undecided = [
-            replace(question, count=sum(counts.values()), kernels=tuple(sorted(counts)))
-            for question, counts in self._open.values()
-        ]
-        # A parameter that is an error in one kernel needs no note for another.
-        errors = {finding.site[1:] for finding in self._findings.values() if finding.rule == noalias_lds.ID}
-        findings = [
-            replace(finding, kernels=tuple(self._kernels_at[site]), input=path, inputs=(path,))
-            for site, finding in self._findings.items()
-            if finding.rule != restrict_on_lds.ID or finding.site[1:] not in errors
-        ]
-        return Report(merge_findings(findings), [result])
+        return self.ledger.report()
+
+
+def _parameter_site(function: Definition, index: int) -> tuple[Location, int]:
+    """The same for every instance of a template, and different for overloads."""
+    return replace(Place(function, 0).frames[0], ir=""), index
 
 
 def _reason(error: Exception) -> str:

@@ -274,3 +274,14 @@ def test_nvptx_arrive_and_wait(producer, consumer, rules, tmp_path):
 def test_opencl(pitch, flags, rules, tmp_path):
     target = ["-cl-std=CL2.0", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
     assert scan_other_language(tmp_path, "k.cl", OPENCL.format(pitch=pitch, flags=flags), *target) == rules
+
+
+def test_an_overload_is_not_cleared_by_its_namesakes_finding(tmp_path):
+    source = """
+    __device__ int swap(int* __restrict__ cell) { cell[threadIdx.x] = threadIdx.x; __syncthreads(); return *cell; }
+    __device__ int swap(long* __restrict__ cell) { cell[threadIdx.x] = threadIdx.x; __syncthreads(); return *cell; }
+    template <class T> __global__ void kernel(int* out) { __shared__ T cell[256]; out[threadIdx.x] = swap(cell); }
+    template __global__ void kernel<int>(int*);
+    template __global__ void kernel<long>(int*);"""
+    report = scan_source(tmp_path, source, select="noalias-lds", effort=0)
+    assert [finding.location.line for finding in report.findings] == [1, 2]

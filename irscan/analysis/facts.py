@@ -14,6 +14,7 @@ from irscan.analysis.program.calls import Calls
 from irscan.analysis.program.places import Places
 from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.guards import Guards
+from irscan.analysis.symbolic.nodes import Guard
 from irscan.analysis.sync.phases import Phases
 from irscan.ir.flat import FlatKernel
 from irscan.names import short_name, template_numbers
@@ -97,6 +98,10 @@ class KernelFacts:
     def lds_accesses(self) -> list[Access]:
         """In the order of the trace."""
         return self.trace.lds_accesses() if self.sites.uses_lds else []
+
+    def first_guard(self, event: MemoryEvent) -> Guard:
+        """When an LDS instruction runs at all, as opposed to in the iteration of this event."""
+        return next(each.event.guard for each in self.lds_accesses if each.event.instruction is event.instruction)
 
     @cached_property
     def lds_arrays(self) -> dict[MemoryObject, list[Access]]:

@@ -33,9 +33,9 @@ class IllustratingScan(Scan):
         self._pictured = Counter[str]()
 
     def check(self, facts: KernelFacts) -> None:
-        before = dict(self._findings)
+        before = dict(self.ledger.findings)
         super().check(facts)
-        fresh = [finding for site, finding in self._findings.items() if before.get(site) is not finding]
+        fresh = [finding for site, finding in self.ledger.findings.items() if before.get(site) is not finding]
         reasons = {finding.severity for finding in fresh} or (["clean"] if self._is_thorough else [])
         if not any(self._pictured[reason] < MAX_KERNELS for reason in reasons):
             return

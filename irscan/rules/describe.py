@@ -11,6 +11,7 @@ from irscan.findings import Finding, Location, Related, Severity, Undecided
 from irscan.ir.model import Instruction
 
 _VERBS = {"read": "reads", "write": "writes", "update": "updates"}
+UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
 ON_DATA = "the data can send the threads this way"
 
 

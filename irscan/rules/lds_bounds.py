@@ -12,7 +12,7 @@ from irscan.analysis.symbolic.ranges import sum_range
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.rules.describe import UNKNOWN_SHAPE, byte_range, finding, given, on_data, reached, subject, undecided, verb
 
 ID = "lds-bounds"
 _EXPLANATION = """
@@ -62,7 +62,7 @@ def _judge(facts: KernelFacts, access: Access, size: int | None) -> Iterator[Fin
         return
     guard = guards.both(access.guard, guards.of_threads(outside & using or outside))
     if facts.launch.basis == "guessed":
-        yield undecided(facts, ID, "the block size is not known", event.instruction)
+        yield undecided(facts, ID, UNKNOWN_SHAPE, event.instruction)
     elif not guard.must and _is_limited_by_count(guard):
         yield undecided(facts, ID, "a run-time count limits the index", event.instruction)
     elif isinstance(found := reached(facts, ID, guard, event), tuple):
@@ -99,6 +99,5 @@ def _is_limited_by_count(guard: Guard) -> bool:
 def _depends_on_inputs(facts: KernelFacts, access: Access, outside: int) -> bool:
     """Whether some inputs run the instruction within bounds only: in earlier iterations, or for other threads."""
     guards = facts.guards
-    first = next(each for each in facts.lds_accesses if each.event.instruction is access.event.instruction)
     astray = guards.someone(guards.both(access.guard, guards.of_threads(outside)))
-    return bool(guards.without(guards.someone(first.event.guard), astray).may)
+    return bool(guards.without(guards.someone(facts.first_guard(access.event)), astray).may)

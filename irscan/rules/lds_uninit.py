@@ -1,17 +1,18 @@
+import math
 from collections.abc import Iterator
 
-from irscan.analysis.execution.events import Access, Call, MemoryObject
+from irscan.analysis.execution.events import Access
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.conflicts import DATA_ADDRESS
+from irscan.analysis.memory.filling import reads_with_filling
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.symbolic.arithmetic import lowest, ones
-from irscan.analysis.symbolic.nodes import Guard
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.rules.describe import UNKNOWN_SHAPE, byte_range, finding, given, on_data, reached, subject, undecided, verb
 
 ID = "lds-uninit"
+_UNKNOWN_ADDRESS = "the array is read or filled at addresses that are not known"
 _RAGGED = "run-time values decide which threads fill these bytes"
 _EXPLANATION = """
     A thread reads LDS bytes that no thread has written. LDS is not cleared between workgroups, so it gets whatever an
@@ -30,70 +31,49 @@ _EXPLANATION = """
 
 @rule(ID, "error", "LDS bytes that are read and that no thread wrote.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
-    if not facts.lds_accesses:
-        return
-    nowhere = facts.trace.values.algebra.some_lds
-    is_hidden = any(each.event.writes for each in facts.lds_arrays.get(nowhere, ()))
-    is_hidden |= any(isinstance(event, Call) and event.is_unknown for event in facts.trace.events)
-    for array, accesses in facts.lds_arrays.items():
-        if array is not nowhere:
-            yield from _check_array(facts, array, accesses, is_hidden)
-
-
-def _check_array(facts: KernelFacts, array: MemoryObject, accesses: list[Access], is_hidden: bool) -> Verdicts:
-    phases, guards, always = facts.phases, facts.guards, 0
-    writers: dict[object, Guard] = {}
-    # Where waves have different roles, the trace's order is not that of time.
-    is_ordered = not phases.partial and not phases.has_divergent_barrier
-    writes = [each for each in accesses[::-1] if each.event.kind == "write" or each.event.size is None]
-    written, verdicts = 0, dict[Instruction, Finding | Undecided]()
-    for read in accesses:
-        if not read.event.reads or read.event.size is None or isinstance(verdicts.get(read.event.instruction), Finding):
+    verdicts: dict[Instruction, Finding | Undecided] = {}
+    for read, filling in reads_with_filling(facts) if facts.lds_accesses else ():
+        instruction = read.event.instruction
+        if isinstance(verdicts.get(instruction), Finding):
             continue
-        # A write later in the same phase is a race, and reported as one.
-        while writes and (not is_ordered or phases.phase_of(writes[-1].event) <= phases.phase_of(read.event)):
-            write = writes.pop()
-            filled = facts.footprints(write).byte_set
-            # The two sides of `if (i < n) a[t] = x; else a[t] = 0;` make one write by every thread.
-            place = write.offset, write.size
-            writers[place] = guards.either(writers.get(place, guards.false), write.guard)
-            always |= max(filled, 0) if guards.treats_alike(writers[place]) else 0
-            written, is_hidden = written | max(filled, 0), is_hidden or filled < 0
-        footprint = facts.footprints(read)
-        wanted = ones(array.size) & footprint.byte_set if array.size else footprint.byte_set
-        if not wanted & ~written:
-            if wanted & ~always and guards.without(read.guard, writers.get((read.offset, read.size), guards.false)).may:
-                verdicts[read.event.instruction] = undecided(facts, ID, _RAGGED, read.event.instruction)
-            continue
-        if is_hidden or (not footprint.is_known and written) or (facts.launch.basis == "guessed" and written):
-            reason = "the block size is not known" if footprint.is_known and not is_hidden else DATA_ADDRESS
-            verdicts[read.event.instruction] = undecided(facts, ID, reason, read.event.instruction)
+        wanted = facts.footprints(read).byte_set & (ones(read.object.size) if read.object.size else -1)
+        if not wanted & ~filling.somehow:
+            if wanted & ~filling.always and not filling.is_own(facts, read):
+                verdicts[instruction] = undecided(facts, ID, _RAGGED, instruction)
+        elif filling.is_hidden or (filling.somehow and not facts.footprints(read).is_known):
+            verdicts[instruction] = undecided(facts, ID, _UNKNOWN_ADDRESS, instruction)
+        elif filling.somehow and facts.launch.basis == "guessed":
+            verdicts[instruction] = undecided(facts, ID, UNKNOWN_SHAPE, instruction)
         else:
-            verdicts.update((read.event.instruction, verdict) for verdict in _judge(facts, read, written))
+            verdicts.update((instruction, verdict) for verdict in _judge(facts, read, filling.somehow))
     return verdicts.values()
+
+
+def _readers_of_garbage(facts: KernelFacts, read: Access, written: int) -> tuple[int, int]:
+    """The threads that use the value and get nothing but unwritten bytes, and those that get some."""
+    footprint, users = facts.footprints(read), facts.get(Usage).threads_using(read.event) & read.guard.may
+    whole = partly = 0
+    for thread, start in enumerate(footprint.starts.tolist()):
+        is_outside = footprint.is_known and not 0 <= start <= (read.object.size or math.inf) - read.size
+        if users >> thread & 1 and not is_outside:
+            present = written >> max(start, 0) & ones(read.size)
+            whole |= (present == 0) << thread
+            partly |= (present != ones(read.size)) << thread
+    # A copy takes padding along, and the optimizer widens loads past the elements that it needs.
+    instruction = read.event.instruction
+    is_vector = instruction.type.kind == "vector" and not facts.kernel.definition.is_optimized
+    is_copy = instruction.opcode == "call" and not read.event.counter
+    return (0, 0) if is_copy and written else (whole, partly if is_vector else 0)
 
 
 def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding | Undecided]:
     event, footprint, guards = read.event, facts.footprints(read), facts.guards
-    users, whole, partly = facts.get(Usage).threads_using(event) & read.guard.may, 0, 0
-    for thread, start in enumerate(footprint.starts.tolist()):
-        if users >> thread & 1 and (
-            footprint.factors or 0 <= start <= (read.object.size or start + read.size) - read.size
-        ):
-            present = written >> max(start, 0) & ones(read.size)
-            whole |= (present == 0) << thread
-            partly |= (present != ones(read.size)) << thread
-    is_vector = event.instruction.type.kind == "vector" and not facts.kernel.definition.is_optimized
-    if (not whole and (not partly or not is_vector)) or (
-        event.instruction.opcode == "call" and written and not event.counter
-    ):
+    whole, partly = _readers_of_garbage(facts, read, written)
+    if not whole and not partly:
         return
     guard = guards.both(read.guard, guards.of_threads(whole or partly))
-    if (
-        written
-        and not guard.must
-        and guard is not guards.both(guards.someone(_first_guard(facts, read)), guards.of_threads(guard.may))
-    ):
+    whenever_it_runs = guards.both(guards.someone(facts.first_guard(event)), guards.of_threads(guard.may))
+    if written and not guard.must and guard is not whenever_it_runs:
         yield undecided(facts, ID, "run-time values decide which bytes are read", event.instruction)
     elif isinstance(found := reached(facts, ID, guard, event), tuple):
         thread, witness = found
@@ -116,8 +96,3 @@ def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding |
         )
     elif found:
         yield found
-
-
-def _first_guard(facts: KernelFacts, read: Access) -> Guard:
-    """When the instruction runs at all, as opposed to in this iteration."""
-    return next(each for each in facts.lds_accesses if each.event.instruction is read.event.instruction).event.guard
