@@ -1,6 +1,6 @@
 """How badly a guessed block shape fits a kernel's use of LDS."""
 
-from irscan.analysis.execution.events import Access, MemoryObject
+from irscan.analysis.execution.events import Access, Exit, MemoryObject
 from irscan.analysis.execution.walk import Trace
 from irscan.analysis.memory.footprint import Footprints, Relation, stored_values
 from irscan.analysis.symbolic.nodes import is_concrete
@@ -11,6 +11,10 @@ from irscan.ir.model import Instruction
 def count_misfits(trace: Trace) -> tuple[int, int]:
     """How many instructions overrun their array, and how many leave gaps or overlaps."""
     footprints, phases, overruns, mismatches = Footprints(trace.terms), Phases(trace), set(), set()
+    guards = trace.terms.guards
+    if guards.false in guards.preconditions or not any(isinstance(event, Exit) for event in trace.events):
+        # An assertion or an assumption about the block's size fails.
+        return len(trace.events) + 1, 0
     written: dict[MemoryObject, int] = {}
     last_stores: dict[tuple[Instruction, int], Access] = {}
     for access in trace.lds_accesses():
@@ -20,7 +24,7 @@ def count_misfits(trace: Trace) -> tuple[int, int]:
             continue
         footprint = footprints(access)
         if footprint.low < 0 or footprint.high > (array.size or footprint.high):
-            if trace.terms.guards.treats_alike(access.guard):
+            if guards.treats_alike(access.guard):
                 overruns.add(event.instruction)
         elif event.kind == "read" and footprint.byte_set & ~written.get(array, 0):
             mismatches.add(event.instruction)

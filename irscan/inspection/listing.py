@@ -10,11 +10,11 @@ from irscan.inspection.phrases import bytes_text, ranges_text, runs
 from irscan.inspection.survey import Survey, synchronization
 from irscan.ir.model import Instruction, constant_int
 from irscan.ir.parser import NAME
-from irscan.ir.skeleton import DIVISOR, LEAVE, WATCH
+from irscan.ir.skeleton import ASSUME, DIVISOR, LEAVE, WATCH
 from irscan.names import short_name
 
 _LOCAL = re.compile(rf"%{NAME}")
-_BOOKKEEPING = (f"@{DIVISOR}(", f"@{WATCH}(", "@llvm.lifetime.")
+_BOOKKEEPING = (f"@{ASSUME}(", f"@{DIVISOR}(", f"@{WATCH}(", "@llvm.lifetime.")
 
 
 def listing(survey: Survey) -> list[IrLine]:

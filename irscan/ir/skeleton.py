@@ -17,12 +17,12 @@ from irscan.ir.module import SYMBOL, Definition, Module, Variable
 from irscan.ir.parser import NAME
 
 RESTRICT, LEAVE, DIVISOR, SCOPE = "irscan.restrict", "irscan.leave", "irscan.divisor", "irscan.scope"
-WATCH = "irscan.watch"
+WATCH, ASSUME = "irscan.watch", "irscan.assume"
 AGAIN = ".again"
 """Ends the name under which a recursive call stays a call."""
 Recursions = dict[Definition, list[Definition]]
 COPY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
-_IGNORED_CALLS = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.invariant.end", "llvm.fake.use")
+_IGNORED_CALLS = ("llvm.lifetime.", "llvm.dbg.", "llvm.invariant.end", "llvm.fake.use")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _LOCATED = frozenset(["load", "store", "call", "br", "switch", "fence", "atomicrmw", "cmpxchg", "mul", "shl", "ret"])
 _CALL = re.compile(rf'(?:(?:tail|musttail|notail) )?call (.*?) (asm [a-z ]*"[^"]*", "[^"]*"|[@%]{NAME})\((.*)')
@@ -264,6 +264,8 @@ class Skeletons:
         name = callee[1:] if callee[0] == "@" else ""
         if name.startswith(_IGNORED_CALLS):
             return ""
+        if name == "llvm.assume":
+            return "" if rest.startswith("i1 true") else f"call void @{ASSUME}({self._arguments(rest)})"
         if name == "llvm.experimental.noalias.scope.decl":
             return f"call void @{SCOPE}()"
         target = self.module.lookup(name)
@@ -293,7 +295,7 @@ class Skeletons:
                 f'target datalayout = "{self.module.layout}"',
                 *(f"{name} = type {text}" for name, text in types.items()),
                 *(_declaration(target) for target in named if target not in skeletons),
-                *(f"declare void @{marker}()" for marker in (RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH)),
+                *(f"declare void @{marker}()" for marker in (RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH, ASSUME)),
                 *(f"declare void @{skeleton_name(callee)}{AGAIN}()" for callee in repeated),
                 *(_cut_recursion(each.text, recursions.get(function, [])) for function, each in skeletons.items()),
                 _EPILOGUE,

@@ -60,6 +60,7 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "block_size": _AXIS,
     "block_count": _AXIS,
     "global_id": _AXIS,
+    "cluster_rank": _AXIS,
     "thread_number": {},
     "lane_id": {},
     "wave_id": {},

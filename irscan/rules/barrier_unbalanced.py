@@ -6,7 +6,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.symbolic.arithmetic import lowest
 from irscan.analysis.symbolic.nodes import VARYING
 from irscan.analysis.symbolic.witness import Witness, find_witness
-from irscan.analysis.sync.protocol import Imbalance, imbalances
+from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival
 from irscan.findings import Finding, Undecided
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, barrier_name, finding, given, on_data, reached, undecided
@@ -26,7 +26,8 @@ _EXPLANATION = """
     ```
 
     Branches on the same condition go together, so the static counts may differ. The cluster barrier counts one
-    arrival per workgroup: one wave signals and all may wait, and a signal by several waves is a fault.
+    arrival per workgroup: one wave signals and all may wait, and a signal by several waves is a fault. A cluster
+    barrier that only some workgroups of the cluster reach is a warning.
 """
 _WORDS = {
     "unawaited": ("this signal on {} is never waited for", "wait on every path that leads from the signal to the end"),
@@ -54,6 +55,17 @@ def check(facts: KernelFacts) -> Verdicts:
             yield undecided(facts, ID, "the barrier's id is not a constant", barrier.instruction)
         elif barrier.id == CLUSTER and barrier.kind == "signal" and not barrier.is_elected:
             yield from _check_election(facts, barrier)
+    if not reported and (lone := lone_arrival(facts)):
+        signal, axis, rank = lone
+        yield finding(
+            ID,
+            "error",
+            facts.places.of(signal.instruction),
+            f"of workgroups 0 and {rank} along {axis} in a cluster, only one arrives at the cluster barrier here",
+            subject="not reached by every workgroup",
+            remedy="let every workgroup of the cluster pass the barrier, and guard only the work",
+            assumptions=["the barrier keeps waiting for a workgroup that has ended, which is not documented"],
+        )
 
 
 def _finding(facts: KernelFacts, fault: Imbalance, thread: int, witness: Witness) -> Finding:

@@ -28,6 +28,7 @@ _EXPLANATION = """
     overwrites their bytes. The wait and barrier builtins with no fence or compiler barrier around them are a warning,
     because the optimizer may move LDS stores past them.
 """
+_USE_A_FENCE = "use `__syncthreads`, or put a workgroup release fence before the barrier"
 _COUNTERS = {
     "lds": "the LDS counter (lgkmcnt or dscnt)",
     "vm": "vmcnt",
@@ -50,6 +51,17 @@ def check(facts: KernelFacts) -> Verdicts:
     result = facts.get(leaks)
     yield from (_finding(facts, leak) for leak in result.found if not is_scope_fault(leak))
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
+    for store, load, barrier in result.unaimed if facts.launch.threads > facts.launch.wave else ():
+        yield finding(
+            ID,
+            "error",
+            facts.places.of(barrier.instruction),
+            f"a store to {store.object.name} may still be in flight at this barrier",
+            subject=subject(store),
+            related=(at(facts, store.event, "written here"), at(facts, load.event, "and read here")),
+            remedy=_USE_A_FENCE,
+            assumptions=["the data makes one wave read what another wrote", facts.launch.assumption],
+        )
     for copy, read in result.never_awaited:
         yield finding(
             ID,
@@ -78,17 +90,15 @@ def _finding(facts: KernelFacts, leak: Leak) -> Finding:
         assumption = "the back end is that of clang 19 or older, which waits only after the barrier"
     else:
         message = f"{what} may still be in flight {'at this barrier' if leak.barrier else 'when its bytes are used'}"
-        remedy = (
-            "use `__syncthreads`, or put a workgroup release fence before the barrier" if counter == "lds" else remedy
-        )
-        assumption = "" if first.writes else "the value that is read is not used before the barrier"
+        remedy = _USE_A_FENCE if counter == "lds" else remedy
+        assumption = "" if first.writes or first.counter else "the value that is read is not used before the barrier"
     reason = ""
     if isinstance(attempt, Drain) and leak.cause == "in flight":
         is_right = attempt.counter == counter or (attempt.counter == "groups" and counter != "vm")
         reason = f"this wait leaves {attempt.leave} in flight" if is_right else "this wait is on another counter"
         if is_right and attempt.leave:
             remedy = "lower the count, so that the wait leaves only later operations in flight"
-        reason = "this wait does not run on every path" if is_right and not attempt.leave else reason
+        reason = "this wait does not run on every path, or in every wave" if is_right and not attempt.leave else reason
     elif attempt and leak.cause == "in flight":
         reason = "this fence does not cover the access"
     return finding(

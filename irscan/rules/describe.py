@@ -12,6 +12,7 @@ from irscan.ir.model import Instruction
 
 _VERBS = {"read": "reads", "write": "writes", "update": "updates"}
 UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
+SAMPLED = "the run-time offsets that were tried can occur"
 ON_DATA = "the data can send the threads this way"
 
 

@@ -4,7 +4,18 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.races import Race, races
 from irscan.findings import Finding
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import both_sides, deed, finding, given, on_data, subject, undecided, verb, witness_details
+from irscan.rules.describe import (
+    SAMPLED,
+    both_sides,
+    deed,
+    finding,
+    given,
+    on_data,
+    subject,
+    undecided,
+    verb,
+    witness_details,
+)
 
 ID = "lds-race"
 _EXPLANATION = """
@@ -59,7 +70,7 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
             launch.assumption,
             on_data(conflict.witness),
             f"the kernel can run with {inputs or 'such inputs'}" * race.skips_barrier,
-            "the run-time offsets that were tried can occur" * conflict.is_sampled,
+            SAMPLED * conflict.is_sampled,
             "the compiler reorders the accesses; the lanes themselves run in step"
             * (in_wave and first is not second and facts.target.family == "amdgpu"),
         ],

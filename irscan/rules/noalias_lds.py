@@ -8,7 +8,7 @@ from irscan.analysis.program.calls import UNKNOWN_CALL
 from irscan.findings import Finding, Related
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import undecided, witness_details
-from irscan.rules.parameters import call_chain, exchange_places, parameter_of, sync_name
+from irscan.rules.parameters import call_chain, exchange_places, handoff_findings, parameter_of, sync_name
 
 ID = "noalias-lds"
 _EXPLANATION = """
@@ -26,7 +26,8 @@ _EXPLANATION = """
     }
     ```
 
-    One side of the exchange may be in the caller. A slot that only its own thread touches is no error, nor is a
+    One side of the exchange may be in the caller, and a flag counts as a barrier. A slot
+    that only its own thread touches is no error, nor is a
     table that nobody writes meanwhile. Bytes that are written and span a barrier are reported even when their
     addresses depend on data, since nothing shows them to be private.
 
@@ -57,6 +58,8 @@ def check(facts: KernelFacts) -> Verdicts:
     for run, exchange in facts.get(broken_promises).values():
         if exchange and is_reported(exchange):
             yield _finding(facts, run, exchange)
+        elif facts.sites.has_atomics and (flagged := next(handoff_findings(facts, ID, run), None)):
+            yield flagged
         elif exchange:
             yield undecided(facts, ID, exchange.doubt, exchange.second.event.instruction)
         elif run.accesses:

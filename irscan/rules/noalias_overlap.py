@@ -8,7 +8,7 @@ from irscan.analysis.noalias.promises import Run, runs_in
 from irscan.analysis.symbolic.nodes import VARYING, flags_of
 from irscan.findings import Finding
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import both_sides, byte_range, on_data, undecided, witness_details
+from irscan.rules.describe import SAMPLED, both_sides, byte_range, on_data, undecided, witness_details
 from irscan.rules.parameters import call_chain, parameter_of
 
 ID = "noalias-overlap"
@@ -89,7 +89,7 @@ def _finding(facts: KernelFacts, first: Run, second: Run, conflict: Conflict) ->
         assumptions=[
             facts.launch.assumption if needs_threads else "",
             on_data(conflict.witness),
-            "the run-time offsets that were tried can occur" * conflict.is_sampled,
+            SAMPLED * conflict.is_sampled,
         ],
         details=witness_details(facts, conflict),
     )

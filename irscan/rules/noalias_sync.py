@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.noalias.exchanges import Exchanges
 from irscan.analysis.noalias.promises import Run, global_runs
-from irscan.analysis.sync.handoffs import Handoff, handoffs
 from irscan.findings import Finding, Undecided
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import at, undecided
-from irscan.rules.parameters import call_chain, exchange_places, parameter_of, sync_name
+from irscan.rules.describe import SAMPLED, undecided
+from irscan.rules.parameters import call_chain, exchange_places, handoff_findings, parameter_of, sync_name
 
 ID = "noalias-sync"
 _EXPLANATION = """
@@ -43,14 +43,20 @@ def check(facts: KernelFacts) -> Verdicts:
 
 
 def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
-    for handoff in facts.get(handoffs):
-        if handoff.is_evident and _breaks(run, handoff):
-            yield _handoff_finding(facts, run, handoff)
+    yield from handoff_findings(facts, ID, run)
     exchange = Exchanges(facts, run, facts.written_buffers).find()
     if exchange is None:
         return
     conflict = exchange.conflict
-    if conflict is None or conflict.is_sampled or conflict.witness.assumed:
+    # Threads that all store to one place show that a guessed shape has axes which the launch does not.
+    stores = facts.footprints(exchange.first if exchange.first.event.writes else exchange.second)
+    is_misfit = facts.launch.basis == "guessed" and next(stores.meetings(stores, Relation.OTHER_THREAD, 1), None)
+    if (
+        conflict is None
+        or conflict.witness.assumed
+        or is_misfit
+        or (conflict.is_sampled and not exchange.first.event.writes)
+    ):
         reason = exchange.doubt or "which threads meet depends on run-time values"
         yield undecided(facts, ID, reason, exchange.second.event.instruction)
         return
@@ -62,28 +68,5 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
         f"of `{parameter.function}`",
         related=(*call_chain(facts, run, buffer), *exchange_places(facts, exchange)),
         remedy=parameter.remedy,
-        assumptions=[facts.launch.assumption] * (facts.launch.basis == "guessed"),
-    )
-
-
-def _breaks(run: Run, handoff: Handoff) -> bool:
-    """Whether one side uses the parameter, and its flag is handled before the function returns."""
-    return any(run.holds(side.flag) and side.data in run.accesses for side in (handoff.release, handoff.acquire))
-
-
-def _handoff_finding(facts: KernelFacts, run: Run, handoff: Handoff) -> Finding:
-    parameter, release, acquire = parameter_of(facts, run), handoff.release, handoff.acquire
-    means = "a flag" if handoff.steering else "the cluster barrier"
-    return parameter.finding(
-        ID,
-        "error",
-        f"data is handed over behind {means} through `__restrict__` {parameter.text} of `{parameter.function}`",
-        related=(
-            *call_chain(facts, run, release.data.object.name),
-            at(facts, release.data.event, "one thread writes the data here"),
-            at(facts, release.flag, "and then signals here"),
-            at(facts, acquire.flag, "another waits here"),
-            at(facts, acquire.data.event, "and then reads; this load may be moved above the wait, or be reused"),
-        ),
-        remedy=parameter.remedy,
+        assumptions=[facts.launch.assumption * (facts.launch.basis == "guessed"), SAMPLED * conflict.is_sampled],
     )

@@ -1,5 +1,6 @@
 """Names a noalias parameter in a finding, with what `--fix` needs to find it in the source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from irscan.analysis.execution.events import Barrier, Event, Fence
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.noalias.exchanges import Exchange
 from irscan.analysis.noalias.promises import Run
+from irscan.analysis.sync.handoffs import Handoff, handoffs
 from irscan.findings import Finding, Location, Related, Severity
 from irscan.ir.source import (
     Place,
@@ -102,4 +104,30 @@ def exchange_places(facts: KernelFacts, exchange: Exchange) -> tuple[Related, ..
         at(facts, first, f"a thread {verb(first)} {name} here"),
         barrier,
         at(facts, later, f"one {verb(later)} it here"),
+    )
+
+
+def handoff_findings(facts: KernelFacts, rule: str, run: Run) -> Iterator[Finding]:
+    """For each hand-over by flag in which one side uses the parameter, and the flag, before the function returns."""
+    for handoff in facts.get(handoffs):
+        sides = handoff.release, handoff.acquire
+        if handoff.is_evident and any(run.holds(side.flag) and side.data in run.accesses for side in sides):
+            yield _handoff_finding(facts, rule, run, handoff)
+
+
+def _handoff_finding(facts: KernelFacts, rule: str, run: Run, handoff: Handoff) -> Finding:
+    parameter, release, acquire = parameter_of(facts, run), handoff.release, handoff.acquire
+    means = "a flag" if handoff.steering else "the cluster barrier"
+    return parameter.finding(
+        rule,
+        "error",
+        f"data is handed over behind {means} through `__restrict__` {parameter.text} of `{parameter.function}`",
+        related=(
+            *call_chain(facts, run, release.data.object.name),
+            at(facts, release.data.event, "one thread writes the data here"),
+            at(facts, release.flag, "and then signals here"),
+            at(facts, acquire.flag, "another waits here"),
+            at(facts, acquire.data.event, "and then reads; this load may be moved above the wait, or be reused"),
+        ),
+        remedy=parameter.remedy,
     )

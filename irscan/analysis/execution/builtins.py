@@ -11,7 +11,7 @@ from irscan.analysis.execution.frames import Frame
 from irscan.analysis.launch import Launch
 from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset, ones, signed
-from irscan.analysis.symbolic.model import BLOCK_INDEX
+from irscan.analysis.symbolic.model import BLOCK_INDEX, CLUSTER_RANK
 from irscan.analysis.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term
 from irscan.ir.model import Instruction, is_undefined
 from irscan.ir.skeleton import RESTRICT
@@ -21,7 +21,7 @@ from irscan.patterns.vocabulary import VALUE_EFFECTS
 if TYPE_CHECKING:
     from irscan.analysis.execution.values import Path, Values
 
-_PER_AXIS = ("thread_id", "block_id", "block_size", "block_count", "global_id")
+_PER_AXIS = ("thread_id", "block_id", "block_size", "block_count", "global_id", "cluster_rank")
 
 
 class Builtins:
@@ -122,7 +122,7 @@ class Builtins:
         if name == "global_id":
             start = terms.binary("mul", bits, self._per_axis("block_id", axis, bits), shape[axis])
             return terms.binary("add", bits, start, self._per_axis("thread_id", axis, bits))
-        label = (BLOCK_INDEX if name == "block_id" else "gridDim.") + AXES[axis]
+        label = {"block_id": BLOCK_INDEX, "block_count": "gridDim.", "cluster_rank": CLUSTER_RANK}[name] + AXES[axis]
         return terms.cast("zext" if bits > 32 else "trunc", 32, bits, terms.leaf(label, 32, label=label))
 
     def launch_field(self, data: MemoryObject, offset: Number, size: int) -> Number | None:

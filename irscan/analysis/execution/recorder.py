@@ -15,7 +15,7 @@ from irscan.analysis.symbolic.arithmetic import ones
 from irscan.analysis.symbolic.nodes import Guard, Number, Term
 from irscan.ir.metadata import attachment
 from irscan.ir.model import Instruction, Value, constant_int
-from irscan.ir.skeleton import COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE
+from irscan.ir.skeleton import ASSUME, COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE
 from irscan.ir.types import LDS_SPACE, Type
 from irscan.patterns.model import SCOPES, Effect
 
@@ -201,6 +201,10 @@ class Recorder:
                 promise.end = len(self.events) - 1
         elif site.callee == DIVISOR:
             self.add(events.Divide(site, guard, partial(values.number, site.operands[0], frame)))
+        elif site.callee == ASSUME:
+            self._guards.require(
+                self._guards.negate(self._guards.without(guard, values.condition(site.operands[0], frame)))
+            )
         elif site.callee == SCOPE:
             self.add(events.ScopeStart(site, guard))
         else:

@@ -22,6 +22,14 @@ from irscan.ir.types import Type
 Path = tuple[int, ...]
 """Picks a member of a vector or struct; members are computed one by one."""
 
+_FLOAT_TESTS = {
+    "eq": ("eq", False, False),
+    "ne": ("eq", False, True),
+    "lt": ("lt", False, False),
+    "ge": ("lt", False, True),
+    "gt": ("lt", True, False),
+    "le": ("lt", True, True),
+}
 _RESIZES = ("zext", "sext", "trunc")
 _REINTERPRETATIONS = ("addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr")
 
@@ -97,6 +105,12 @@ class Values:
         if opcode == "icmp" and of.kind == "int":
             a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
             return algebra.compare(instruction.keywords[-1], operands[0].type.at(path)[0].bits, a, b)
+        if opcode == "fcmp" and of.kind == "int" and instruction.keywords[-1][1:] in _FLOAT_TESTS:
+            # NaN is left aside, so that `x != 0` and `x == 0`, or `x < y` and `x >= y`, are opposites.
+            base, is_swapped, is_negated = _FLOAT_TESTS[instruction.keywords[-1][1:]]
+            sides = [self.of(operand, frame, path) for operand in operands][:: -1 if is_swapped else 1]
+            test = algebra.condition(algebra.function_of(("fcmp", base), 1, sides))
+            return self.terms.guards.negate(test) if is_negated else test
         if opcode == "getelementptr" and of.kind == "ptr" and not path:
             return algebra.moved(self.pointer(operands[0], frame), self._offset(instruction, frame))
         if opcode == "phi":

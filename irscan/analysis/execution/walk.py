@@ -97,6 +97,7 @@ class _Walk:
         taken = [(target, chosen) for target, chosen in taken if chosen.may]
         # A failed assertion or an impossible case ends the program, so the code after it may ignore the test.
         if len(surviving := [target for target, _ in taken if target not in self.dead_ends]) == 1:
+            self.guards.require(self.guards.negate(self.guards.without(guard, dict(taken)[surviving[0]])))
             taken = [(target, guard if target is surviving[0] else chosen) for target, chosen in taken]
         elif len(taken) > 1:
             self.recorder.add(Branch(terminator, guard, taken))

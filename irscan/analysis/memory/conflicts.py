@@ -185,13 +185,14 @@ class Conflicts:
             return NoWitness.BEYOND.value
         unknowns = sorted(inputs_of(first.offset, second.offset), key=lambda term: term.serial)
         # A lone count that also limits both accesses is a length, for which any value must work.
-        is_eager |= len(unknowns) == 1 and all(unknowns[0] in inputs_of(each) for each in (first.guard, guard))
+        counts = [term for term in unknowns if not term.label.startswith(BLOCK_INDEX)]
+        is_eager |= len(counts) == 1 and all(counts[0] in inputs_of(each) for each in (first.guard, guard))
         roomy, snug = ((37 * self._threads + 5, 3), (2 * self._threads, 0)), ((self._threads, 0), (7, 1))
         found: Outcome = None
         for scale, block in snug if is_eager else roomy:
             fixed = {
                 term: block if term.label.startswith(BLOCK_INDEX) else scale * (2 * position + 1)
-                for position, term in enumerate(unknowns)
+                for position, term in enumerate(sorted(unknowns, key=lambda each: each not in counts))
             }
             model = Witness(fixed, default=scale << 8).model(self._threads)
             a, b = (

@@ -1,7 +1,9 @@
 """What becomes of a value that was read: who uses it, and whether it steers a branch."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 from irscan.analysis.execution.events import MemoryEvent
 from irscan.analysis.execution.frames import Frame
@@ -56,7 +58,7 @@ class Usage:
         assert user.block is not None
         frame, values = _frame_of(user.block, start), self._facts.trace.values
         if frame is None:
-            return -1 if user.block in self._facts.trace.frames else 0
+            return _threads_entering(user.block, start) if user.block in self._facts.trace.frames else 0
         threads = frame.guard(user).may
         if user.opcode == "phi" and user.block is not frame.loop.header:
             sources = {label for label, operand in zip(user.labels, user.operands, strict=True) if operand is value}
@@ -104,6 +106,16 @@ def _frame_of(block: Block, start: Frame) -> Frame | None:
     while frame and block not in frame.entered:
         frame = frame.parent
     return frame
+
+
+def _threads_entering(block: Block, start: Frame) -> int:
+    """For a block in a loop that `start` leads to, the threads that enter that loop; else all."""
+    frame: Frame | None = start
+    while frame:
+        if loop := next((each for each in frame.exits if block in each.blocks), None):
+            return reduce(operator.or_, (edge.guard.may for edge in frame.incoming[loop.header]))
+        frame = None if block in frame.loop.blocks else frame.parent
+    return -1
 
 
 def observations(facts: KernelFacts) -> list[tuple[MemoryEvent, Steering]]:

@@ -153,7 +153,12 @@ class Exchanges:
         if first.object.space == "global" and not is_exact and self._comparisons > _MAX_INEXACT_COMPARISONS:
             return Exchange(first, second, sync, doubt=RUN_TIME_ADDRESS)
         outcome = facts.conflicts.find(
-            first, second, Relation.OTHER_THREAD, when, Stakes(facts, first, second), is_eager=not self._is_in_doubt
+            first,
+            second,
+            Relation.OTHER_THREAD,
+            when,
+            Stakes(facts, first, second),
+            is_eager=first.object.space == "lds",
         )
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)

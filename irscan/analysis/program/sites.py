@@ -10,11 +10,11 @@ from irscan.analysis.program.origin import Origins, Root, is_restrict_marker, sp
 from irscan.ir.flat import FlatKernel
 from irscan.ir.model import Block, Instruction, Value, constant_int
 from irscan.ir.module import Definition
-from irscan.ir.skeleton import COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
+from irscan.ir.skeleton import ASSUME, COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
 from irscan.patterns.model import Effect
 
 MEMORY_OPCODES = frozenset(["load", "store", "atomicrmw", "cmpxchg"])
-MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH])
+MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH, ASSUME])
 _CALLEE = re.compile(r"@([\w.]+)\(")
 _SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "lds", "lds_unknown", "drain", "unknown"])
 

@@ -21,7 +21,7 @@ _CARRIERS = ("load", "store", "getelementptr", "addrspacecast", "bitcast", "phi"
 _CARRIERS_OF_MEMBERS = ("insertvalue", "extractvalue", "insertelement", "extractelement", "atomicrmw", "cmpxchg")
 _LABEL = re.compile(rf"\n({NAME}):|label %({NAME})")
 _LDS = "@"
-_SYNCHRONIZATION = re.compile(r"\n  fence | asm |call [^@\n]*%[\w.]+\(")
+_SYNCHRONIZATION = re.compile(r"\n  fence | asm | atomic | volatile |atomicrmw |cmpxchg |call [^@\n]*%[\w.]+\(")
 _SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "wave_barrier", "fence", "unknown"])
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from irscan.analysis.symbolic.arithmetic import ones
-from irscan.analysis.symbolic.nodes import BEYOND, VARYING, Guard, Term
+from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term
 from irscan.errors import UnsupportedError
 
 _MAX_NODES = 400_000
+_MAX_PRECONDITIONS = 24
 
 Literal = tuple[Term, bool]
 
@@ -26,6 +27,9 @@ class Guards:
         self._simplified: dict[tuple[Guard, Guard], Guard] = {}
         self._lifted: dict[Guard, Guard] = {}
         self._certain: dict[Guard, Guard] = {}
+        self._by_wave: dict[Guard, Guard] = {}
+        self.preconditions: list[Guard] = []
+        """What assertions and assumptions say of the inputs."""
         self.true = self.of_threads(self.everyone)
         self.false = self.of_threads(0)
 
@@ -122,6 +126,26 @@ class Guards:
             varies = guard.atom.flags & VARYING
             self._lifted[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
         return self._lifted[guard]
+
+    def require(self, condition: Guard) -> None:
+        """Notes that only inputs on which `condition` holds are valid."""
+        is_about_inputs = not condition.flags & (VARYING | DATA | BEYOND) and condition is not self.true
+        if is_about_inputs and condition not in self.preconditions and len(self.preconditions) < _MAX_PRECONDITIONS:
+            self.preconditions.append(condition)
+
+    def whole_waves(self, guard: Guard, wave: int) -> Guard:
+        """Like `someone`, for each wave by itself."""
+        if not guard.flags & VARYING:
+            return guard
+        if guard not in self._by_wave:
+            if guard.is_known:
+                waves = (ones(wave) << first & self.everyone for first in range(0, self.threads, wave))
+                self._by_wave[guard] = self.of_threads(sum(each for each in waves if each & guard.may))
+            else:
+                high, low = self.whole_waves(guard.high, wave), self.whole_waves(guard.low, wave)
+                varies = guard.atom.flags & VARYING
+                self._by_wave[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
+        return self._by_wave[guard]
 
     def treats_alike(self, guard: Guard) -> bool:
         """Whether all the threads that it ever admits are admitted on the same inputs."""

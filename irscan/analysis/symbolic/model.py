@@ -9,7 +9,7 @@ from irscan.analysis.symbolic import arithmetic
 from irscan.analysis.symbolic.arithmetic import Concrete, compute, ones
 from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term
 
-BLOCK_INDEX = "blockIdx."
+BLOCK_INDEX, CLUSTER_RANK = "blockIdx.", "the rank in the cluster along "
 _COMPARISONS = ("eq", "ult", "slt")
 _MIXER = 0x9E3779B97F4A7C15
 
@@ -131,3 +131,33 @@ class Model:
                 self._values[key] = self.active(guard.high) & chosen | self.active(guard.low) & ~chosen
         threads: int = self._values[key]
         return threads
+
+
+class _NotDecided(Exception):
+    pass
+
+
+class CautiousModel(Model):
+    """A model of one thread that believes only what the inputs decide."""
+
+    def _leaf(self, term: Term) -> Concrete:
+        if not is_input(term):
+            raise _NotDecided
+        return super()._leaf(term)
+
+    def _decide(self, guard: Guard) -> Any:
+        if guard.is_known:
+            return super()._decide(guard)
+        try:
+            taken = self.value(guard.atom)
+        except _NotDecided:
+            if self.holds(guard.high) != self.holds(guard.low):
+                raise
+            taken = True
+        return self.holds(guard.high if taken else guard.low)
+
+    def surely_holds(self, guard: Guard) -> bool:
+        try:
+            return bool(self.holds(guard))
+        except _NotDecided:
+            return False

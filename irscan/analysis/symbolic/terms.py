@@ -137,6 +137,8 @@ class Terms:
             return self.cast("zext", bits - b, bits, upper)
         if op in _DIVISIONS and (parted := self._divide_apart(op, bits, a, b)) is not None:
             return parted
+        if op in ("xor", "or") and (flipped := self._change_low_bits(op, bits, a, b)) is not None:
+            return flipped
         if a.flags & (VARYING | DATA) or a.choices:
             return None
         # A signed remainder of a counter or block index is taken to be one of a non-negative number.
@@ -165,6 +167,15 @@ class Terms:
             return None
         part = self.binary(op, bits, rest, operand)
         return part if op in ("and", "urem", "srem") else self.binary("add", bits, quotient, part)
+
+    def _change_low_bits(self, op: str, bits: int, value: Term, operand: int) -> Number | None:
+        """`(block * size + thread) ^ 64` changes only the thread's part, if that and the operand are below `size`."""
+        whole, rest = sorted(value.args, key=is_concrete) if value.op == "add" else (value, value)
+        if not is_concrete(rest):
+            return None
+        span = 1 << max(operand, int(np.max(concrete(rest)))).bit_length()
+        is_apart = self._exact_quotient(whole, span, bits) is not None
+        return self.binary("add", bits, whole, self.binary(op, bits, rest, operand)) if is_apart else None
 
     def _exact_quotient(self, value: Number, divisor: int, bits: int) -> Number | None:
         if isinstance(value, int):

@@ -7,13 +7,14 @@ from itertools import islice, product
 
 from irscan.analysis.symbolic.arithmetic import lowest, ones, signed
 from irscan.analysis.symbolic.guards import Guards
-from irscan.analysis.symbolic.model import BLOCK_INDEX, Model, inputs_of
+from irscan.analysis.symbolic.model import BLOCK_INDEX, CautiousModel, Model, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_concrete
 
 _MAX_PATHS = 12
 _MAX_ATTEMPTS = 16
 _MAX_INPUTS_TRIED = 6
 _SMALL_VALUES = (0, 1, 2, 3, 4, 7, 64, 1024, 1 << 20)
+_SMALL_COUNTS = 8
 _PROBE = 1 << 12
 
 # A comparison, the thread that evaluates it, and the outcome wanted.
@@ -64,6 +65,10 @@ def find_witness(
     shared = guards.true
     for guard, thread in wanted:
         shared = guards.both(shared, guards.someone(guards.both(guard, guards.of_threads(1 << thread))))
+    if guards.preconditions:
+        mentioned = set(inputs_of(*(guard for guard, _ in wanted)))
+        for precondition in guards.preconditions:
+            shared = shared if mentioned.isdisjoint(inputs_of(precondition)) else guards.both(shared, precondition)
     if shared is guards.false:
         return NoWitness.IMPOSSIBLE
     shared = guards.certain(shared)
@@ -79,6 +84,7 @@ def find_witness(
             continue
         is_exhaustive, attempts = False, attempts + 1
         assumed = {(atom, thread): outcome for atom, thread, outcome in demands if atom.flags & DATA}
+        assumed |= _related_float_tests(demands)
         if assumed and assuming:
             continue
         if attempts > _MAX_ATTEMPTS:
@@ -95,6 +101,30 @@ def find_witness(
     return NoWitness.BEYOND if any(guard.flags & BEYOND for guard, _ in wanted) else NoWitness.IMPOSSIBLE
 
 
+def _related_float_tests(demands: list[_Demand]) -> dict[tuple[Term, int], bool]:
+    """Tests such as `x > 0` and `x > 1` are chosen independently, so a witness that needs both only assumes them."""
+    tests = [(atom, thread, outcome) for atom, thread, outcome in demands if _is_float_test(atom)]
+    operands = [each for atom, _, _ in tests for each in atom.args[0].args if isinstance(each, Term) and each.label]
+    is_related = len(set(operands)) < len(operands)
+    return {_subject(atom, thread): outcome for atom, thread, outcome in tests if is_related}
+
+
+def _is_float_test(atom: Term) -> bool:
+    subject = atom.args[0]
+    return isinstance(subject, Term) and subject.op == "leaf" and subject.bits == 1 and len(subject.args) == 2
+
+
+def _try_small_inputs(guards: Guards, guard: Guard) -> tuple[int, Witness] | None:
+    """Trip counts reach tests through chains of choices that the repair search cannot see through."""
+    free = [term for term in inputs_of(guard) if not term.label.startswith(BLOCK_INDEX)]
+    thread = lowest(guard.may)
+    for value in range(_SMALL_COUNTS if all(term.label for term in free) else 0):
+        model = CautiousModel(guards.threads, inputs := dict.fromkeys(free, value), thread)
+        if all(map(model.surely_holds, (guard, *guards.preconditions))):
+            return thread, Witness(inputs)
+    return None
+
+
 def find_thread(guards: Guards, guard: Guard, default: int = 0) -> tuple[int, Witness] | NoWitness:
     """A thread, and inputs, for which `guard` holds."""
     failure = NoWitness.IMPOSSIBLE
@@ -104,7 +134,7 @@ def find_thread(guards: Guards, guard: Guard, default: int = 0) -> tuple[int, Wi
         if isinstance(found, Witness):
             return thread, found
         failure = worse(failure, found)
-    return failure
+    return failure if failure is NoWitness.IMPOSSIBLE else _try_small_inputs(guards, guard) or failure
 
 
 def worse(a: NoWitness, b: NoWitness) -> NoWitness:

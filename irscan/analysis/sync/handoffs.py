@@ -80,7 +80,9 @@ def _through(
     watched: Sequence[tuple[Event, Steering | None]],
     scope: str,
 ) -> Iterator[Handoff]:
-    writes = [each for each in accesses if each.event.writes and _is_plain(each)]
+    writes = [
+        each for each in accesses if each.event.writes and each.event not in raised and not each.event.is_volatile
+    ]
     releases = []
     for flag in {event.instruction: event for event in reversed(raised)}.values():
         earlier = (each for each in reversed(writes) if each.event.index < flag.index)

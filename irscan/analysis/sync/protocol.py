@@ -1,5 +1,6 @@
 """Follows the signals and waits of each barrier, to find the inputs on which they do not pair up."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -8,7 +9,14 @@ from typing import Literal
 from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Barrier, Event, Exit
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.symbolic.guards import Guards
+from irscan.analysis.symbolic.model import BLOCK_INDEX, CLUSTER_RANK, Model, inputs_of
 from irscan.analysis.symbolic.nodes import Guard
+from irscan.patterns.model import AXES
+
+# Larger dimensions are markers for "decided at launch".
+_LARGEST_CLUSTER = 16
+# Sizes that leave work for every workgroup of the first cluster.
+_AMPLE = 1 << 20
 
 Kind = Literal["unawaited", "unsignalled", "signalled twice"]
 
@@ -73,6 +81,24 @@ def _among_roles(guards: Guards, barriers: list[Barrier], exits: list[Exit]) -> 
                 guards.without(guards.both(when, barrier.guard), _union(guards, others)),
                 barrier,
             )
+
+
+def lone_arrival(facts: KernelFacts) -> tuple[Barrier, str, int] | None:
+    """A cluster signal that makes one workgroup arrive more often than another, with the axis and a rank."""
+    signals = [event for event in facts.phases.all_barriers if event.id == CLUSTER and event.kind != "wait"]
+    stated = facts.kernel.definition.attributes.get("amdgpu-cluster-dims", "")
+    inputs = inputs_of(*(signal.guard for signal in signals))
+    for axis, size in zip(AXES, re.findall(r"[0-9]+", stated), strict=False):
+        places = [term for term in inputs if term.label in (BLOCK_INDEX + axis, CLUSTER_RANK + axis)]
+        others = {term: 0 for term in inputs if term.label.startswith(CLUSTER_RANK)}
+        arrivals = []
+        for rank in range(int(size) if places and int(size) <= _LARGEST_CLUSTER else 0):
+            model = Model(facts.launch.threads, others | dict.fromkeys(places, rank), default=_AMPLE)
+            arrivals.append([signal for signal in signals if model.active(signal.guard)])
+            fewer, more = sorted((arrivals[0], arrivals[-1]), key=len)
+            if len(fewer) < len(more):
+                return next(signal for signal in more if signal not in fewer), axis, rank
+    return None
 
 
 def _union(guards: Guards, entries: list[tuple[Barrier, Guard]]) -> Guard:

@@ -4,13 +4,13 @@ An AMDGPU barrier orders execution only. An access is published once a wait or a
 and a barrier has followed.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from irscan.analysis.execution import events
 from irscan.analysis.execution.events import CLUSTER, Access, Barrier, Drain, Event, Fence, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.symbolic.nodes import Guard
 from irscan.ir.model import Instruction
@@ -52,6 +52,8 @@ class Leaks:
     found: list[Leak] = field(default_factory=list)
     never_awaited: list[tuple[MemoryEvent, MemoryEvent]] = field(default_factory=list)
     """Copies to unknown LDS bytes that nothing ever waits for, each with a later read of LDS."""
+    unaimed: list[tuple[Access, Access, Barrier]] = field(default_factory=list)
+    """Stores that nothing even tries to complete, each with a read past a barrier that data may aim at them."""
     open: dict[Instruction, str] = field(default_factory=dict)
 
 
@@ -60,7 +62,7 @@ class _Pending:
     event: MemoryEvent
     counter: str
     flying: Guard
-    """The inputs on which it has not completed."""
+    """The waves and inputs for which it has not completed."""
     unpublished: Guard
     crossed: Guard
     barrier: Barrier | None = None
@@ -106,9 +108,13 @@ class _Sweep:
                 self.count("vm", event, None)
         return self.leaks
 
+    def waves(self, event: Event) -> Guard:
+        """Each wave has its own counters, and any of its lanes can wait for all."""
+        return self.guards.whole_waves(event.guard, self.facts.launch.wave)
+
     def count(self, queue: str, event: Event, pending: _Pending | None) -> None:
         if pending or self.queues[queue]:
-            self.queues[queue].append((self.guards.someone(event.guard), pending))
+            self.queues[queue].append((self.waves(event), pending))
 
     def issue(self, event: MemoryEvent) -> None:
         counter, pending = event.counter or ("lds" if event.space == "lds" else "vm"), None
@@ -116,7 +122,7 @@ class _Sweep:
             # An operation on a barrier object in LDS, through which copies may report that they are done.
             self.complete([each for each in self.pending if each.counter in _BACKGROUND], event)
         elif (event.space == "lds" and self.has_copies) or (event.writes and (event.space == "lds" or not event.order)):
-            issued = self.guards.someone(event.guard)
+            issued = self.waves(event)
             self.pending.append(pending := _Pending(event, counter, issued, issued, self.guards.false))
             self.exposed += [pending] if counter in _BACKGROUND else []
         for queue in _QUEUES[counter]:
@@ -125,14 +131,14 @@ class _Sweep:
                 self.count(queue, event, None)
 
     def complete(self, pendings: list[_Pending], by: Event) -> None:
-        reached = self.guards.someone(by.guard)
+        reached = self.waves(by)
         for pending in pendings:
             pending.flying = self.guards.without(pending.flying, reached)
 
     def drain(self, drain: Drain) -> None:
         """An operation is done if enough later ones were issued to fill the places that may stay in flight."""
         guards, queue, counts_groups = self.guards, self.queues[drain.counter], drain.counter == "groups"
-        reached, needed = guards.someone(drain.guard), min(drain.leave + counts_groups, len(queue) + 1)
+        reached, needed = self.waves(drain), min(drain.leave + counts_groups, len(queue) + 1)
         at_least = [reached] + [guards.false] * needed
         for issued, pending in reversed(queue):
             if pending:
@@ -167,7 +173,7 @@ class _Sweep:
         self.handed_over = [each for each in self.handed_over if each.cause != "movable"]
 
     def pass_barrier(self, barrier: Barrier) -> None:
-        guards, reached = self.guards, self.guards.someone(barrier.guard)
+        guards, reached = self.guards, self.waves(barrier)
         self.handed_over = []
         for pending in self.pending:
             pending.unpublished = guards.without(pending.unpublished, guards.without(reached, pending.flying))
@@ -192,7 +198,9 @@ class _Sweep:
             return
         for pending in reversed(self.exposed):
             earlier = pending.event
-            if earlier.space == event.space and (earlier.writes or (event.writes and event.counter)):
+            if earlier.space == event.space and (
+                earlier.writes or (event.writes and (event.counter or earlier.counter))
+            ):
                 if pending.counter in _BACKGROUND and pending.flying.may:
                     self.compare(pending, event, Relation.ANY, pending.flying, "in flight")
                 at_risk = self.guards.both(pending.unpublished, pending.crossed)
@@ -212,22 +220,30 @@ class _Sweep:
             return
         for first in earlier.accesses:
             for second in event.accesses:
-                if conflict := self.conflict(first, second, relation, when):
-                    self.reported.add(key)
-                    self.leaks.found.append(Leak(conflict, cause, pending.barrier, pending.attempt))
-                    return
+                outcome = self.conflict(first, second, relation, when)
+                is_bare = cause == "in flight" and not (pending.attempt or earlier.counter or event.writes)
+                if isinstance(outcome, Conflict):
+                    self.leaks.found.append(Leak(outcome, cause, pending.barrier, pending.attempt))
+                elif outcome == DATA_ADDRESS and is_bare and pending.barrier and first.object is second.object:
+                    self.leaks.unaimed.append((first, second, pending.barrier))
+                else:
+                    if outcome and earlier.space == "lds":
+                        self.leaks.open.setdefault(earlier.instruction, outcome)
+                    continue
+                self.reported.add(key)
+                return
 
-    def conflict(self, first: Access, second: Access, relation: Relation, when: Guard) -> Conflict | None:
+    def conflict(self, first: Access, second: Access, relation: Relation, when: Guard) -> Outcome:
+        first = replace(first, guard=self.guards.both(first.guard, when))
+        if not first.guard.may:
+            return None
         a, b = self.facts.footprints(first), self.facts.footprints(second)
         if not a.byte_set & b.byte_set or (first.event.space == "global" and not a.is_comparable(b)):
             return None
         self.comparisons += 1
-        outcome: Conflict | str | None = "the kernel has too many pairs of accesses to compare"
-        if self.comparisons <= _MAX_COMPARISONS:
-            outcome = self.facts.conflicts.find(first, second, relation, when)
-        if isinstance(outcome, str) and first.event.space == "lds":
-            self.leaks.open.setdefault(first.event.instruction, outcome)
-        return outcome if isinstance(outcome, Conflict) else None
+        if self.comparisons > _MAX_COMPARISONS:
+            return "the kernel has too many pairs of accesses to compare"
+        return self.facts.conflicts.find(first, second, relation)
 
     def check_unknown_copy(self, pending: _Pending, event: MemoryEvent) -> None:
         copy = pending.event
