@@ -50,7 +50,9 @@ def broken_promises(facts: KernelFacts) -> dict[tuple[str, int, str], tuple[Run,
 
 
 def is_reported(exchange: Exchange) -> bool:
-    return bool(exchange.conflict) or (exchange.is_at_barrier and exchange.doubt in (DATA_ADDRESS, RUN_TIME_ADDRESS))
+    # Where one array is carved into a table and tiles, only absurd sizes would let a tile's stores reach the table.
+    is_likely = exchange.doubt == RUN_TIME_ADDRESS and exchange.writes_through_parameter
+    return bool(exchange.conflict) or (exchange.is_at_barrier and (is_likely or exchange.doubt == DATA_ADDRESS))
 
 
 @rule(ID, "error", "Threads exchange LDS across a barrier through a `__restrict__` parameter.", _EXPLANATION)

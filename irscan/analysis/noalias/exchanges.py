@@ -28,6 +28,7 @@ class Exchange:
     sync: Event
     conflict: Conflict | None = None
     doubt: str = ""
+    writes_through_parameter: bool = False
 
     @property
     def is_at_barrier(self) -> bool:
@@ -68,7 +69,7 @@ class Exchanges:
             if exchange.conflict:
                 return exchange
             doubts.append(exchange)
-        return max(doubts, key=lambda each: (each.is_at_barrier, each.doubt == DATA_ADDRESS), default=None)
+        return max(doubts, key=_strength, default=None)
 
     def all(self, only: Iterable[Access] | None = None) -> Iterator[Exchange]:
         """With `only`, just the values that are handed to, or from, those accesses."""
@@ -162,7 +163,12 @@ class Exchanges:
         )
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
-        return Exchange(first, second, sync, doubt=outcome) if outcome else None
+        is_written = any(each.is_based and each.access.event.writes for each in (earlier, later))
+        return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None
+
+
+def _strength(doubted: Exchange) -> tuple[bool, ...]:
+    return doubted.is_at_barrier, doubted.doubt == DATA_ADDRESS, doubted.writes_through_parameter
 
 
 def _index(event: Event) -> int:
