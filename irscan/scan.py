@@ -1,8 +1,10 @@
 """Runs the rules over the kernels of one module, as many as the work budget allows."""
 
 import traceback
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import PurePath
 
 from irscan.analysis.facts import KernelFacts
@@ -16,7 +18,7 @@ from irscan.ir.source import Place
 from irscan.ledger import Ledger
 from irscan.options import ScanOptions
 from irscan.rules import Rule, catalog, noalias_lds, restrict_on_lds
-from irscan.schedule import DEFAULT_BUDGET, FLATTENING_WEIGHT, batches, rounds
+from irscan.schedule import DEFAULT_BUDGET, FLATTENING_WEIGHT, batches, rounds, siblings
 
 _RESTRICT_RULES = frozenset([noalias_lds.ID, restrict_on_lds.ID])
 # After this much work, a further instance is not flattened just to show a defect that one has already shown.
@@ -47,9 +49,7 @@ class Scan:
         self.ledger = Ledger(result)
 
     def run(self) -> Report:
-        kernels = [kernel for kernel in self._unit.module.kernels if self._is_candidate(kernel)]
-        first, further = rounds(kernels)
-        for batch in (batch for part in (first, further) for batch in batches(self._affordable(part, part is first))):
+        for batch in self._batches([kernel for kernel in self._unit.module.kernels if self._is_candidate(kernel)]):
             for kernel, facts in self._unit.facts(batch):
                 if isinstance(facts, UnsupportedError):
                     self.ledger.skip(kernel.symbol, "*", str(facts))
@@ -65,12 +65,26 @@ class Scan:
         has_scopes = self._unit.module.has_alias_scopes and self._triage.uses_lds(kernel)
         return bool(self._rules) and (has_scopes or bool(self._triage.restrict_into_lds(kernel)))
 
-    def _affordable(self, kernels: list[Definition], is_first_round: bool) -> Iterator[Definition]:
-        effort = self._options.effort
-        for kernel in kernels:
-            work = self._work + FLATTENING_WEIGHT * self._unit.skeletons.lines_linked
-            budget = _CONFIRMING_BUDGET if self._is_restrict_only else DEFAULT_BUDGET
-            if is_first_round or effort is None or work * 100 < budget * effort or self._may_hide_restrict(kernel):
+    def _batches(self, kernels: list[Definition]) -> Iterator[list[Definition]]:
+        """Each is chosen once the one before it has been checked."""
+        first, further = rounds(kernels)
+        waiting = deque(further)
+        for batch in chain(batches(first), batches(self._affordable(waiting))):
+            if not self._is_restrict_only and self._has_budget():
+                for kernel in siblings(batch[-1], waiting):
+                    waiting.remove(kernel)
+                    batch.append(kernel)
+            yield batch
+
+    def _has_budget(self) -> bool:
+        work = self._work + FLATTENING_WEIGHT * self._unit.skeletons.lines_linked
+        budget = _CONFIRMING_BUDGET if self._is_restrict_only else DEFAULT_BUDGET
+        return self._options.effort is None or work * 100 < budget * self._options.effort
+
+    def _affordable(self, waiting: deque[Definition]) -> Iterator[Definition]:
+        while waiting:
+            kernel = waiting.popleft()
+            if self._has_budget() or self._may_hide_restrict(kernel):
                 yield kernel
             elif not self._is_restrict_only:
                 self.ledger.skip(kernel.symbol, "*", _OVER_BUDGET)

@@ -285,3 +285,18 @@ def test_an_overload_is_not_cleared_by_its_namesakes_finding(tmp_path):
     template __global__ void kernel<long>(int*);"""
     report = scan_source(tmp_path, source, select="noalias-lds", effort=0)
     assert [finding.location.line for finding in report.findings] == [1, 2]
+
+
+def test_variants_of_a_giant_kernel_are_checked_for_the_price_of_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("irscan.schedule._BATCH_LINES", 2000)
+    source = """
+    template <int N> __device__ int step(int x) { return x * N + (x >> 1) + (x >> 2) + (x >> 3) + (x >> 4); }
+    template <int From, int Count> __device__ int steps(int x) {
+        if constexpr (Count == 1) return step<From>(x);
+        else return steps<From, Count / 2>(steps<From + Count / 2, Count / 2>(x));
+    }
+    template <int From, int Variant> __global__ void kernel(int* out) { out[threadIdx.x] = steps<From, 256>(Variant); }
+    template __global__ void kernel<0, 0>(int*); template __global__ void kernel<5000, 0>(int*);
+    template __global__ void kernel<0, 1>(int*); template __global__ void kernel<0, 2>(int*);"""
+    result = scan_source(tmp_path, source, effort=1).inputs[0]
+    assert (result.kernels, result.kernels_skipped) == (4, 1)
