@@ -8,7 +8,7 @@ from artifacts import run, script
 from toolbox import CASES, compile_hip, require
 
 from irscan.errors import IrscanError
-from irscan.inputs.bitcode import read_header
+from irscan.inputs.bitcode import read_producer
 from irscan.llvm.reader import EMBEDDED_LLVM, read_ir
 from irscan.llvm.toolchain import Tool, find_tools
 
@@ -45,7 +45,7 @@ def test_debug_info_and_target_survive(tmp_path, version, suffix):
     assert '!DILocalVariable(name: "part", arg: 1' in text
     assert "ptr noalias" in text
     if suffix == ".bc":
-        assert read_header(data).producer.startswith(f"LLVM{version}.")
+        assert read_producer(data).startswith(f"LLVM{version}.")
 
 
 def test_clang_keeps_the_triple_of_nvptx(tmp_path):

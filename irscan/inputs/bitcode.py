@@ -26,13 +26,6 @@ _Abbreviation = list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class Header:
-    producer: str
-    """Such as `LLVM22.1.0`; empty if the module does not say."""
-    triple: str
-
-
-@dataclass(frozen=True)
 class _Block:
     kind: int
     code_width: int
@@ -89,14 +82,23 @@ def length(data: bytes, start: int) -> int:
     return max((block.end for block in _top_blocks(data, start)), default=start + len(MAGIC)) - start
 
 
-def read_header(data: bytes) -> Header:
+def read_producer(data: bytes) -> str:
+    """Such as `LLVM22.1.0`; empty if the module does not say."""
+    first = _blocks_to_module(data)[0]
+    return _find_string(data, first, _PRODUCER_RECORD) if first.kind == _IDENTIFICATION_BLOCK else ""
+
+
+def read_triple(data: bytes) -> str:
+    """This takes most of a second for a module with 50,000 template instances."""
+    return _find_string(data, _blocks_to_module(data)[-1], _TRIPLE_RECORD)
+
+
+def _blocks_to_module(data: bytes) -> list[_Block]:
     blocks = list(_top_blocks(data, 0))
-    modules = [block for block in blocks if block.kind == _MODULE_BLOCK]
-    if not modules:
-        raise IrscanError("the bitcode is truncated or corrupt: it holds no module")
-    named = blocks[0].kind == _IDENTIFICATION_BLOCK
-    producer = _find_string(data, blocks[0], _PRODUCER_RECORD) if named else ""
-    return Header(producer, _find_string(data, modules[0], _TRIPLE_RECORD))
+    for count, block in enumerate(blocks, 1):
+        if block.kind == _MODULE_BLOCK:
+            return blocks[:count]
+    raise IrscanError("the bitcode is truncated or corrupt: it holds no module")
 
 
 def _top_blocks(data: bytes, start: int) -> Iterator[_Block]:

@@ -131,7 +131,7 @@ class _Unpacker:
         while position < len(data):
             if data.startswith(bitcode.MAGIC, position):
                 module = data[position : position + bitcode.length(data, position)]
-                self._add_module(module, bitcode.read_header(module).triple, place)
+                self._add_module(module, bitcode.read_triple(module), place)
                 position += len(module)
             else:
                 entries, position = self._read_container(data, position)

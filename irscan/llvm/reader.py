@@ -25,7 +25,6 @@ _TEXT_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 @dataclass(frozen=True)
 class _Origin:
     is_bitcode: bool
-    triple: str
     version: int
     """The major version of the LLVM that wrote the module; 0 if it does not say."""
     is_release: bool
@@ -40,16 +39,16 @@ def read_ir(data: bytes, toolchain: Path | None = None) -> str:
     origin = _find_origin(data)
     if origin.version > EMBEDDED_LLVM:
         if tool := _find_reader(origin, toolchain, origin.version):
-            return tool.print_module(data, origin.triple)
+            return tool.print_module(data, _triple(data))
         raise IrscanError(_too_new(origin))
     # ROCm's compilers are forks with debug records of their own, on which a released LLVM may abort.
     if not origin.is_release and (tool := _find_reader(origin, toolchain, origin.version)):
         with suppress(IrscanError):
-            return tool.print_module(data, origin.triple)
+            return tool.print_module(data, _triple(data))
     try:
         return _print_with_llvmlite(data, origin)
     except IrscanError as error:
-        if origin.is_bitcode or not origin.triple:
+        if origin.is_bitcode or not text_triple(data):
             raise
         if text := _read_text_of_another_version(data, origin, toolchain):
             return text
@@ -73,14 +72,17 @@ def embedded_module(text: str) -> bytes | None:
 
 def _find_origin(data: bytes) -> _Origin:
     if data.startswith(bitcode.MAGIC):
-        header = bitcode.read_header(data)
-        found = _BITCODE_VERSION.match(header.producer)
-        return _Origin(True, header.triple, int(found[1]) if found else 0, not found or "git" not in found[2])
+        found = _BITCODE_VERSION.match(bitcode.read_producer(data))
+        return _Origin(True, int(found[1]) if found else 0, not found or "git" not in found[2])
     if b"\0" in data:
         raise IrscanError("neither LLVM bitcode nor UTF-8 text: it holds NUL bytes")
     # Linked device libraries bring their own, older identification.
     version, rest = max(((int(major[:6]), rest) for major, rest in _TEXT_VERSION.findall(data)), default=(0, b""))
-    return _Origin(False, text_triple(data), version, b"git" not in rest)
+    return _Origin(False, version, b"git" not in rest)
+
+
+def _triple(data: bytes) -> str:
+    return bitcode.read_triple(data) if data.startswith(bitcode.MAGIC) else text_triple(data)
 
 
 def _find_reader(origin: _Origin, toolchain: Path | None, minimum: int) -> Tool | None:
@@ -93,11 +95,11 @@ def _read_text_of_another_version(data: bytes, origin: _Origin, toolchain: Path 
         own = (tool for tool in find_tools(toolchain, origin.version) if tool.version == origin.version)
         if tool := next((tool for tool in own if tool.is_clang), None):
             with suppress(IrscanError):
-                return _print_with_llvmlite(tool.assemble(data, origin.triple), replace(origin, is_bitcode=True))
+                return _print_with_llvmlite(tool.assemble(data, _triple(data)), replace(origin, is_bitcode=True))
     # Text names the compiler that made the module, not the possibly newer tool that printed it.
     if tool := _find_reader(origin, toolchain, EMBEDDED_LLVM + 1):
         with suppress(IrscanError):
-            return tool.print_module(data, origin.triple)
+            return tool.print_module(data, _triple(data))
     return None
 
 
