@@ -300,3 +300,27 @@ def test_variants_of_a_giant_kernel_are_checked_for_the_price_of_one(tmp_path, m
     template __global__ void kernel<0, 1>(int*); template __global__ void kernel<0, 2>(int*);"""
     result = scan_source(tmp_path, source, effort=1).inputs[0]
     assert (result.kernels, result.kernels_skipped) == (4, 1)
+
+
+GRID = """
+__global__ void BLOCK(128) kernel(int* data) {
+    __shared__ int last;
+    const unsigned blocks = *(const unsigned*)__builtin_amdgcn_implicitarg_ptr();
+    if (CONDITION) last = threadIdx.x;
+    __syncthreads();
+    if (CONDITION) data[threadIdx.x] = last;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "inputs"),
+    [("blocks < 8", "gridDim.x = 1"), ("blockIdx.x == 5 && blocks != 9", "blockIdx.x = 5, gridDim.x = 6")],
+)
+def test_a_witness_names_a_grid_that_can_be_launched(condition, inputs, tmp_path):
+    assert inputs in only(alarms(scan_source(tmp_path, GRID.replace("CONDITION", condition)))).message
+
+
+@pytest.mark.parametrize("condition", ["blocks == 0", "blockIdx.x >= blocks"])
+def test_no_block_lies_outside_the_grid(condition, tmp_path):
+    report = scan_source(tmp_path, GRID.replace("CONDITION", condition))
+    assert (alarms(report), report.inputs[0].undecided) == ([], [])

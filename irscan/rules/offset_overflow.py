@@ -4,7 +4,7 @@ from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.program.sites import pointer_operands
 from irscan.analysis.symbolic.arithmetic import lowest
-from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
+from irscan.analysis.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of
 from irscan.analysis.symbolic.witness import Witness, find_witness
 from irscan.findings import Finding
@@ -135,4 +135,4 @@ def _block_factor(facts: KernelFacts, value: Number) -> tuple[str, int] | None:
 def _is_stride(value: Number) -> bool:
     if isinstance(value, int) or flags_of(value) & (VARYING | DATA | BEYOND):
         return False
-    return not any(term.label.startswith((BLOCK_INDEX, "gridDim.")) for term in inputs_of(value))
+    return not any(term.label.startswith((BLOCK_INDEX, BLOCK_COUNT)) for term in inputs_of(value))

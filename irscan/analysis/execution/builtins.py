@@ -11,7 +11,7 @@ from irscan.analysis.execution.frames import Frame
 from irscan.analysis.launch import Launch
 from irscan.analysis.program.sites import Sites
 from irscan.analysis.symbolic.arithmetic import from_bitset, ones, signed
-from irscan.analysis.symbolic.model import BLOCK_INDEX, CLUSTER_RANK
+from irscan.analysis.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, CLUSTER_RANK
 from irscan.analysis.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term
 from irscan.ir.model import Instruction, is_undefined
 from irscan.ir.skeleton import RESTRICT
@@ -122,8 +122,12 @@ class Builtins:
         if name == "global_id":
             start = terms.binary("mul", bits, self._per_axis("block_id", axis, bits), shape[axis])
             return terms.binary("add", bits, start, self._per_axis("thread_id", axis, bits))
-        label = {"block_id": BLOCK_INDEX, "block_count": "gridDim.", "cluster_rank": CLUSTER_RANK}[name] + AXES[axis]
-        return terms.cast("zext" if bits > 32 else "trunc", 32, bits, terms.leaf(label, 32, label=label))
+        label = {"block_id": BLOCK_INDEX, "block_count": BLOCK_COUNT, "cluster_rank": CLUSTER_RANK}[name] + AXES[axis]
+        value = terms.leaf(label, 32, label=label)
+        if name == "block_count":
+            terms.guards.require(terms.compare("ne", 32, value, 0))
+            terms.guards.require(terms.compare("ult", 32, self._per_axis("block_id", axis, 32), value))
+        return terms.cast("zext" if bits > 32 else "trunc", 32, bits, value)
 
     def launch_field(self, data: MemoryObject, offset: Number, size: int) -> Number | None:
         """A field of the dispatch packet or the implicit arguments. Blocks are taken to be whole."""

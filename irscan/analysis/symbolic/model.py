@@ -9,7 +9,7 @@ from irscan.analysis.symbolic import arithmetic
 from irscan.analysis.symbolic.arithmetic import Concrete, compute, ones
 from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term
 
-BLOCK_INDEX, CLUSTER_RANK = "blockIdx.", "the rank in the cluster along "
+BLOCK_INDEX, BLOCK_COUNT, CLUSTER_RANK = "blockIdx.", "gridDim.", "the rank in the cluster along "
 _COMPARISONS = ("eq", "ult", "slt")
 _MIXER = 0x9E3779B97F4A7C15
 
@@ -39,9 +39,9 @@ def inputs_of(*roots: Number | Guard) -> list[Term]:
 class Model:
     """Values for one thread, or for all of them at once when `thread` is None.
 
-    An input that `inputs` leaves out is `default`, but for a block index, which is 0; with no default, it is
-    noise. So are memory and other unknown functions, which depend on their arguments alone: equal addresses hold equal
-    values.
+    An input that `inputs` leaves out is `default`, but a block index is 0 and a block count at least 1; with no
+    default, it is noise. So are memory and other unknown functions, which depend on their arguments alone: equal
+    addresses hold equal values.
     """
 
     def __init__(
@@ -89,7 +89,8 @@ class Model:
         if term in self._inputs:
             return self._inputs[term] & ones(bits)
         if is_input(term) and self._default is not None:
-            return 0 if term.label.startswith(BLOCK_INDEX) else self._default & ones(bits)
+            least = int(term.label.startswith(BLOCK_COUNT))
+            return 0 if term.label.startswith(BLOCK_INDEX) else max(self._default & ones(bits), least)
         ingredients = [self.holds(arg) if isinstance(arg, Guard) else self.value(arg) for arg in term.args]
         if term.flags & VARYING and (term.flags & CROSS or not term.args):
             ingredients.append(np.arange(self._threads) if self._thread is None else self._thread)
