@@ -69,6 +69,7 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "lanes_below": {"mask": _OPERAND, "plus": _OPERAND, "first": _REQUIRED_NUMBER},
     "first_lane": {"value": _OPERAND},
     "same": {"value": _OPERAND},
+    "in_space": {"pointer": _OPERAND, "space": _word(("lds", "global", "private"), True)},
     "uniform": {},
     "reduced": {},
     "cross_lane": {},

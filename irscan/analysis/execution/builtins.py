@@ -1,6 +1,7 @@
 """The results of calls that patterns describe: thread ids, lane operations and integer intrinsics."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -100,6 +101,8 @@ class Builtins:
                 return self.first_lane(operand("value"), frame.guard(call))
             case "same":
                 return operand("value")
+            case "in_space":
+                return self._in_space(operand("pointer"), effect.word("space"))
             case "uniform":
                 return terms.leaf((call.callee, constants(0)), bits)
             case "reduced":
@@ -141,6 +144,14 @@ class Builtins:
         if size == 4 and (start := offset - data.layout.get("block_count", -99)) in (0, 4, 8):
             return self._per_axis("block_count", start // 4, 32)
         return 0 if 0 <= offset - data.layout.get("remainder", -99) < len(sizes) else None
+
+    def _in_space(self, pointer: Result, space: str) -> Guard | None:
+        if not isinstance(pointer, Pointer):
+            return None
+        guards = self._terms.guards
+        return reduce(
+            guards.either, (each.when for each in pointer.addresses if each.object.space == space), guards.false
+        )
 
     def _lanes_below(self, mask: Result, plus: Result, first: int) -> Number:
         terms, algebra = self._terms, self._values.algebra
