@@ -324,3 +324,106 @@ def test_a_witness_names_a_grid_that_can_be_launched(condition, inputs, tmp_path
 def test_no_block_lies_outside_the_grid(condition, tmp_path):
     report = scan_source(tmp_path, GRID.replace("CONDITION", condition))
     assert (alarms(report), report.inputs[0].undecided) == ([], [])
+
+
+ROW_SUM = """
+__global__ void kernel(const float* in, float* out) {
+    __shared__ float row[128];
+    row[threadIdx.x] = in[threadIdx.y * 128 + threadIdx.x];
+    __syncthreads();
+    out[threadIdx.x] = row[threadIdx.x ^ 1];
+}"""
+
+
+def test_stores_that_collide_under_a_guessed_shape_of_several_axes_are_undecided(tmp_path):
+    report = scan_source(tmp_path, ROW_SUM, select="lds-race")
+    assert report.findings == []
+    assert "--block-size" in only(report.inputs[0].undecided).reason
+
+
+@pytest.mark.parametrize(("shape", "severities"), [((128, 1, 1), []), ((128, 2, 1), ["error"])])
+def test_a_given_shape_settles_the_collision(shape, severities, tmp_path):
+    report = scan_source(tmp_path, ROW_SUM, select="lds-race", block_sizes=(("*", shape),))
+    assert ([each.severity for each in report.findings], report.inputs[0].undecided) == (severities, [])
+
+
+def test_stores_that_collide_in_every_shape_of_the_stated_size_are_a_warning(tmp_path):
+    source = ROW_SUM.replace("void", "void BLOCK(256)")
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).severity == "warning"
+
+
+def test_stores_that_collide_within_a_row_do_not_speak_against_the_shape(tmp_path):
+    source = """
+    __global__ void kernel(const float* in, float* out) {
+        __shared__ float last[32];
+        last[threadIdx.y] = in[threadIdx.y * 32 + threadIdx.x];
+        __syncthreads();
+        *out = last[0];
+    }"""
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).severity == "warning"
+
+
+def test_a_test_for_the_edge_of_the_image_does_not_excuse_a_shape_larger_than_the_tile(tmp_path):
+    source = """
+    __global__ void kernel(const float* in, float* out, unsigned width) {
+        __shared__ float tile[8][8];
+        if (threadIdx.x < width) tile[threadIdx.y][threadIdx.x] = in[threadIdx.y * width + threadIdx.x];
+        if (threadIdx.x < width) out[threadIdx.y * width + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
+    }"""
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).details["block_size"] == [8, 8, 1]
+
+
+def test_one_statement_races_once(tmp_path):
+    source = """
+    __global__ void BLOCK(256) kernel(float* data) {
+        __shared__ char line[256];
+        line[threadIdx.x] = data[threadIdx.x];
+        data[threadIdx.x] = line[threadIdx.x ^ 64] + line[threadIdx.x ^ 128];
+    }"""
+    assert " reads it with no barrier" in only(alarms(scan_source(tmp_path, source))).message
+
+
+@pytest.mark.parametrize(
+    ("watch", "severity"),
+    [
+        ("atomicAdd(&marks[0], 1) == 7", "error"),
+        ("__scoped_atomic_exchange_n(&marks[to], 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) == 0", "warning"),
+    ],
+)
+def test_the_fences_of_a_barrier_show_a_hand_over_by_ticket_but_not_by_mark(watch, severity, tmp_path):
+    source = """
+    __global__ void BLOCK(128) kernel(int* value, int* marks, int* out, int to) {
+        value[blockIdx.x * 128 + threadIdx.x] = 1;
+        __syncthreads();
+        if (threadIdx.x == 0 && WATCH) *out = value[to];
+    }"""
+    assert {each.severity for each in alarms(scan_source(tmp_path, source.replace("WATCH", watch)))} == {severity}
+
+
+def test_a_first_read_that_data_allows_is_a_warning_if_the_array_is_filled_later(tmp_path):
+    source = """
+    __global__ void BLOCK(128) kernel(int* data) {
+        __shared__ int previous[128];
+        for (int row = 0; row < 4; ++row) {
+            if (data[row * 128 + threadIdx.x] < 0) data[row * 128 + threadIdx.x] = previous[threadIdx.x];
+            __syncthreads();
+            previous[threadIdx.x] = row;
+        }
+    }"""
+    finding = only(alarms(scan_source(tmp_path, source)))
+    assert (finding.rule, finding.severity) == ("lds-uninit", "warning")
+
+
+def test_a_shape_that_assertions_single_out_is_named_as_such(tmp_path):
+    finding = only(alarms(scan_case(tmp_path, "race_plane_3d")))
+    assert "8x8x4 threads per block (which its assertions allow" in only(finding.assumptions)
+
+
+def test_a_finding_inside_an_atomic_of_the_runtime_points_at_its_caller(tmp_path):
+    source = """
+    __device__ float unsafeAtomicAdd(float* p, float v) { return __atomic_fetch_add(p, v, __ATOMIC_RELAXED); }
+    __global__ void BLOCK(64) kernel(float* data) {
+        __shared__ float total;
+        *data = unsafeAtomicAdd(&total, 1);
+    }"""
+    assert only(alarms(scan_source(tmp_path, source))).location.line == 4

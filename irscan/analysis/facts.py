@@ -1,15 +1,16 @@
 """Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
 
 from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
 from irscan.analysis.execution.walk import Trace, run_kernel
-from irscan.analysis.launch import Declared, Launch, candidate_launches
+from irscan.analysis.launch import Declared, Launch, candidate_launches, power_of_two_launches
 from irscan.analysis.memory.conflicts import Conflicts
 from irscan.analysis.memory.footprint import Footprints
-from irscan.analysis.misfits import count_misfits
+from irscan.analysis.misfits import count_misfits, is_refused
 from irscan.analysis.program.calls import Calls
 from irscan.analysis.program.places import Places
 from irscan.analysis.program.sites import Sites
@@ -64,15 +65,32 @@ class KernelFacts:
         launches = [self._shapes[family]] if family in self._shapes else launches
         tried = []
         for launch in launches:
-            trace = run_kernel(self.sites, launch)
-            self.work += trace.steps
+            trace = self._run(launch)
             misfits = count_misfits(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
             tried.append((misfits, trace))
             if misfits == (0, 0) or (not misfits[0] and self.work > _SHAPE_SEARCH_WORK):
                 break
         best = min(tried, key=lambda each: each[0])[1]
+        if len(tried) == len(launches) > 1 and all(trace is best or is_refused(trace) for _, trace in tried):
+            best = self._first_allowed(best)
         self._shapes[family] = best.launch
         return best
+
+    def _run(self, launch: Launch) -> Trace:
+        trace = run_kernel(self.sites, launch)
+        self.work += trace.steps
+        return trace
+
+    def _first_allowed(self, best: Trace) -> Trace:
+        """For a kernel whose assertions refuse the likely shapes, except perhaps that of `best`."""
+        trace, unlikely = best, power_of_two_launches(self.declared, self.sites.axes_used, best.launch.wave)
+        while is_refused(trace):
+            launch = next(unlikely, None)
+            if launch is None or self.work > _SHAPE_SEARCH_WORK:
+                return best
+            trace = self._run(launch)
+        trace.launch = replace(trace.launch, basis="asserted")
+        return trace
 
     @property
     def launch(self) -> Launch:

@@ -1,8 +1,10 @@
 """The block shape that a kernel is analysed with, and how sure that is."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Literal
 
 from irscan.ir.module import Definition
@@ -11,6 +13,8 @@ from irscan.options import BlockSize
 from irscan.patterns.model import AXES
 
 MAX_THREADS = 1024
+UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
+_SOURCES = {"bound": "which its launch bound allows", "asserted": "which its assertions allow", "guessed": "a guess"}
 _USUAL_COUNTS = (256, 128, 64, 32, 512, 1024, 16)
 _GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
     2: ((16, 16, 1), (32, 8, 1), (32, 32, 1), (64, 4, 1), (8, 8, 1), (4, 4, 1)),
@@ -20,11 +24,13 @@ _GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
 
 @dataclass(frozen=True)
 class Launch:
-    """`basis` is "stated" for an exact shape, "bound" for one axis at its launch bound, else "guessed"."""
+    """`basis` is "stated" for an exact shape, "bound" for one axis at its launch bound, "asserted" for a shape
+    that the kernel's assertions let through while they refuse the other likely ones, else "guessed".
+    """
 
     shape: BlockSize
     wave: int
-    basis: Literal["stated", "bound", "guessed"] = "stated"
+    basis: Literal["stated", "bound", "asserted", "guessed"] = "stated"
 
     @property
     def threads(self) -> int:
@@ -40,7 +46,7 @@ class Launch:
         """What a finding that depends on the shape rests on; empty for a stated one."""
         if self.basis == "stated":
             return ""
-        source = "which its launch bound allows" if self.basis == "bound" else "a guess"
+        source = _SOURCES[self.basis]
         return f"the kernel is launched with {self.text} threads per block ({source}; set --block-size to be sure)"
 
     def thread_name(self, thread: int) -> str:
@@ -110,3 +116,13 @@ def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool,
     widths = dict.fromkeys((math.isqrt(threads), wave, 32, 16, 8, 64, 128, 4, 2))
     flat = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
     return [Launch(shape, wave, "guessed") for shape in [*flat, (threads, 1, 1)]]
+
+
+def power_of_two_launches(declared: Declared, axes: int, wave: int) -> Iterator[Launch]:
+    """Every allowed shape whose sides are powers of two, largest first."""
+    sides = [1 << power for power in range(MAX_THREADS.bit_length())]
+    shapes = [_shape(list(each)) for each in product(sides, repeat=axes)]
+    limit = declared.threads or MAX_THREADS
+    for shape in sorted(shapes, key=math.prod, reverse=True):
+        if (limit if declared.is_exact else 1) <= math.prod(shape) <= limit:
+            yield Launch(shape, wave, "guessed")

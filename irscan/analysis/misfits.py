@@ -8,12 +8,17 @@ from irscan.analysis.sync.phases import Phases
 from irscan.ir.model import Instruction
 
 
+def is_refused(trace: Trace) -> bool:
+    """Whether an assertion or an assumption about the block's size fails."""
+    guards = trace.terms.guards
+    return guards.false in guards.preconditions or not any(isinstance(event, Exit) for event in trace.events)
+
+
 def count_misfits(trace: Trace) -> tuple[int, int]:
     """How many instructions overrun their array, and how many leave gaps or overlaps."""
     footprints, phases, overruns, mismatches = Footprints(trace.terms), Phases(trace), set(), set()
     guards = trace.terms.guards
-    if guards.false in guards.preconditions or not any(isinstance(event, Exit) for event in trace.events):
-        # An assertion or an assumption about the block's size fails.
+    if is_refused(trace):
         return len(trace.events) + 1, 0
     written: dict[MemoryObject, int] = {}
     last_stores: dict[tuple[Instruction, int], Access] = {}
@@ -26,6 +31,9 @@ def count_misfits(trace: Trace) -> tuple[int, int]:
         if footprint.low < 0 or footprint.high > (array.size or footprint.high):
             if guards.treats_alike(access.guard):
                 overruns.add(event.instruction)
+            elif trace.launch.shape[1] > 1 and footprint.low >= 0:
+                # The test is mostly for the edge of the image, which leaves the tile too small for inner blocks.
+                mismatches.add(event.instruction)
         elif event.kind == "read" and footprint.byte_set & ~written.get(array, 0):
             mismatches.add(event.instruction)
         elif event.kind == "write" and event.instruction not in mismatches:

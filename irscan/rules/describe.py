@@ -11,7 +11,6 @@ from irscan.findings import Finding, Location, Related, Severity, Undecided
 from irscan.ir.model import Instruction
 
 _VERBS = {"read": "reads", "write": "writes", "update": "updates"}
-UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
 SAMPLED = "the run-time offsets that were tried can occur"
 ON_DATA = "the data can send the threads this way"
 

@@ -26,8 +26,9 @@ _EXPLANATION = """
     for (int b = 0; b < blocks; ++b) total += partial[b];
     ```
 
-    A flag is an atomic or volatile location whose value steers a branch. Data that is itself atomic or volatile is
-    not reported.
+    A flag is an atomic or volatile location whose value steers a branch. A counter whose value becomes an index, a
+    running minimum or maximum, and a word that stays within one wave are no flags. Volatile data and data that is read
+    by atomics are not reported.
 """
 _WHO = {"workgroup": "another wave", "cluster": "another workgroup of the cluster", "agent": "another block"}
 

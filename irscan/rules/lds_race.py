@@ -41,7 +41,12 @@ _EXPLANATION = """
 @rule(ID, "error", "Threads touch the same LDS bytes, one writes, and no barrier lies between.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     result = facts.get(races)
-    yield from (_finding(facts, race) for race in result.found)
+    # The accesses of one statement race for one reason.
+    by_line: dict[object, Finding] = {}
+    for found in sorted((_finding(facts, race) for race in result.found), key=lambda each: each.severity != "error"):
+        where = found.location
+        by_line.setdefault((where.file, where.line, found.subject) if where.line else id(found), found)
+    yield from by_line.values()
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
 
 
@@ -51,7 +56,8 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
     kind = "write-after-read" if not first.writes else "write-write" if second.writes else "read-after-write"
     in_wave = conflict.first_thread // launch.wave == conflict.second_thread // launch.wave
     barrier = "wave barrier" if in_wave else "barrier"
-    other = f"{launch.thread_name(conflict.second_thread)} {verb(second)} them"
+    pronoun = "it" if conflict.end == conflict.start + 1 else "them"
+    other = f"{launch.thread_name(conflict.second_thread)} {verb(second)} {pronoun}"
     ending = "with another value" if first is second else f"with no {barrier} between"
     inputs = conflict.witness.describe()
     return finding(

@@ -3,13 +3,14 @@ from collections.abc import Iterator
 
 from irscan.analysis.execution.events import Access
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.filling import reads_with_filling
+from irscan.analysis.launch import UNKNOWN_SHAPE
+from irscan.analysis.memory.filling import is_ever_filled, reads_with_filling
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.symbolic.arithmetic import lowest, ones
 from irscan.findings import Finding, Undecided
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import UNKNOWN_SHAPE, byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
 
 ID = "lds-uninit"
 _UNKNOWN_ADDRESS = "the array is read or filled at addresses that are not known"
@@ -77,6 +78,10 @@ def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding |
         yield undecided(facts, ID, "run-time values decide which bytes are read", event.instruction)
     elif isinstance(found := reached(facts, ID, guard, event), tuple):
         thread, witness = found
+        needs_data = bool(witness.assumed) and is_ever_filled(facts, read.object)
+        if needs_data and len(event.accesses) > 1:
+            yield undecided(facts, ID, "data decides which array is read", event.instruction)
+            return
         start = int(footprint.starts[thread])
         start, end = start + lowest(~(written >> max(start, 0))), start + read.size
         what = f"{byte_range(start, end)} of {read.object.name}" if footprint.is_known else read.object.name
@@ -89,7 +94,7 @@ def _judge(facts: KernelFacts, read: Access, written: int) -> Iterator[Finding |
             remedy="fill these bytes first; a count of passes or a vector width may have been rounded down",
             assumptions=[
                 facts.launch.assumption if written else "",
-                on_data(witness) if written else "",
+                on_data(witness) if needs_data else "",
                 "these elements of the vector are used" * (not whole),
             ],
             details={"array": subject(read), "bytes": [start, end - 1], "threads": [thread]},

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum
 from itertools import islice
 from typing import Protocol
 
@@ -10,7 +11,7 @@ from irscan.analysis.execution.walk import Trace
 from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, per_thread
 from irscan.analysis.symbolic.arithmetic import signed
 from irscan.analysis.symbolic.linear import combine
-from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
+from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of, mask_inputs
 from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
 from irscan.analysis.symbolic.ranges import sum_range
 from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse
@@ -20,6 +21,14 @@ RUN_TIME_ADDRESS = "an address depends on run-time values"
 _MAX_PAIRS_LISTED = 128
 _MAX_WITNESS_SEARCHES = 3
 _MAX_SPREAD = 1 << 40
+
+
+class Sampling(Enum):
+    """The values that are tried for inputs on which two addresses depend in different ways."""
+
+    ROOMY = "far apart, and large enough for any sane layout; the accesses must meet for all"
+    SNUG = "as large as the block; the accesses meet if they do there"
+    SHORT = "as large as the block, or smaller; the accesses meet if they do for one"
 
 
 class PairFilter(Protocol):
@@ -70,12 +79,9 @@ class Conflicts:
         relation: Relation,
         when: Guard | None = None,
         matters: PairFilter | None = None,
-        is_eager: bool = False,
+        sampling: Sampling = Sampling.ROOMY,
     ) -> Outcome:
-        """Looks at threads in `relation` that `matters` accepts, on inputs for which `when` holds for the second.
-
-        With `is_eager`, addresses that depend on inputs count as meeting if they do for one likely choice of them.
-        """
+        """Looks at threads in `relation` that `matters` accepts, on inputs for which `when` holds for the second."""
         if first.object is not second.object:
             return DATA_ADDRESS if self.share_object(first, second) else None
         a, b, guards = self._footprints(first), self._footprints(second), self._guards
@@ -94,7 +100,7 @@ class Conflicts:
         elif not self._are_apart(a, b, relation):
             if (a.flags | b.flags) & (DATA | BEYOND) == DATA:
                 return DATA_ADDRESS
-            return self._sample(first, second, guard, relation, matters, is_eager)
+            return self._sample(first, second, guard, relation, matters, sampling)
         self._apart.add((a, b, relation))
         return None
 
@@ -178,29 +184,34 @@ class Conflicts:
         guard: Guard,
         relation: Relation,
         matters: PairFilter | None,
-        is_eager: bool,
+        sampling: Sampling,
     ) -> Outcome:
-        """Tries inputs that are far apart and roomy enough for any sane layout, and believes only what all show."""
         if (flags_of(first.offset) | flags_of(second.offset)) & BEYOND:
             return NoWitness.BEYOND.value
         unknowns = sorted(inputs_of(first.offset, second.offset), key=lambda term: term.serial)
         # A lone count that also limits both accesses is a length, for which any value must work.
         counts = [term for term in unknowns if not term.label.startswith(BLOCK_INDEX)]
-        is_eager |= len(counts) == 1 and all(counts[0] in inputs_of(each) for each in (first.guard, guard))
-        roomy, snug = ((37 * self._threads + 5, 3), (2 * self._threads, 0)), ((self._threads, 0), (7, 1))
+        if len(counts) == 1 and all(counts[0] in inputs_of(each) for each in (first.guard, guard)):
+            sampling = Sampling.SHORT
+        samples = {
+            Sampling.ROOMY: ((37 * self._threads + 5, 3), (2 * self._threads, 0)),
+            Sampling.SNUG: ((self._threads, 0),),
+            Sampling.SHORT: ((self._threads, 0), (7, 1)),
+        }
         found: Outcome = None
-        for scale, block in snug if is_eager else roomy:
-            fixed = {
-                term: block if term.label.startswith(BLOCK_INDEX) else scale * (2 * position + 1)
-                for position, term in enumerate(sorted(unknowns, key=lambda each: each not in counts))
-            }
+        powers_of_two = mask_inputs(first.offset, second.offset) if counts else set()
+        for scale, block in samples[sampling]:
+            fixed = dict.fromkeys(unknowns, block)
+            for position, term in enumerate(counts):
+                size = scale * (2 * position + 1)
+                fixed[term] = 1 << (size - 1).bit_length() if term in powers_of_two else size
             model = Witness(fixed, default=scale << 8).model(self._threads)
             a, b = (
                 Footprint(per_thread(model.value(each.offset), self._threads), each.size, model.active(when), {})
                 for each, when in ((first, first.guard), (second, guard))
             )
             found = self._witness(first, second, a, b, guard, relation, matters, fixed)
-            if isinstance(found, Conflict) == is_eager:
+            if isinstance(found, Conflict) == (sampling is not Sampling.ROOMY):
                 break
         return replace(found, is_sampled=True) if isinstance(found, Conflict) else RUN_TIME_ADDRESS
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irscan.analysis.execution.events import Access, Call, MemoryEvent
+from irscan.analysis.execution.events import Access, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.symbolic.nodes import Guard
 
@@ -39,6 +39,10 @@ def _fills(event: MemoryEvent) -> bool:
     return event.kind == "write" or (
         event.writes and (event.instruction.opcode == "call" or "xchg" in event.instruction.keywords)
     )
+
+
+def is_ever_filled(facts: KernelFacts, array: MemoryObject) -> bool:
+    return any(_fills(each.event) for each in facts.lds_arrays[array])
 
 
 def reads_with_filling(facts: KernelFacts) -> Iterator[tuple[Access, Filling]]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from irscan.analysis.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.launch import UNKNOWN_SHAPE
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.memory.footprint import Footprint, Relation
 from irscan.analysis.memory.stakes import Stakes
@@ -207,5 +208,17 @@ def _is_hopeless(footprint: Footprint) -> bool:
     return bool(footprint.flags & VARYING and footprint.flags & (DATA | BEYOND))
 
 
+def _discredits_shape(facts: KernelFacts, conflict: Conflict) -> bool:
+    """Where only a few of the possible shapes are tried, rows whose stores collide speak against the guess."""
+    axes, width = facts.sites.axes_used, facts.launch.shape[0]
+    if facts.launch.basis != "guessed" or (axes == 2 and facts.declared.threads):
+        return False
+    is_collision = conflict.first.event.writes and conflict.second.event.writes
+    return is_collision and conflict.first_thread // width != conflict.second_thread // width
+
+
 def races(facts: KernelFacts) -> Races:
-    return _Sweep(facts).run() if facts.lds_accesses else Races()
+    result = _Sweep(facts).run() if facts.lds_accesses else Races()
+    if any(_discredits_shape(facts, race.conflict) for race in result.found):
+        return Races([], result.open | {race.conflict.second.event.instruction: UNKNOWN_SHAPE for race in result.found})
+    return result

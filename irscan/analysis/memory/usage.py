@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 
 from irscan.analysis.execution.events import MemoryEvent
 from irscan.analysis.execution.frames import Frame
@@ -81,14 +82,20 @@ class Usage:
         relayed = (each for load in self._loads_after(direct) for each in self.dependents(load))
         return Steering(is_spin=False, is_relayed=True) if any(each.opcode == "br" for each in relayed) else None
 
-    def dependents(self, source: Instruction) -> set[Instruction]:
-        """The instructions that the result reaches without passing through memory."""
+    def is_index(self, source: Instruction) -> bool:
+        """Whether the result itself, not just the outcome of a test on it, goes into an address."""
+        direct = self.dependents(source, _ENDS | {"icmp"})
+        relayed = (each for load in self._loads_after(direct) for each in self.dependents(load, _ENDS | {"icmp"}))
+        return any(each.opcode == "getelementptr" for each in chain(direct, relayed))
+
+    def dependents(self, source: Instruction, ends: frozenset[str] = _ENDS) -> set[Instruction]:
+        """The instructions that the result reaches without passing through memory, or another of the opcodes `ends`."""
         found, pending = set[Instruction](), [source]
         while pending:
             for user in self._users.get(pending.pop(), ()):
                 if user not in found:
                     found.add(user)
-                    pending += () if user.opcode in _ENDS else (user,)
+                    pending += () if user.opcode in ends else (user,)
         return found
 
     def _loads_after(self, users: set[Instruction]) -> Iterator[Instruction]:

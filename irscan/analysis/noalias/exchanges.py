@@ -7,7 +7,7 @@ from itertools import islice
 
 from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Sampling
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.stakes import Stakes
 from irscan.analysis.noalias.promises import Run
@@ -153,17 +153,13 @@ class Exchanges:
         is_exact = facts.footprints(first).is_comparable(facts.footprints(second))
         if first.object.space == "global" and not is_exact and self._comparisons > _MAX_INEXACT_COMPARISONS:
             return Exchange(first, second, sync, doubt=RUN_TIME_ADDRESS)
-        outcome = facts.conflicts.find(
-            first,
-            second,
-            Relation.OTHER_THREAD,
-            when,
-            Stakes(facts, first, second),
-            is_eager=first.object.space == "lds",
-        )
+        is_written = any(each.is_based and each.access.event.writes for each in (earlier, later))
+        # A size below the block's lets any tile run into its neighbour, which says nothing about one that is only read.
+        sampling = Sampling.ROOMY if first.object.space != "lds" else Sampling.SHORT if is_written else Sampling.SNUG
+        stakes = Stakes(facts, first, second)
+        outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, stakes, sampling)
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
-        is_written = any(each.is_based and each.access.event.writes for each in (earlier, later))
         return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None
 
 

@@ -9,7 +9,7 @@ from irscan.ir.model import Instruction
 from irscan.ir.source import Place
 
 # Functions that stand for one operation, so that their caller is the place of interest.
-_PRIMITIVE = re.compile(r"(?:^|::)(?:__\w+|atomic\w*|operator(?:[-+*/|&^]?=|\[\])|nontemporal_\w+)$")
+_PRIMITIVE = re.compile(r"(?:^|::)(?:__\w+|(?:a|(?:un)?safeA)tomic\w*|operator(?:[-+*/|&^]?=|\[\])|nontemporal_\w+)$")
 _SYNCHRONIZER = re.compile(r"(?:sync|barrier|fence|wait|arrive)\w*$", re.IGNORECASE)
 _WRAPPER_LINES = 40
 

@@ -1,13 +1,13 @@
 """Evaluates terms and guards for one choice of a kernel's inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from irscan.analysis.symbolic import arithmetic
 from irscan.analysis.symbolic.arithmetic import Concrete, compute, ones
-from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term
+from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
 
 BLOCK_INDEX, BLOCK_COUNT, CLUSTER_RANK = "blockIdx.", "gridDim.", "the rank in the cluster along "
 _COMPARISONS = ("eq", "ult", "slt")
@@ -21,6 +21,16 @@ def is_input(term: Term) -> bool:
 
 def inputs_of(*roots: Number | Guard) -> list[Term]:
     """The inputs that the values depend on."""
+    return [term for term in _terms_in(roots) if is_input(term)]
+
+
+def mask_inputs(*roots: Number | Guard) -> set[Term]:
+    """The inputs behind masks such as `tid & (n - 1)` and `tid ^ stride`, which only powers of two suit."""
+    masked = (term for term in _terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING)
+    return set(inputs_of(*(mask for term in masked for mask in term.args if not flags_of(mask) & VARYING)))
+
+
+def _terms_in(roots: Iterable[Number | Guard]) -> list[Term]:
     found, seen, pending = [], set(), list(roots)
     while pending:
         node = pending.pop()
@@ -29,10 +39,9 @@ def inputs_of(*roots: Number | Guard) -> list[Term]:
         seen.add(node)
         if isinstance(node, Guard):
             pending += () if node.is_known else (node.atom, node.high, node.low)
-        elif is_input(node):
-            found.append(node)
         else:
-            pending += node.args
+            found.append(node)
+            pending += () if is_input(node) else node.args
     return found
 
 

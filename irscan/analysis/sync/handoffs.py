@@ -11,8 +11,11 @@ from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
 from irscan.analysis.symbolic.nodes import BEYOND, VARYING, flags_of
-from irscan.ir.model import Instruction
+from irscan.ir.model import Instruction, constant_int
 from irscan.patterns.model import AXES, SCOPES
+
+_COUNTING = frozenset(["add", "sub", "uinc_wrap", "udec_wrap"])
+_EXTREMES = frozenset(["min", "max", "umin", "umax", "fmin", "fmax"])
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Side:
     data: Access
     flag: Event
     fence: Fence | MemoryEvent | None
+    is_fenced_by_barrier: bool
 
     @property
     def width(self) -> int:
@@ -40,7 +44,12 @@ class Handoff:
     @property
     def is_evident(self) -> bool:
         """Whether anything but the order of the accesses says that a hand-over is meant."""
-        return not self.steering or self.steering.is_spin or bool(self.release.fence or self.acquire.fence)
+        if not self.steering or self.steering.is_spin:
+            return True
+        # Graph searches claim nodes by setting a mark, in kernels whose barriers are there for other reasons.
+        watcher = self.acquire.flag.instruction
+        is_claim = watcher.opcode in ("cmpxchg", "atomicrmw") and _COUNTING.isdisjoint(watcher.keywords)
+        return any(side.fence and not (is_claim and side.is_fenced_by_barrier) for side in (self.release, self.acquire))
 
 
 def handoffs(facts: KernelFacts) -> list[Handoff]:
@@ -51,12 +60,12 @@ def handoffs(facts: KernelFacts) -> list[Handoff]:
         found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
     watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}
     for event, steering in facts.get(observations):
-        for access in event.accesses:
+        for access in event.accesses if _may_be_flag(facts, event, steering) else ():
             watchers.setdefault(access.object, []).append((access, steering))
     for flag, watching in watchers.items():
         objects = facts.written_buffers | facts.lds_arrays
         raised = [each for each in objects.get(flag, ()) if each.event.writes and not _is_plain(each)]
-        if not raised:
+        if not raised or (flag.space == "lds" and _stays_in_wave(facts, raised, [each for each, _ in watching])):
             continue
         is_local = flag.space == "lds" or _is_per_block(facts, raised[0], watching[0][0])
         is_polled = any(steering.is_spin and not access.event.writes for access, steering in watching)
@@ -67,6 +76,28 @@ def handoffs(facts: KernelFacts) -> list[Handoff]:
                 scope = "workgroup" if is_local else "agent"
                 found += _through(facts, accesses, [each.event for each in raised], reads, scope)
     return found
+
+
+def _may_be_flag(facts: KernelFacts, event: MemoryEvent, steering: Steering) -> bool:
+    """A running minimum or maximum is data, and a counter whose value becomes an index hands out work or room."""
+    watcher = event.instruction
+    if watcher.opcode != "atomicrmw":
+        # All threads can read a flag in LDS themselves, so volatile LDS that is only copied on is data too.
+        return not (event.space == "lds" and not event.order and steering.is_relayed)
+    if _EXTREMES.intersection(watcher.keywords):
+        return steering.is_spin and constant_int(watcher.operands[1]) is not None
+    is_counter = bool(_COUNTING.intersection(watcher.keywords)) and constant_int(watcher.operands[1]) != 0
+    return not (is_counter and facts.get(Usage).is_index(watcher))
+
+
+def _stays_in_wave(facts: KernelFacts, raised: list[Access], watching: list[Access]) -> bool:
+    """Whether each wave has a flag of its own. On AMDGPU the lanes of a wave run in step, and need no fence."""
+    writes, reads = ({facts.footprints(each) for each in side} for side in (raised, watching))
+    return facts.target.family == "amdgpu" and all(
+        a.is_comparable(b) and not next(a.meetings(b, Relation.OTHER_WAVE, facts.launch.wave), None)
+        for a in writes
+        for b in reads
+    )
 
 
 def _is_plain(access: Access) -> bool:
@@ -87,7 +118,7 @@ def _through(
     for flag in {event.instruction: event for event in reversed(raised)}.values():
         earlier = (each for each in reversed(writes) if each.event.index < flag.index)
         if write := next((each for each in earlier if _go_together(facts, each.event, flag, scope)), None):
-            releases.append(Side(write, flag, _widest(facts, write, flag)))
+            releases.append(_side(facts, write, flag))
     if not releases:
         return
     release, seen = max(releases, key=lambda side: side.width), set[Instruction]()
@@ -103,7 +134,7 @@ def _through(
         # An index that the atomic returns makes it a work queue, not a flag.
         is_indexed = steering is not None and read.event.instruction in facts.get(Usage).dependents(flag.instruction)
         if not is_indexed and not _is_own(facts, read, writes, scope):
-            yield Handoff(release, Side(read, flag, _widest(facts, read, flag)), scope, steering)
+            yield Handoff(release, _side(facts, read, flag), scope, steering)
 
 
 def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) -> bool:
@@ -114,7 +145,7 @@ def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) ->
     return bool(guards.both(guards.someone(first.guard), guards.someone(second.guard)).may)
 
 
-def _widest(facts: KernelFacts, data: Access, flag: Event) -> Fence | MemoryEvent | None:
+def _side(facts: KernelFacts, data: Access, flag: Event) -> Side:
     start, end = sorted((data.event.index, flag.index))
     excluded = ("", "relaxed", "acquire" if data.event.index < flag.index else "release")
     ordering = [
@@ -123,7 +154,12 @@ def _widest(facts: KernelFacts, data: Access, flag: Event) -> Fence | MemoryEven
         if isinstance(event, Fence | MemoryEvent) and event.order not in excluded
         if data.event.space in (event.spaces if isinstance(event, Fence) else ("lds", "global"))
     ]
-    return max(ordering, key=lambda event: SCOPES.index(event.scope), default=None)
+    return Side(
+        data,
+        flag,
+        max(ordering, key=lambda event: SCOPES.index(event.scope), default=None),
+        all(each.scope == "workgroup" and facts.phases.is_beside_barrier(each) for each in ordering),
+    )
 
 
 def _names_block(facts: KernelFacts, access: Access) -> bool:

@@ -15,6 +15,7 @@ from irscan.analysis.execution.events import (
 from irscan.analysis.execution.walk import Trace
 from irscan.analysis.symbolic.nodes import VARYING, Guard
 from irscan.analysis.symbolic.witness import Witness
+from irscan.ir.model import Instruction
 
 
 class Phases:
@@ -32,6 +33,15 @@ class Phases:
 
     def phase_of(self, event: Event) -> int:
         return bisect_left(self._end_indices, event.index)
+
+    def is_beside_barrier(self, event: Event) -> bool:
+        """As the fences of `__syncthreads` are."""
+        neighbours = self._trace.events[max(event.index - 1, 0) : event.index + 2]
+        return any(each.instruction in self._barrier_calls for each in neighbours)
+
+    @cached_property
+    def _barrier_calls(self) -> set[Instruction]:
+        return {each.instruction for each in self.all_barriers}
 
     @cached_property
     def has_divergent_barrier(self) -> bool:

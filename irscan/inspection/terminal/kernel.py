@@ -26,7 +26,12 @@ from irscan.report.wording import count
 _BAR = 40
 _MAX_PLACE = 38
 _CELLS = {(False, False): (".", "dim"), (True, False): ("r", "cyan"), (False, True): ("w", "yellow")}
-_BASES = {"stated": "", "bound": " (from its launch bound)", "guessed": " (a guess; --block-size sets it)"}
+_BASES = {
+    "stated": "",
+    "bound": " (from its launch bound)",
+    "asserted": " (from its assertions)",
+    "guessed": " (a guess; --block-size sets it)",
+}
 _IR_STYLES = {"label": "bold", "lds": "yellow", "sync": "bold green", "noalias": "magenta", "global": "cyan"}
 
 

@@ -54,7 +54,12 @@ function kernelRow(row, { lds_capacity: capacity }) {
 }
 
 function launchText(view) {
-  const basis = { stated: "", bound: " (from its launch bound)", guessed: " (a guess)" }[view.block_basis];
+  const basis = {
+    stated: "",
+    bound: " (from its launch bound)",
+    asserted: " (from its assertions)",
+    guessed: " (a guess)",
+  }[view.block_basis];
   const parts = [view.target, `block ${view.block}${basis}`, `${grouped(view.lds_bytes)} bytes of LDS`];
   return [...parts, counted(view.phases.length, "phase")].join("; ");
 }
