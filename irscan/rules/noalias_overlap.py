@@ -46,7 +46,8 @@ def check(facts: KernelFacts) -> Verdicts:
 
 
 def _by_object(facts: KernelFacts, run: Run) -> dict[MemoryObject, list[Access]]:
-    distinct = {(facts.footprints(each), each.object, each.guard, each.event.writes): each for each in run.accesses}
+    own = (each for each in run.accesses if each not in run.shared)
+    distinct = {(facts.footprints(each), each.object, each.guard, each.event.writes): each for each in own}
     objects: dict[MemoryObject, list[Access]] = {}
     for access in distinct.values():
         objects.setdefault(access.object, []).append(access)

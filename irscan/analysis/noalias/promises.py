@@ -24,6 +24,8 @@ class Run:
     """For an inlined call, a number that the runs of its parameters share."""
     tagged: set[Event] | None = None
     """For an inlined call, the events that mention its scope. Others may have been moved in between them."""
+    shared: set[Access] = field(default_factory=set)
+    """For an inlined call, the accesses that its scopes give to this parameter or another, as those of a copy."""
 
     def holds(self, event: Event) -> bool:
         """Whether the event is part of the function's run."""
@@ -96,9 +98,12 @@ def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
                 run.tagged.add(event)
                 if is_access and scope in based:
                     assert isinstance(event, MemoryEvent)
-                    run.accesses += [
-                        each for each in event.accesses if space == "lds" or each.object in facts.written_buffers
-                    ]
+                    found = [each for each in event.accesses if space == "lds" or each.object in facts.written_buffers]
+                    run.accesses += found
+                    run.shared.update(found if scopes.has_sibling(scope, based) else ())
+    for run in runs:
+        own_objects = {each.object for each in run.accesses if each not in run.shared}
+        run.accesses = [each for each in run.accesses if each.object in own_objects]
     return [run for run in runs if run.accesses]
 
 
@@ -116,6 +121,11 @@ class _Scopes:
             lists = declared[1] if declared else "", attachment(text, "alias.scope"), attachment(text, "noalias")
             self._known[event.instruction] = items(lists[0]), items(lists[1]), items(lists[2])
         return self._known[event.instruction]
+
+    def has_sibling(self, scope: str, scopes: list[str]) -> bool:
+        """Whether another of `scopes` belongs to the same call, whose parameters share a domain."""
+        items = self._metadata.items
+        return any(each != scope and items(each)[1:2] == items(scope)[1:2] for each in scopes)
 
     def name(self, scope: str) -> re.Match[str] | None:
         """Matches the name that the inliner gives the scope of a parameter."""
