@@ -95,6 +95,11 @@ def test_optimized_ir_is_read_through_its_alias_scopes(tmp_path):
     )
 
 
+def test_scopes_of_one_inlined_call_are_compared(tmp_path):
+    report = scan_case(tmp_path, "overlap_interior", stage="optimized")
+    assert only(alarms(report)).rule == "noalias-overlap"
+
+
 @pytest.mark.parametrize(
     ("attribute", "sizes", "severity"),
     [

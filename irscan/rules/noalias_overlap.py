@@ -33,7 +33,8 @@ def check(facts: KernelFacts) -> Verdicts:
         return
     calls: dict[tuple[str, int], list[Run]] = {}
     for run in runs_in(facts):
-        calls.setdefault((run.promise.symbol, run.promise.end if run.promise.function else run.call), []).append(run)
+        if (call := run.promise.end if run.promise.function else run.call) is not None:
+            calls.setdefault((run.promise.symbol, call), []).append(run)
     reported = set()
     for first, second in (pair for runs in calls.values() for pair in combinations(runs, 2)):
         key = first.promise.symbol, first.promise.parameter, second.promise.parameter

@@ -20,8 +20,8 @@ class Run:
     accesses: list[Access] = field(default_factory=list)
     name: str = ""
     """The parameter's name, where only an alias scope tells it."""
-    call: int = -1
-    """For an inlined call, a number that the runs of its parameters share."""
+    call: int | None = None
+    """A number that the runs of the parameters of one inlined call share, if the call's start is known."""
     tagged: set[Event] | None = None
     """For an inlined call, the events that mention its scope. Others may have been moved in between them."""
     shared: set[Access] = field(default_factory=set)
@@ -78,7 +78,7 @@ def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
     if not facts.kernel.module.has_alias_scopes:
         return []
     scopes = facts.get(_Scopes)
-    runs, current = list[Run](), dict[str, Run]()
+    runs, current, calls = list[Run](), dict[str, Run](), _InlinedCalls()
     for event in facts.trace.events:
         declared, based, mentioned = scopes.of(event)
         is_access = isinstance(event, MemoryEvent) and event.space == space
@@ -86,10 +86,8 @@ def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
             if name := scopes.name(scope):
                 promise = Promise(event.instruction, event.guard, name[1], int(name[2] or -1), None, None, event.index)
                 promise.index = event.index
-                is_same_call = runs and runs[-1].promise.symbol == name[1] and runs[-1].promise.index == event.index - 1
-                runs.append(
-                    Run(promise, name=name[3] or "", call=runs[-1].call if is_same_call else event.index, tagged=set())
-                )
+                call = calls.number(scopes.domain(scope), scope, event.index, is_declared=scope in declared)
+                runs.append(Run(promise, name=name[3] or "", call=call, tagged=set()))
                 current[scope] = runs[-1]
         for scope in (*based, *mentioned):
             if run := current.get(scope):
@@ -105,6 +103,26 @@ def _inlined_runs(facts: KernelFacts, space: str) -> list[Run]:
         own_objects = {each.object for each in run.accesses if each not in run.shared}
         run.accesses = [each for each in run.accesses if each.object in own_objects]
     return [run for run in runs if run.accesses]
+
+
+class _InlinedCalls:
+    """Groups the starts of scopes into calls. A call has one domain, and declares each of its scopes once."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, tuple[int, set[str]]] = {}
+        self._displaced: set[str] = set()
+
+    def number(self, domain: str, scope: str, index: int, is_declared: bool) -> int | None:
+        # Where the optimizer has left an access above the declaration, a run would join two iterations of a loop.
+        if not is_declared:
+            self._displaced.add(domain)
+        if domain in self._displaced:
+            return None
+        if domain not in self._latest or scope in self._latest[domain][1]:
+            self._latest[domain] = index, set()
+        number, started = self._latest[domain]
+        started.add(scope)
+        return number
 
 
 class _Scopes:
@@ -123,9 +141,12 @@ class _Scopes:
         return self._known[event.instruction]
 
     def has_sibling(self, scope: str, scopes: list[str]) -> bool:
-        """Whether another of `scopes` belongs to the same call, whose parameters share a domain."""
-        items = self._metadata.items
-        return any(each != scope and items(each)[1:2] == items(scope)[1:2] for each in scopes)
+        """Whether another of `scopes` belongs to the same call."""
+        return any(each != scope and self.domain(each) == self.domain(scope) for each in scopes)
+
+    def domain(self, scope: str) -> str:
+        """What the scopes of one inlined call share."""
+        return "".join(self._metadata.items(scope)[1:2])
 
     def name(self, scope: str) -> re.Match[str] | None:
         """Matches the name that the inliner gives the scope of a parameter."""
