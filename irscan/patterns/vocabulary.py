@@ -73,6 +73,7 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "uniform": {},
     "reduced": {},
     "cross_lane": {},
+    "matrix": {},
     "pure": {},
     "launch_data": {"block_size": _REQUIRED_NUMBER, "block_count": _NUMBER, "remainder": _NUMBER},
     "operation": {

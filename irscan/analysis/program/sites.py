@@ -181,13 +181,19 @@ class Sites:
     def axes_read(self, *kinds: str) -> set[int]:
         """The axes for which the kernel asks for a value of one of the given kinds."""
         if kinds not in self._axes_read:
-            functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
-            effects = [
-                (callee, each) for callee, function in functions if function for each in self.calls.effects(function)
-            ]
+            effects = self._pure_effects
             axes = {axis for callee, effect in effects if effect.name in kinds for axis in self._axes(effect, callee)}
             self._axes_read[kinds] = axes & {0, 1, 2}
         return self._axes_read[kinds]
+
+    @property
+    def multiplies_matrices(self) -> bool:
+        return any(effect.name == "matrix" for _, effect in self._pure_effects)
+
+    @cached_property
+    def _pure_effects(self) -> list[tuple[str, Effect]]:
+        functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
+        return [(callee, each) for callee, function in functions if function for each in self.calls.effects(function)]
 
     def _axes(self, effect: Effect, callee: str) -> list[int]:
         index = effect.operand("axis")
