@@ -60,10 +60,7 @@ class KernelFacts:
         symbol = self.kernel.definition.symbol
         features = self.kernel.definition.attributes.get("target-features", "")
         wave = next((size for name, size in _WAVE_FEATURES.items() if name in features), self.target.wave_size)
-        launches = candidate_launches(self.declared, self.sites.axes_used, wave, self.sites.uses_lds, symbol)
-        if self.sites.axes_used > 1 and self.sites.multiplies_matrices:
-            # A matrix instruction takes a whole wave, so such kernels number lanes with x and waves with y.
-            launches.sort(key=lambda launch: launch.shape[0] != wave)
+        launches = candidate_launches(self.declared, self.sites, wave)
         family = short_name(symbol), template_numbers(symbol), *launches
         launches = [self._shapes[family]] if family in self._shapes else launches
         tried = []

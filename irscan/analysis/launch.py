@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 from typing import Literal
 
+from irscan.analysis.program.sites import Sites
 from irscan.ir.module import Definition
 from irscan.names import bare_name, demangle, short_name, template_numbers
 from irscan.options import BlockSize
@@ -99,23 +100,28 @@ def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) 
     return Declared(None, limit if is_exact or limit < MAX_THREADS else None, is_exact)
 
 
-def candidate_launches(declared: Declared, axes: int, wave: int, uses_lds: bool, symbol: str = "") -> list[Launch]:
-    """The shapes worth trying for a kernel that reads `axes` thread ids, likeliest first."""
-    threads = declared.threads
+def candidate_launches(declared: Declared, sites: Sites, wave: int) -> list[Launch]:
+    """The shapes worth trying for a kernel, likeliest first."""
+    threads, axes = declared.threads, sites.axes_used
     if declared.shape:
         return [Launch(declared.shape, wave)]
     if threads is None:
         # A template's first argument that could be a block size usually is.
-        named = [number for number in template_numbers(symbol) if number in _USUAL_COUNTS and number >= wave][:1]
-        counts = list(dict.fromkeys([*named, *_USUAL_COUNTS]))[: None if uses_lds else 1]
-        shapes = _GUESSED_SHAPES.get(axes) or tuple((count, 1, 1) for count in counts)
-        return [Launch(shape, wave, "guessed") for shape in shapes]
-    if axes == 1:
+        numbers = template_numbers(sites.kernel.definition.symbol)
+        named = [number for number in numbers if number in _USUAL_COUNTS and number >= wave][:1]
+        counts = list(dict.fromkeys([*named, *_USUAL_COUNTS]))[: None if sites.uses_lds else 1]
+        shapes = list(_GUESSED_SHAPES.get(axes) or ((count, 1, 1) for count in counts))
+    elif axes == 1:
         return [Launch((threads, 1, 1), wave, "stated" if declared.is_exact else "bound")]
-    depth = 2 if axes == 3 and threads % 2 == 0 else 1
-    widths = dict.fromkeys((math.isqrt(threads), wave, 32, 16, 8, 64, 128, 4, 2))
-    flat = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
-    return [Launch(shape, wave, "guessed") for shape in [*flat, (threads, 1, 1)]]
+    else:
+        depth = 2 if axes == 3 and threads % 2 == 0 else 1
+        widths = dict.fromkeys((math.isqrt(threads), wave, 32, 16, 8, 64, 128, 4, 2))
+        shapes = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
+        shapes.append((threads, 1, 1))
+    if axes > 1 and sites.multiplies_matrices:
+        # A matrix instruction takes a whole wave, so such kernels mostly number lanes with x and waves with y.
+        shapes.sort(key=lambda shape: shape[0] != wave)
+    return [Launch(shape, wave, "guessed") for shape in shapes]
 
 
 def power_of_two_launches(declared: Declared, axes: int, wave: int) -> Iterator[Launch]:
