@@ -79,14 +79,14 @@ class Usage:
             loop = self._facts.sites.cfg.loop_of[source.block]
             leaves = any(target not in loop.blocks for branch in branches for target in branch.labels)
             return Steering(is_spin=leaves and loop.parent is not None, is_relayed=False)
-        relayed = (each for load in self._loads_after(direct) for each in self.dependents(load))
+        relayed = self._relayed(direct)
         return Steering(is_spin=False, is_relayed=True) if any(each.opcode == "br" for each in relayed) else None
 
     def is_index(self, source: Instruction) -> bool:
         """Whether the result itself, not just the outcome of a test on it, goes into an address."""
-        direct = self.dependents(source, _ENDS | {"icmp"})
-        relayed = (each for load in self._loads_after(direct) for each in self.dependents(load, _ENDS | {"icmp"}))
-        return any(each.opcode == "getelementptr" for each in chain(direct, relayed))
+        ends = _ENDS | {"icmp"}
+        direct = self.dependents(source, ends)
+        return any(each.opcode == "getelementptr" for each in chain(direct, self._relayed(direct, ends)))
 
     def dependents(self, source: Instruction, ends: frozenset[str] = _ENDS) -> set[Instruction]:
         """The instructions that the result reaches without passing through memory, or another of the opcodes `ends`."""
@@ -98,13 +98,15 @@ class Usage:
                     pending += () if user.opcode in ends else (user,)
         return found
 
-    def _loads_after(self, users: set[Instruction]) -> Iterator[Instruction]:
+    def _relayed(self, users: set[Instruction], ends: frozenset[str] = _ENDS) -> Iterator[Instruction]:
+        """The dependents of loads from the LDS arrays and stack slots that `users` store to."""
         origins = self._facts.sites.origins
         stores = [each for each in users if each.opcode == "store"]
         holders = {root for store in stores for root in origins.roots(store.operands[1])}
         holders = {root for root in holders if space_of(root) in ("lds", "private")}
         loads = (site for site in self._facts.sites.all if site.opcode == "load") if holders else ()
-        return (load for load in loads if holders & origins.roots(load.operands[0]))
+        relays = (load for load in loads if holders & origins.roots(load.operands[0]))
+        return (each for load in relays for each in self.dependents(load, ends))
 
 
 def _frame_of(block: Block, start: Frame) -> Frame | None:
