@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from irscan.errors import IrscanError
-from irscan.findings import Finding, InputResult, Location, Related, Report, Undecided
-from irscan.runner.limits import Limits
+from irscan.core.errors import IrscanError
+from irscan.core.findings import Finding, InputResult, Location, Related, Report, Undecided
+from irscan.core.limits import Limits
 from irscan.version import __version__
 
 __all__ = [
@@ -50,13 +50,13 @@ def check(
     An input that cannot be checked has the status "error" in `Report.inputs`. IrscanError is raised for a mistake in
     the arguments, the configuration, the patterns or the baseline, and when there is no input at all.
     """
-    from irscan.adoption import apply_policy
-    from irscan.adoption.config import Config, load_config
-    from irscan.runner import project
-    from irscan.runner.cache import Cache
-    from irscan.runner.pipeline import scan_sources
-    from irscan.runner.settings import RunSettings
-    from irscan.runner.workers import available_cores
+    from irscan.core.cache import Cache
+    from irscan.core.workers import available_cores
+    from irscan.driver import project
+    from irscan.driver.pipeline import scan_sources
+    from irscan.driver.settings import RunSettings
+    from irscan.project import apply_policy
+    from irscan.project.config import Config, load_config
 
     if (jobs is not None and jobs < 1) or (effort is not None and effort < 0):
         raise IrscanError("jobs must be at least 1, and effort at least 0")
@@ -93,7 +93,7 @@ def format_report(report: Report, format: str = "text") -> str:
     """The report as `irscan check --format FORMAT` prints it, without colour."""
     from io import StringIO
 
-    from irscan.report import render
+    from irscan.views.render import render
 
     stream = StringIO()
     render(report, format, stream)

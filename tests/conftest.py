@@ -1,4 +1,4 @@
-"""Settings for the whole suite. Being here also puts this folder, and so `toolbox`, on the import path."""
+"""Settings for the whole suite. What tests share is in `support`, which is on the import path."""
 
 import sys
 

@@ -1,25 +1,24 @@
 """Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from irscan.analysis.execution.events import Access, MemoryEvent, MemoryObject
-from irscan.analysis.execution.walk import Trace, run_kernel
-from irscan.analysis.launch import Declared, Launch, candidate_launches, power_of_two_launches
 from irscan.analysis.memory.conflicts import Conflicts
 from irscan.analysis.memory.footprint import Footprints
-from irscan.analysis.misfits import count_misfits, is_refused
-from irscan.analysis.program.calls import Calls
-from irscan.analysis.program.places import Places
-from irscan.analysis.program.sites import Sites
-from irscan.analysis.symbolic.guards import Guards
-from irscan.analysis.symbolic.nodes import Guard
+from irscan.analysis.shape_fit import is_refused, shape_mismatches
 from irscan.analysis.sync.phases import Phases
-from irscan.ir.flat import FlatKernel
-from irscan.names import short_name, template_numbers
+from irscan.execution.events import Access, MemoryEvent, MemoryObject
+from irscan.execution.launch import Declared, Launch, candidate_launches, power_of_two_launches
+from irscan.execution.walk import Trace, run_kernel
+from irscan.lowering.flat import FlatKernel
 from irscan.patterns.target import Target
+from irscan.program.calls import Calls
+from irscan.program.places import Places
+from irscan.program.sites import Sites
+from irscan.symbolic.guards import Guards
+from irscan.symbolic.nodes import Guard
 
 _Fact = TypeVar("_Fact")
 _SHAPE_SEARCH_WORK = 30_000
@@ -27,19 +26,13 @@ _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
 class KernelFacts:
-    def __init__(
-        self, kernel: FlatKernel, calls: Calls, declared: Declared, shapes: dict[object, Launch] | None = None
-    ) -> None:
-        """`shapes` holds the guesses made for other kernels, which instances that differ only in types share."""
-        self._shapes = {} if shapes is None else shapes
+    def __init__(self, kernel: FlatKernel, calls: Calls, declared: Declared) -> None:
         self.kernel = kernel
         self.target: Target = calls.target
         self.declared = declared
         self.places = Places(kernel)
         self.work = kernel.size
         """Roughly the lines of IR read and run so far."""
-        self.known_sites: Container[object] = ()
-        """The sites of the findings that other kernels already have, for which costly advice can be left out."""
         self._calls = calls
         self._derived: dict[Callable[[KernelFacts], Any], Any] = {}
 
@@ -57,23 +50,19 @@ class KernelFacts:
     @cached_property
     def trace(self) -> Trace:
         """The run with the block shape that is stated or, of those that are allowed, fits the LDS arrays best."""
-        symbol = self.kernel.definition.symbol
         features = self.kernel.definition.attributes.get("target-features", "")
         wave = next((size for name, size in _WAVE_FEATURES.items() if name in features), self.target.wave_size)
         launches = candidate_launches(self.declared, self.sites, wave)
-        family = short_name(symbol), template_numbers(symbol), *launches
-        launches = [self._shapes[family]] if family in self._shapes else launches
         tried = []
         for launch in launches:
             trace = self._run(launch)
-            misfits = count_misfits(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
-            tried.append((misfits, trace))
-            if misfits == (0, 0) or (not misfits[0] and self.work > _SHAPE_SEARCH_WORK):
+            mismatches = shape_mismatches(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
+            tried.append((mismatches, trace))
+            if mismatches == (0, 0) or (not mismatches[0] and self.work > _SHAPE_SEARCH_WORK):
                 break
         best = min(tried, key=lambda each: each[0])[1]
         if len(tried) == len(launches) > 1 and all(trace is best or is_refused(trace) for _, trace in tried):
             best = self._first_allowed(best)
-        self._shapes[family] = best.launch
         return best
 
     def _run(self, launch: Launch) -> Trace:

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from irscan.build.command import CompileCommand
 from irscan.cli import common, comparing
-from irscan.errors import IrscanError
-from irscan.findings import InputResult, Report
-from irscan.names import short_name
-from irscan.report.wording import printable, some
+from irscan.core.errors import IrscanError
+from irscan.core.findings import InputResult, Report
+from irscan.core.names import short_name
+from irscan.core.wording import printable, some
+from irscan.inputs.command import CompileCommand
 
 if TYPE_CHECKING:
-    from irscan.compiler.bisect import Judgement, Verdict
+    from irscan.miscompile.bisect import Judgement, Verdict
 
 # `git bisect run` takes every code from 1 to 127 but 125 for "bad", and ends the search on a higher one.
 _STEP_CODES = {"good": 0, "bad": 1, "unknown": 125}
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _step(args: argparse.Namespace) -> int:
-    from irscan.compiler.bisect import judge
+    from irscan.miscompile.bisect import judge
 
     try:
         command, config = comparing.compile_command(args), comparing.configuration(args)
@@ -93,7 +93,7 @@ def _announce(compiler: str, judgement: "Judgement") -> None:
 
 
 def _compilers(args: argparse.Namespace) -> int:
-    from irscan.compiler.bisect import judge, search
+    from irscan.miscompile.bisect import judge, search
 
     if not args.command:
         raise IrscanError("the compilers' arguments are missing; put them after `--`, as in `-- -O3 -c kernel.hip`")
@@ -135,7 +135,7 @@ def _series_report(names: list[str], judgements: "dict[int, Judgement]") -> Repo
 
 
 def _passes(args: argparse.Namespace) -> int:
-    from irscan.compiler.passes import blame
+    from irscan.miscompile.passes import blame
 
     command, config = comparing.compile_command(args), comparing.configuration(args)
     with comparing.session(args, config) as session:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from irscan.build.command import CompileCommand
 from irscan.cli import common
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
+from irscan.inputs.command import CompileCommand
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +40,8 @@ def run(args: argparse.Namespace) -> int:
     if not command.device_sources or _is_cmake_probe(command):
         _become(arguments)
 
-    from irscan.build.launcher import compile_unit, remove_ir
     from irscan.cli.unit_check import check_unit
+    from irscan.driver.build.launcher import compile_unit, remove_ir
 
     if status := compile_unit(arguments, command):
         return status

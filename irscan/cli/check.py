@@ -4,13 +4,13 @@ import argparse
 import os
 from pathlib import Path
 
-from irscan.adoption import apply_policy
 from irscan.cli import common, gate
-from irscan.errors import IrscanError
-from irscan.runner import project
-from irscan.runner.parts import MAX_SHARDS, Part, Shard
-from irscan.runner.pipeline import scan_sources
-from irscan.runner.sources import shard
+from irscan.core.errors import IrscanError
+from irscan.driver import project
+from irscan.driver.parts import MAX_SHARDS, Part, Shard
+from irscan.driver.pipeline import scan_sources
+from irscan.driver.sources import shard
+from irscan.project import apply_policy
 
 INTERMIXED = True
 

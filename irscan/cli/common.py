@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from irscan.adoption.config import FAIL_ON, Config, load_config
-from irscan.errors import IrscanError
-from irscan.findings import SEVERITIES, Report
-from irscan.options import BlockSize
+from irscan.core.cache import Cache, default_directory
+from irscan.core.errors import IrscanError
+from irscan.core.files import write_atomically
+from irscan.core.findings import SEVERITIES, Report
+from irscan.core.limits import Limits, format_size, parse_size
+from irscan.core.options import BlockSize
+from irscan.core.wording import printable
+from irscan.core.workers import available_cores
+from irscan.driver import project
+from irscan.driver.settings import RunSettings
 from irscan.patterns.library import keep_parsed_in
-from irscan.report import FORMATS, render
+from irscan.project.config import FAIL_ON, Config, load_config
 from irscan.report.summary import input_problem
-from irscan.report.wording import printable
-from irscan.runner import project
-from irscan.runner.cache import Cache, default_directory
-from irscan.runner.files import write_atomically
-from irscan.runner.limits import Limits, format_size, parse_size
-from irscan.runner.settings import RunSettings
-from irscan.runner.workers import available_cores
+from irscan.views.render import FORMATS, render
 
 PASSED, FINDINGS, NOT_CHECKED = 0, 1, 2
 

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from irscan.adoption import apply_policy
-from irscan.adoption.config import Config
-from irscan.build.command import CompileCommand
 from irscan.cli import common
-from irscan.compiler.session import Session, Settings, open_session
-from irscan.errors import IrscanError
-from irscan.findings import Report
-from irscan.report.wording import printable
-from irscan.runner import project
-from irscan.runner.files import write_atomically
-from irscan.runner.programs import ProgramError
-from irscan.runner.workers import available_cores
+from irscan.core.errors import IrscanError
+from irscan.core.files import write_atomically
+from irscan.core.findings import Report
+from irscan.core.programs import ProgramError
+from irscan.core.wording import printable
+from irscan.core.workers import available_cores
+from irscan.driver import project
+from irscan.inputs.command import CompileCommand
+from irscan.miscompile.session import Session, Settings, open_session
+from irscan.project import apply_policy
+from irscan.project.config import Config
 
 _MAX_LINES_SHOWN = 40
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from irscan.compiler.diff import diff_files
+    from irscan.miscompile.diff import diff_files
 
     comparing.refuse_to_overwrite([common.output_file(args)], [args.before, args.after])
     config = comparing.configuration(args)

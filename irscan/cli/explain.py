@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from irscan.cli.rules import add_catalog_arguments, load_catalog
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
+from irscan.core.wording import printable, suggestion
 from irscan.report.rule_pages import write_explanation
-from irscan.report.wording import printable, suggestion
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from irscan.adoption.baseline import write_baseline
-from irscan.adoption.config import Config
 from irscan.cli import common
-from irscan.errors import IrscanError
-from irscan.findings import Report
-from irscan.report.wording import count
-from irscan.runner import project
-from irscan.runner.outcome import NO_DEVICE_CODE, has_device_code
-from irscan.runner.parts import Part, dump_part
+from irscan.core.errors import IrscanError
+from irscan.core.findings import Report
+from irscan.core.wording import count
+from irscan.driver import project
+from irscan.driver.outcome import NO_DEVICE_CODE, has_device_code
+from irscan.driver.parts import Part, dump_part
+from irscan.project.baseline import write_baseline
+from irscan.project.config import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def conclude(
 
 
 def _fix(report: Report, write: bool) -> None:
-    from irscan.adoption.fix import apply_fixes, plan_fixes, unified_diff
+    from irscan.project.fix import apply_fixes, plan_fixes, unified_diff
 
     plan = plan_fixes(report.findings)
     sys.stdout.flush()

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TextIO
 
 from irscan.cli import common
-from irscan.errors import IrscanError
-from irscan.inspection.look import Request
-from irscan.inspection.model import SCHEMA, Inspection
-from irscan.inspection.run import inspect_source
-from irscan.inspection.selection import ACCESS, NoMatchError
-from irscan.report.json_format import to_json
+from irscan.core.errors import IrscanError
+from irscan.core.serialization import to_json
+from irscan.core.wording import suggestion
+from irscan.driver import project
+from irscan.driver.inspect import inspect_source
+from irscan.driver.inspect_worker import Request
+from irscan.driver.sources import file_sources
 from irscan.report.styled import write_lines
-from irscan.report.wording import suggestion
-from irscan.runner import project
-from irscan.runner.sources import file_sources
+from irscan.views.model import SCHEMA, Inspection
+from irscan.views.selection import ACCESS, NoMatchError
 
 _USUAL_VIEWS = ("lds", "timeline", "noalias", "findings")
 _VIEWS = (*_USUAL_VIEWS, "ir", "memory")
@@ -81,20 +81,20 @@ def _write(inspection: Inspection, args: argparse.Namespace, stream: TextIO) -> 
         document = {"schema": SCHEMA, **asdict(inspection), "report": to_json(inspection.report)}
         stream.write(json.dumps(document, indent=2) + "\n")
     elif args.format == "html":
-        from irscan.report.html import write_inspection
+        from irscan.views.html import write_inspection
 
         write_inspection(inspection, stream)
     elif inspection.kernel is None:
-        from irscan.inspection.terminal.overview import overview_lines
+        from irscan.views.terminal.overview import overview_lines
 
         write_lines(overview_lines(inspection), stream)
     elif args.format == "dot":
-        from irscan.inspection.dot import dot
+        from irscan.views.dot import dot
 
         row = inspection.modules[0].kernels[0]
         stream.write(dot(inspection.kernel, row.name + row.instance))
     else:
-        from irscan.inspection.terminal.kernel import kernel_lines
+        from irscan.views.terminal.kernel import kernel_lines
 
         views = [*(args.show or ()), *["access"] * bool(args.access)] or _USUAL_VIEWS
         write_lines(kernel_lines(inspection, views), stream)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
 from irscan.version import __version__
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.

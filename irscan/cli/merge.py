@@ -3,10 +3,10 @@
 import argparse
 from dataclasses import replace
 
-from irscan.adoption import apply_policy
 from irscan.cli import common, gate
-from irscan.errors import IrscanError
-from irscan.runner.parts import join, read_parts
+from irscan.core.errors import IrscanError
+from irscan.driver.parts import join, read_parts
+from irscan.project import apply_policy
 
 INTERMIXED = True
 

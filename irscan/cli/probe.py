@@ -3,10 +3,10 @@
 import argparse
 import shlex
 
-from irscan.build.command import split_command
 from irscan.cli import common, comparing
-from irscan.compiler.session import Settings
-from irscan.runner.workers import available_cores
+from irscan.core.workers import available_cores
+from irscan.inputs.command import split_command
+from irscan.miscompile.session import Settings
 
 INTERMIXED = True
 
@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from irscan.compiler.diff import join
-    from irscan.compiler.probe import probe, table
+    from irscan.miscompile.diff import join
+    from irscan.miscompile.probe import probe, table
 
     flags, results = split_command(args.flags), []
     with comparing.running(Settings(limits=common.limits(args), jobs=available_cores())) as session:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from irscan.cli import common, comparing
-from irscan.errors import IrscanError
-from irscan.names import short_name
-from irscan.report.wording import count
+from irscan.core.errors import IrscanError
+from irscan.core.names import short_name
+from irscan.core.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from irscan.compiler.passes import blame
-    from irscan.compiler.reduce import reduce
+    from irscan.miscompile.passes import blame
+    from irscan.miscompile.reduce import reduce
 
     command, config = comparing.compile_command(args), comparing.configuration(args)
     comparing.refuse_to_overwrite([args.ir], [*command.device_sources, command.output])

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irscan.adoption.config import Config, load_config
+from irscan.project.config import Config, load_config
 from irscan.report.rule_pages import write_rule_list
 
 if TYPE_CHECKING:

@@ -4,19 +4,19 @@ import argparse
 import sys
 from pathlib import Path
 
-from irscan.adoption import apply_policy
-from irscan.adoption.config import Config
-from irscan.build.command import CompileCommand
-from irscan.build.units import compiled_sources
 from irscan.cli import common
-from irscan.errors import IrscanError
-from irscan.findings import InputResult, Report
-from irscan.report import render
-from irscan.runner import project
-from irscan.runner.cache import digest
-from irscan.runner.files import write_atomically
-from irscan.runner.parts import Part, dump_part
-from irscan.runner.pipeline import scan_sources
+from irscan.core.cache import digest
+from irscan.core.errors import IrscanError
+from irscan.core.files import write_atomically
+from irscan.core.findings import InputResult, Report
+from irscan.driver import project
+from irscan.driver.build.units import compiled_sources
+from irscan.driver.parts import Part, dump_part
+from irscan.driver.pipeline import scan_sources
+from irscan.inputs.command import CompileCommand
+from irscan.project import apply_policy
+from irscan.project.config import Config
+from irscan.views.render import render
 
 
 def check_unit(command: CompileCommand, args: argparse.Namespace) -> int:

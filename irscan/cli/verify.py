@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from irscan.compiler.verify import DEFECT_RULES, verify
+    from irscan.miscompile.verify import DEFECT_RULES, verify
 
     command, config = comparing.compile_command(args), comparing.configuration(args)
     with comparing.session(args, config) as session:

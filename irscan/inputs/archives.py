@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
+from irscan.core.limits import Limits, format_size
 from irscan.inputs import archives, bitcode, bundles, elf, targets
-from irscan.runner.limits import Limits, format_size
 
 _SEQUENCE_MAGICS = (bitcode.MAGIC, bundles.BUNDLE_MAGIC, bundles.COMPRESSED_MAGIC, bundles.OFFLOAD_MAGIC)
 _MAGICS = (*_SEQUENCE_MAGICS, bitcode.WRAPPER_MAGIC, elf.MAGIC, archives.MAGIC, archives.THIN_MAGIC)

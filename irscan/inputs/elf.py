@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass, field
 
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
 from irscan.inputs.bundles import BUNDLE_MAGIC, Entry, device_entry
 
 MAGIC = b"\x7fELF"

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from irscan.core.names import OPENCL_BODY
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
 from irscan.ir.parser import NAME, Reader, TypeTable, unquote
 from irscan.ir.types import DataLayout, Type
-from irscan.names import OPENCL_BODY
 
 SYMBOL = re.compile(rf"@({NAME})")
 _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from irscan.errors import UnsupportedError
+from irscan.core.errors import UnsupportedError
 from irscan.ir.model import Argument, Block, Constant, Function, GlobalRef, Instruction, Value
 from irscan.ir.types import FLOAT_BITS, VOID, DataLayout, Type
 

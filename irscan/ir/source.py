@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from irscan.findings import Location
+from irscan.core.findings import Location
+from irscan.core.names import bare_name, parameter_types, pointer_positions, short_name
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
-from irscan.names import bare_name, parameter_types, pointer_positions, short_name
 
 _IR_EXCERPT_LENGTH = 240
 

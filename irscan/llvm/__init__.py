@@ -1,1 +1,1 @@
-"""The only code that touches LLVM. It runs in worker processes, because LLVM can abort."""
+"""Reads modules, with llvmlite or the user's newer tools. It runs in worker processes, because LLVM can abort."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from irscan.errors import IrscanError
+from irscan.core.errors import IrscanError
 from irscan.inputs import bitcode
 from irscan.inputs.targets import text_triple
 from irscan.llvm.toolchain import Tool, find_tools

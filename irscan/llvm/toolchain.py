@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from irscan.errors import IrscanError
-from irscan.runner.programs import run_program
+from irscan.core.errors import IrscanError
+from irscan.core.programs import run_program
 
 _TOOL_NAME = re.compile(r"(llvm-dis|clang|amdclang)(?:\+\+)?(?:-(\d+)(?:\.\d+)*)?")
 _VERSION = re.compile(rb"(?:clang|LLVM) version (\d+)")

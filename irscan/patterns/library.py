@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from irscan.errors import PatternError
+from irscan.core.cache import Cache, digest, files_digest
+from irscan.core.errors import PatternError
 from irscan.patterns.model import Patterns
 from irscan.patterns.stored import decode, encode
-from irscan.runner.cache import Cache, digest, files_digest
 from irscan.version import __version__
 
 SUFFIX = ".irp"

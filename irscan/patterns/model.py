@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from irscan.findings import Severity
+from irscan.core.findings import Severity
 
 SCOPES = ("singlethread", "wavefront", "workgroup", "cluster", "agent", "system")
 """Synchronization scopes, narrowest first."""

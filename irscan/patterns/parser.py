@@ -9,8 +9,8 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from irscan.errors import PatternError
-from irscan.findings import SEVERITIES
+from irscan.core.errors import PatternError
+from irscan.core.findings import SEVERITIES
 from irscan.patterns import model, vocabulary
 
 FORMAT_VERSION = 1

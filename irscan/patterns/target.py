@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from irscan.names import short_name
+from irscan.core.names import short_name
 from irscan.patterns.model import Effect, Expression, LaneGroups, Operand, Operation, Patterns
 
 _RESERVED_PREFIXES = ("llvm.", "__", "_Z")

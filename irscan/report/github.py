@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from irscan.findings import SEVERITIES, Report, Severity
+from irscan.core.findings import SEVERITIES, Report, Severity
+from irscan.core.sources import Sources, checkout_root, relative_to
+from irscan.core.wording import describe, printable
 from irscan.report import summary
-from irscan.report.sources import Sources, checkout_root, relative_to
 from irscan.report.styled import encodable
-from irscan.report.wording import describe, printable
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _DATA_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -3,10 +3,10 @@
 from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from irscan.findings import Finding, InputResult, Report
+from irscan.core.findings import Finding, InputResult, Report
+from irscan.core.sources import Sources
+from irscan.core.wording import describe, printable
 from irscan.report import summary
-from irscan.report.sources import Sources
-from irscan.report.wording import describe, printable
 
 
 def write(report: Report, stream: TextIO) -> None:

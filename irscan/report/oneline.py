@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from irscan.findings import Report
+from irscan.core.findings import Report
+from irscan.core.sources import Sources
+from irscan.core.wording import printable
 from irscan.report import summary
-from irscan.report.sources import Sources
 from irscan.report.styled import encodable
-from irscan.report.wording import printable
 
 
 def write(report: Report, stream: TextIO) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, TextIO
 
+from irscan.core.wording import printable
 from irscan.report.styled import SEVERITY_STYLES, Line, encodable, write_lines
-from irscan.report.wording import printable
 
 if TYPE_CHECKING:
-    from irscan.adoption.config import Config
+    from irscan.project.config import Config
     from irscan.rules import Rule
 
 _MANUAL_INTRODUCTION = """\

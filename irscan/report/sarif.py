@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
 
-from irscan.findings import Finding, Location, Report
+from irscan.core.findings import Finding, Location, Report
+from irscan.core.fingerprint import Fingerprint, fingerprint
+from irscan.core.sources import Sources, checkout_root, relative_to
 from irscan.report import summary
-from irscan.report.fingerprint import Fingerprint, fingerprint
-from irscan.report.sources import Sources, checkout_root, relative_to
 from irscan.version import __version__
 
 SCHEMA_URI = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

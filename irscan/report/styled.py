@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TextIO
 
-from irscan.report.wording import printable
+from irscan.core.wording import printable
 
 Span = tuple[str, str]
 """Text and its rich style. The text is never read as markup."""

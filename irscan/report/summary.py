@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irscan.findings import SEVERITIES, InputResult, Location, Report, Severity
-from irscan.report.wording import count, one_line, some
+from irscan.core.findings import SEVERITIES, InputResult, Location, Report, Severity
+from irscan.core.wording import count, one_line, some
 
 FRONT_END_FLAGS = "--cuda-device-only -emit-llvm -c -gline-tables-only -Xclang -disable-llvm-passes"
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from irscan.findings import SEVERITIES, Finding, Location, Related, Report
+from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report
+from irscan.core.sources import Sources
+from irscan.core.wording import count, printable, reach
 from irscan.report import summary
-from irscan.report.sources import Sources
 from irscan.report.styled import SEVERITY_STYLES, Line, write_lines
-from irscan.report.wording import count, printable, reach
 
 EXCERPT_WIDTH = 140
 MAX_OPEN_QUESTIONS = 8

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from irscan.errors import PatternError
+from irscan.core.errors import PatternError
 from irscan.patterns.library import load_patterns
 from irscan.rules.base import Rule
+from irscan.rules.miscompiles import RULES
 
 __all__ = ["Rule", "catalog"]
 
@@ -30,7 +31,6 @@ _MODULES = (
 
 def catalog(patterns: Sequence[Path] = ()) -> dict[str, Rule]:
     """Every rule by id: those written in Python, then the path rules of the built-in and the given pattern files."""
-    from irscan.compiler.rules import RULES
     from irscan.rules.path_rules import from_pattern
 
     built_in = [import_module(f"{__name__}.{name}").check for name in _MODULES]

@@ -1,11 +1,11 @@
 from dataclasses import replace
 from typing import Any
 
-from irscan.analysis.execution.events import MemoryObject
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.banks import Banks, Transfer
 from irscan.analysis.memory.padding import padding_for
-from irscan.findings import Finding, Location, Related
+from irscan.core.findings import Finding, Location, Related
+from irscan.execution.events import MemoryObject
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import finding, subject
 
@@ -36,8 +36,7 @@ def check(facts: KernelFacts) -> Verdicts:
             location = facts.places.of(worst.access.event.instruction)
             message = f"{_describe(worst)} of {array.name} on {facts.target.name}"
             note = finding(ID, "note", location, message, subject=subject(worst.access))
-            # The search for a padding is slow, and one instance of a template is enough to show it.
-            yield note if note.site in facts.known_sites else _with_advice(facts, note, array, conflicted)
+            yield _with_advice(facts, note, array, conflicted)
 
 
 def _describe(transfer: Transfer) -> str:

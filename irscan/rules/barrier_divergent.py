@@ -1,15 +1,15 @@
 from irscan.analysis.control.paths import path_to, tests_in
-from irscan.analysis.execution.events import Barrier, Branch, Call, Event, Fence, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.sites import pointer_operands
-from irscan.analysis.symbolic.arithmetic import lowest
-from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Term
-from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse
-from irscan.findings import Finding, Undecided
+from irscan.core.findings import Finding, Undecided
+from irscan.execution.events import Barrier, Branch, Call, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.patterns.vocabulary import VALUE_EFFECTS
+from irscan.program.sites import pointer_operands
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, finding, given, undecided
+from irscan.symbolic.arithmetic import lowest
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Term
+from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
 
 ID = "barrier-divergent"
 _MAX_ATTEMPTS = 3

@@ -1,15 +1,15 @@
 from collections.abc import Iterator
 
 from irscan.analysis.control.paths import path_to
-from irscan.analysis.execution.events import CLUSTER, Barrier
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.arithmetic import lowest
-from irscan.analysis.symbolic.nodes import VARYING
-from irscan.analysis.symbolic.witness import Witness, find_witness
 from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival
-from irscan.findings import Finding, Undecided
+from irscan.core.findings import Finding, Undecided
+from irscan.execution.events import CLUSTER, Barrier
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, barrier_name, finding, given, on_data, reached, undecided
+from irscan.symbolic.arithmetic import lowest
+from irscan.symbolic.nodes import VARYING
+from irscan.symbolic.witness import Witness, find_witness
 
 ID = "barrier-unbalanced"
 _EXPLANATION = """

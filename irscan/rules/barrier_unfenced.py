@@ -1,8 +1,8 @@
 from irscan.analysis.control.paths import path_to
-from irscan.analysis.execution.events import Drain, Fence
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sync.publication import Leak, is_wide, leaks
-from irscan.findings import Finding
+from irscan.analysis.sync.in_flight import Hazard, hazards, is_wide
+from irscan.core.findings import Finding
+from irscan.execution.events import Drain, Fence
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, both_sides, finding, given, on_data, subject, undecided, witness_details
 
@@ -38,18 +38,18 @@ _COUNTERS = {
 }
 
 
-def is_scope_fault(leak: Leak) -> bool:
+def is_scope_fault(hazard: Hazard) -> bool:
     """Whether it belongs to `fence-scope`: a fence is there but too narrow, or the data is in global memory."""
-    is_narrow = isinstance(leak.attempt, Fence) and not is_wide(leak.attempt) and leak.cause != "movable"
-    return leak.conflict.first.event.space == "global" or (is_narrow and not leak.conflict.first.event.counter)
+    is_narrow = isinstance(hazard.attempt, Fence) and not is_wide(hazard.attempt) and hazard.cause != "movable"
+    return hazard.conflict.first.event.space == "global" or (is_narrow and not hazard.conflict.first.event.counter)
 
 
 @rule(ID, "error", "LDS is handed over across a barrier with nothing that completes the access.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.uses_lds:
         return
-    result = facts.get(leaks)
-    yield from (_finding(facts, leak) for leak in result.found if not is_scope_fault(leak))
+    result = facts.get(hazards)
+    yield from (_finding(facts, hazard) for hazard in result.found if not is_scope_fault(hazard))
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
     for store, load, barrier in result.unaimed if facts.launch.threads > facts.launch.wave else ():
         yield finding(
@@ -75,36 +75,36 @@ def check(facts: KernelFacts) -> Verdicts:
         )
 
 
-def _finding(facts: KernelFacts, leak: Leak) -> Finding:
-    conflict, attempt = leak.conflict, leak.attempt
+def _finding(facts: KernelFacts, hazard: Hazard) -> Finding:
+    conflict, attempt = hazard.conflict, hazard.attempt
     first, name = conflict.first.event, conflict.first.object.name
     counter = first.counter or "lds"
     what = f"a {'copy into' if first.counter and first.writes else 'store to' if first.writes else 'read of'} {name}"
     remedy, assumption = f"wait on {_COUNTERS[counter]} before the barrier", ""
-    if leak.cause == "movable":
+    if hazard.cause == "movable":
         message = f"no fence or compiler barrier holds {what} on its side of this barrier"
         remedy = 'put a workgroup release fence, or `asm volatile("" ::: "memory")`, before the wait'
         assumption = "the optimizer moves the store past the wait and barrier builtins, which it is free to do"
-    elif leak.cause == "late fence":
+    elif hazard.cause == "late fence":
         message = f"the release fence may not wait for {what} before this barrier"
         assumption = "the back end is that of clang 19 or older, which waits only after the barrier"
     else:
-        message = f"{what} may still be in flight {'at this barrier' if leak.barrier else 'when its bytes are used'}"
+        message = f"{what} may still be in flight {'at this barrier' if hazard.barrier else 'when its bytes are used'}"
         remedy = _USE_A_FENCE if counter == "lds" else remedy
         assumption = "" if first.writes or first.counter else "the value that is read is not used before the barrier"
     reason = ""
-    if isinstance(attempt, Drain) and leak.cause == "in flight":
+    if isinstance(attempt, Drain) and hazard.cause == "in flight":
         is_right = attempt.counter == counter or (attempt.counter == "groups" and counter != "vm")
         reason = f"this wait leaves {attempt.leave} in flight" if is_right else "this wait is on another counter"
         if is_right and attempt.leave:
             remedy = "lower the count, so that the wait leaves only later operations in flight"
         reason = "this wait does not run on every path, or in every wave" if is_right and not attempt.leave else reason
-    elif attempt and leak.cause == "in flight":
+    elif attempt and hazard.cause == "in flight":
         reason = "this fence does not cover the access"
     return finding(
         ID,
         "error",
-        facts.places.of((leak.barrier or first).instruction),
+        facts.places.of((hazard.barrier or first).instruction),
         message + given(conflict.witness),
         subject=subject(conflict.first),
         related=(*both_sides(facts, conflict), *([at(facts, attempt, reason)] if attempt and reason else [])),

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from irscan.analysis.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.symbolic.nodes import Guard
-from irscan.analysis.symbolic.witness import NoWitness, Witness, find_thread
-from irscan.findings import Finding, Location, Related, Severity, Undecided
+from irscan.core.findings import Finding, Location, Related, Severity, Undecided
+from irscan.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.ir.model import Instruction
+from irscan.symbolic.nodes import Guard
+from irscan.symbolic.witness import NoWitness, Witness, find_thread
 
 _VERBS = {"read": "reads", "write": "writes", "update": "updates"}
 SAMPLED = "the run-time offsets that were tried can occur"

@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 
 from irscan.analysis.control.paths import path_to
-from irscan.analysis.execution.events import Fence
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.witness import find_thread
-from irscan.analysis.sync.handoffs import Handoff, handoffs
-from irscan.analysis.sync.publication import Leak, is_wide, leaks
-from irscan.findings import Finding
+from irscan.analysis.sync.in_flight import Hazard, hazards, is_wide
+from irscan.analysis.sync.message_passing import MessagePass, message_passes
+from irscan.core.findings import Finding
+from irscan.execution.events import Fence
 from irscan.patterns.model import SCOPES
 from irscan.rules.barrier_unfenced import is_scope_fault
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, both_sides, finding, on_data, subject, witness_details
+from irscan.symbolic.witness import find_thread
 
 ID = "fence-scope"
 _EXPLANATION = """
@@ -36,15 +36,15 @@ _WHO = {"workgroup": "another wave", "cluster": "another workgroup of the cluste
 @rule(ID, "error", "A release or acquire is missing, or narrower than the threads that share the data.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     if facts.sites.has_barrier:
-        yield from (_at_barrier(facts, leak) for leak in facts.get(leaks).found if is_scope_fault(leak))
+        yield from (_at_barrier(facts, hazard) for hazard in facts.get(hazards).found if is_scope_fault(hazard))
     if facts.sites.has_barrier or facts.sites.has_atomics:
-        for handoff in facts.get(handoffs):
-            yield from _at_flag(facts, handoff)
+        for message_pass in facts.get(message_passes):
+            yield from _at_flag(facts, message_pass)
 
 
-def _at_barrier(facts: KernelFacts, leak: Leak) -> Finding:
-    conflict, fence = leak.conflict, leak.attempt if isinstance(leak.attempt, Fence) else None
-    name, side = conflict.first.object.name, "acquire" if leak.cause == "narrow acquire" else "release"
+def _at_barrier(facts: KernelFacts, hazard: Hazard) -> Finding:
+    conflict, fence = hazard.conflict, hazard.attempt if isinstance(hazard.attempt, Fence) else None
+    name, side = conflict.first.object.name, "acquire" if hazard.cause == "narrow acquire" else "release"
     if fence and not is_wide(fence):
         message = f"this {side} fence has {fence.scope} scope, but {name} goes to another wave"
     else:
@@ -52,7 +52,7 @@ def _at_barrier(facts: KernelFacts, leak: Leak) -> Finding:
     return finding(
         ID,
         "error",
-        facts.places.of((fence or leak.barrier or conflict.first.event).instruction),
+        facts.places.of((fence or hazard.barrier or conflict.first.event).instruction),
         message,
         subject=subject(conflict.first),
         related=both_sides(facts, conflict),
@@ -63,11 +63,11 @@ def _at_barrier(facts: KernelFacts, leak: Leak) -> Finding:
     )
 
 
-def _at_flag(facts: KernelFacts, handoff: Handoff) -> Iterator[Finding]:
-    release, acquire, steering = handoff.release, handoff.acquire, handoff.steering
-    name, who = release.data.object.name, _WHO[handoff.scope]
+def _at_flag(facts: KernelFacts, message_pass: MessagePass) -> Iterator[Finding]:
+    release, acquire, steering = message_pass.release, message_pass.acquire, message_pass.steering
+    name, who = release.data.object.name, _WHO[message_pass.scope]
     for kind, side in (("release", release), ("acquire", acquire)):
-        if side.width >= SCOPES.index(handoff.scope):
+        if side.width >= SCOPES.index(message_pass.scope):
             continue
         movement = f"{name} goes to {who}" if side is release else f"{name} comes from {who}"
         if side.fence:
@@ -88,9 +88,9 @@ def _at_flag(facts: KernelFacts, handoff: Handoff) -> Iterator[Finding]:
                 at(facts, acquire.data.event, "and read here"),
             ),
             path=path_to(facts, acquire.data.event, *found) if isinstance(found, tuple) else (),
-            remedy=f"put a fence of {handoff.scope} scope, with {kind} ordering, between the data and the signal",
+            remedy=f"put a fence of {message_pass.scope} scope, with {kind} ordering, between the data and the signal",
             assumptions=[
                 "the atomic is a flag for this data"
-                * (not handoff.is_evident or bool(steering and steering.is_relayed))
+                * (not message_pass.is_evident or bool(steering and steering.is_relayed))
             ],
         )

@@ -1,10 +1,10 @@
-from irscan.analysis.execution.events import Call, Exit, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.sites import written_operands
+from irscan.core.names import parameter_types
+from irscan.execution.events import Call, Exit, MemoryEvent
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
 from irscan.ir.types import LDS_SPACE
-from irscan.names import parameter_types
+from irscan.program.sites import written_operands
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import finding
 

@@ -1,19 +1,19 @@
 from collections.abc import Iterator
 
 from irscan.analysis.control.paths import tests_in
-from irscan.analysis.execution.events import Access
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.launch import UNKNOWN_SHAPE
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
 from irscan.analysis.memory.usage import Usage
-from irscan.analysis.symbolic.arithmetic import to_bitset
-from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of
-from irscan.analysis.symbolic.nodes import DATA, VARYING, Guard
-from irscan.analysis.symbolic.ranges import sum_range
-from irscan.findings import Finding, Undecided
+from irscan.core.findings import Finding, Undecided
+from irscan.execution.events import Access
+from irscan.execution.launch import UNKNOWN_SHAPE
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.symbolic.arithmetic import to_bitset
+from irscan.symbolic.model import BLOCK_INDEX, inputs_of
+from irscan.symbolic.nodes import DATA, VARYING, Guard
+from irscan.symbolic.ranges import sum_range
 
 ID = "lds-bounds"
 _EXPLANATION = """

@@ -2,7 +2,7 @@ from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.races import Race, races
-from irscan.findings import Finding
+from irscan.core.findings import Finding
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import (
     SAMPLED,

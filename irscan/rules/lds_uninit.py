@@ -1,16 +1,16 @@
 import math
 from collections.abc import Iterator
 
-from irscan.analysis.execution.events import Access
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.launch import UNKNOWN_SHAPE
 from irscan.analysis.memory.filling import is_ever_filled, reads_with_filling
 from irscan.analysis.memory.usage import Usage
-from irscan.analysis.symbolic.arithmetic import lowest, ones
-from irscan.findings import Finding, Undecided
+from irscan.core.findings import Finding, Undecided
+from irscan.execution.events import Access
+from irscan.execution.launch import UNKNOWN_SHAPE
 from irscan.ir.model import Instruction
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.symbolic.arithmetic import lowest, ones
 
 ID = "lds-uninit"
 _UNKNOWN_ADDRESS = "the array is read or filled at addresses that are not known"

@@ -1,16 +1,17 @@
-from irscan.analysis.execution.events import Call
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
 from irscan.analysis.noalias.availability import Availability
 from irscan.analysis.noalias.exchanges import Exchange, Exchanges
-from irscan.analysis.noalias.promises import Run, lds_runs
-from irscan.analysis.program.calls import UNKNOWN_CALL
-from irscan.findings import Finding, Related
-from irscan.rules.base import Verdicts, rule
+from irscan.analysis.noalias.runs import Run, lds_runs
+from irscan.core.findings import Finding, Related
+from irscan.execution.events import Call
+from irscan.program.calls import UNKNOWN_CALL
+from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import undecided, witness_details
-from irscan.rules.parameters import call_chain, exchange_places, handoff_findings, parameter_of, sync_name
+from irscan.rules.parameters import call_chain, exchange_places, message_pass_findings, parameter_of, sync_name
 
 ID = "noalias-lds"
+_TRAITS = Traits(needs_front_end_ir=True, must_decide=True, needs_noalias_into_lds=True)
 _EXPLANATION = """
     `__restrict__` becomes LLVM's `noalias`. It promises that, while the function runs, bytes that are written are
     touched through that pointer alone, and by this thread alone
@@ -36,11 +37,11 @@ _EXPLANATION = """
 """
 
 
-def broken_promises(facts: KernelFacts) -> dict[tuple[str, int, str], tuple[Run, Exchange | None]]:
+def exchanges_by_parameter(facts: KernelFacts) -> dict[tuple[str, int, str], tuple[Run, Exchange | None]]:
     """For each parameter that points into LDS, the run with the strongest evidence of an exchange."""
     worst: dict[tuple[str, int, str], tuple[Run, Exchange | None]] = {}
     for run in facts.get(lds_runs):
-        key = run.promise.symbol, run.promise.parameter, run.name
+        key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
         known = worst.setdefault(key, (run, None))[1]
         if not (known and known.conflict):
             found = Exchanges(facts, run, facts.lds_arrays).find()
@@ -55,17 +56,17 @@ def is_reported(exchange: Exchange) -> bool:
     return bool(exchange.conflict) or (exchange.is_at_barrier and (is_likely or exchange.doubt == DATA_ADDRESS))
 
 
-@rule(ID, "error", "Threads exchange LDS across a barrier through a `__restrict__` parameter.", _EXPLANATION)
+@rule(ID, "error", "Threads exchange LDS across a barrier through a `__restrict__` parameter.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
-    for run, exchange in facts.get(broken_promises).values():
+    for run, exchange in facts.get(exchanges_by_parameter).values():
         if exchange and is_reported(exchange):
             yield _finding(facts, run, exchange)
-        elif facts.sites.has_atomics and (flagged := next(handoff_findings(facts, ID, run), None)):
+        elif facts.sites.has_atomics and (flagged := next(message_pass_findings(facts, ID, run), None)):
             yield flagged
         elif exchange:
             yield undecided(facts, ID, exchange.doubt, exchange.second.event.instruction)
         elif run.accesses:
-            during = facts.trace.events[run.promise.index : run.promise.end + 1]
+            during = facts.trace.events[run.noalias_call.index : run.noalias_call.end + 1]
             if call := next((each for each in during if isinstance(each, Call) and each.is_unknown), None):
                 yield undecided(facts, ID, UNKNOWN_CALL, call.instruction)
 

@@ -1,18 +1,19 @@
 from itertools import combinations, islice, product
 
-from irscan.analysis.execution.events import Access, MemoryObject, Promise
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
-from irscan.analysis.noalias.promises import Run, runs_in
-from irscan.analysis.symbolic.nodes import VARYING, flags_of
-from irscan.findings import Finding
-from irscan.rules.base import Verdicts, rule
+from irscan.analysis.noalias.runs import Run, runs_in
+from irscan.core.findings import Finding
+from irscan.execution.events import Access, MemoryObject, NoaliasCall
+from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import SAMPLED, both_sides, byte_range, on_data, undecided, witness_details
 from irscan.rules.parameters import call_chain, parameter_of
+from irscan.symbolic.nodes import VARYING, flags_of
 
 ID = "noalias-overlap"
 _MAX_PAIRS = 4_000
+_TRAITS = Traits(needs_front_end_ir=True)
 _EXPLANATION = """
     Two `__restrict__` parameters of one call promise to reach different bytes, unless both only read. When they
     overlap, the optimizer may reorder the accesses or keep a stale value in a register.
@@ -27,23 +28,23 @@ _EXPLANATION = """
 """
 
 
-@rule(ID, "error", "Two `__restrict__` parameters of one call reach the same written bytes.", _EXPLANATION)
+@rule(ID, "error", "Two `__restrict__` parameters of one call reach the same written bytes.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.shared_roots and not facts.kernel.module.has_alias_scopes:
         return
     calls: dict[tuple[str, int], list[Run]] = {}
     for run in runs_in(facts):
-        if (call := run.promise.end if run.promise.function else run.call) is not None:
-            calls.setdefault((run.promise.symbol, call), []).append(run)
+        if (call := run.noalias_call.end if run.noalias_call.function else run.call) is not None:
+            calls.setdefault((run.noalias_call.symbol, call), []).append(run)
     reported = set()
     for first, second in (pair for runs in calls.values() for pair in combinations(runs, 2)):
-        key = first.promise.symbol, first.promise.parameter, second.promise.parameter
+        key = first.noalias_call.symbol, first.noalias_call.parameter, second.noalias_call.parameter
         outcome = None if key in reported else _overlap(facts, first, second)
         if isinstance(outcome, Conflict):
             reported.add(key)
             yield _finding(facts, first, second, outcome)
         elif outcome:
-            yield undecided(facts, ID, outcome, first.promise.instruction)
+            yield undecided(facts, ID, outcome, first.noalias_call.instruction)
 
 
 def _by_object(facts: KernelFacts, run: Run) -> dict[MemoryObject, list[Access]]:
@@ -55,8 +56,8 @@ def _by_object(facts: KernelFacts, run: Run) -> dict[MemoryObject, list[Access]]
     return objects
 
 
-def _is_same_for_all(promise: Promise) -> bool:
-    addresses = promise.pointer().addresses if promise.pointer else ()
+def _is_same_for_all(noalias_call: NoaliasCall) -> bool:
+    addresses = noalias_call.pointer().addresses if noalias_call.pointer else ()
     return bool(addresses) and not any((flags_of(each.offset) | each.when.flags) & VARYING for each in addresses)
 
 
@@ -64,7 +65,7 @@ def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
     if {each.object for each in first.accesses}.isdisjoint(each.object for each in second.accesses):
         return None
     ours, theirs, doubt = _by_object(facts, first), _by_object(facts, second), None
-    is_shared = _is_same_for_all(first.promise) and _is_same_for_all(second.promise)
+    is_shared = _is_same_for_all(first.noalias_call) and _is_same_for_all(second.noalias_call)
     pairs = (pair for target, accesses in ours.items() for pair in product(accesses, theirs.get(target, ())))
     written = ((a, b) for a, b in pairs if (a.event.writes or b.event.writes) and a is not b)
     for a, b in islice(written, _MAX_PAIRS):

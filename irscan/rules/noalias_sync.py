@@ -3,13 +3,14 @@ from collections.abc import Iterator
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.noalias.exchanges import Exchanges
-from irscan.analysis.noalias.promises import Run, global_runs
-from irscan.findings import Finding, Undecided
-from irscan.rules.base import Verdicts, rule
+from irscan.analysis.noalias.runs import Run, global_runs
+from irscan.core.findings import Finding, Undecided
+from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import SAMPLED, undecided
-from irscan.rules.parameters import call_chain, exchange_places, handoff_findings, parameter_of, sync_name
+from irscan.rules.parameters import call_chain, exchange_places, message_pass_findings, parameter_of, sync_name
 
 ID = "noalias-sync"
+_TRAITS = Traits(needs_front_end_ir=True)
 _EXPLANATION = """
     The promise of `__restrict__` covers other threads and other blocks in global memory just as in LDS (see
     `noalias-lds`). It is broken when data is handed over through the pointer while its function, often the kernel
@@ -30,31 +31,33 @@ _EXPLANATION = """
 """
 
 
-@rule(ID, "error", "Threads or blocks hand global memory over through a `__restrict__` parameter.", _EXPLANATION)
+@rule(
+    ID, "error", "Threads or blocks hand global memory over through a `__restrict__` parameter.", _EXPLANATION, _TRAITS
+)
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.synchronizes:
         return
     reported = set()
     for run in facts.get(global_runs):
-        key = run.promise.symbol, run.promise.parameter, run.name
+        key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
         if key not in reported and (verdict := next(_verdicts(facts, run), None)):
             reported.update([key] if isinstance(verdict, Finding) else [])
             yield verdict
 
 
 def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
-    yield from handoff_findings(facts, ID, run)
+    yield from message_pass_findings(facts, ID, run)
     exchange = Exchanges(facts, run, facts.written_buffers).find()
     if exchange is None:
         return
     conflict = exchange.conflict
     # Threads that all store to one place show that a guessed shape has axes which the launch does not.
     stores = facts.footprints(exchange.first if exchange.first.event.writes else exchange.second)
-    is_misfit = facts.launch.basis == "guessed" and next(stores.meetings(stores, Relation.OTHER_THREAD, 1), None)
+    is_wrong_shape = facts.launch.basis == "guessed" and next(stores.meetings(stores, Relation.OTHER_THREAD, 1), None)
     if (
         conflict is None
         or conflict.witness.assumed
-        or is_misfit
+        or is_wrong_shape
         or (conflict.is_sampled and not exchange.first.event.writes)
     ):
         reason = exchange.doubt or "which threads meet depends on run-time values"

@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 
-from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.sites import pointer_operands
-from irscan.analysis.symbolic.arithmetic import lowest
-from irscan.analysis.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, inputs_of
-from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of
-from irscan.analysis.symbolic.witness import Witness, find_witness
-from irscan.findings import Finding
+from irscan.core.findings import Finding
+from irscan.execution.frames import Frame
 from irscan.ir.model import Instruction, Value
-from irscan.ir.skeleton import RESTRICT
+from irscan.lowering.skeleton import RESTRICT
+from irscan.program.sites import pointer_operands
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, finding
+from irscan.symbolic.arithmetic import lowest
+from irscan.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, inputs_of
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of
+from irscan.symbolic.witness import Witness, find_witness
 
 ID = "offset-overflow"
 # Grids of this many blocks are common, so a wrap below it is a warning.

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from irscan.analysis.execution.events import Barrier, Event, Fence
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.noalias.exchanges import Exchange
-from irscan.analysis.noalias.promises import Run
-from irscan.analysis.sync.handoffs import Handoff, handoffs
-from irscan.findings import Finding, Location, Related, Severity
+from irscan.analysis.noalias.runs import Run
+from irscan.analysis.sync.message_passing import MessagePass, message_passes
+from irscan.core.findings import Finding, Location, Related, Severity
+from irscan.core.names import bare_name, parameter_types, pointer_positions, short_name
+from irscan.execution.events import Barrier, Event, Fence
 from irscan.ir.source import (
     Place,
     inlined_subprogram,
@@ -18,7 +19,6 @@ from irscan.ir.source import (
     source_position,
     subprogram_location,
 )
-from irscan.names import bare_name, parameter_types, pointer_positions, short_name
 from irscan.rules.describe import at, both_sides, finding, verb
 
 _MAX_CALLS_SHOWN = 4
@@ -53,33 +53,35 @@ class Parameter:
 
 
 def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
-    promise, metadata = run.promise, facts.kernel.module.metadata
-    details: dict[str, Any] = {"function_name": bare_name(promise.symbol), "ir_parameter": promise.parameter}
+    noalias_call, metadata = run.noalias_call, facts.kernel.module.metadata
+    details: dict[str, Any] = {"function_name": bare_name(noalias_call.symbol), "ir_parameter": noalias_call.parameter}
     name, index = run.name, None
-    if function := promise.function:
-        argument, subprogram = function.arguments[promise.parameter], function.attached("dbg")
+    if function := noalias_call.function:
+        argument, subprogram = function.arguments[noalias_call.parameter], function.attached("dbg")
         index, count = source_position(function, argument)
         name, location = parameter_name(function, argument), Place(function, 0).frames[0]
         name = name or ("this" if index is None else "")
         details |= {"parameter_index": index, "parameter_count": count}
     else:
         stacks = (facts.kernel.stack(access.event.instruction) for access in run.accesses)
-        subprogram = next(filter(None, (inlined_subprogram(each[0], promise.symbol) for each in stacks if each)), "")
-        location = subprogram_location(metadata, subprogram, short_name(promise.symbol))
+        subprogram = next(
+            filter(None, (inlined_subprogram(each[0], noalias_call.symbol) for each in stacks if each)), ""
+        )
+        location = subprogram_location(metadata, subprogram, short_name(noalias_call.symbol))
         # Unused parameters may have been dropped before inlining, so the scope's number need not be the source's.
-        pointers = pointer_positions(promise.symbol)
+        pointers = pointer_positions(noalias_call.symbol)
         index = pointers[0] if len(pointers) == 1 else None
-        details |= {"parameter_index": index, "parameter_count": len(parameter_types(promise.symbol) or ())}
+        details |= {"parameter_index": index, "parameter_count": len(parameter_types(noalias_call.symbol) or ())}
     details |= {"parameter": name, "source_md5": source_checksum(metadata, subprogram)}
-    return Parameter(short_name(promise.symbol), name, index, location, details)
+    return Parameter(short_name(noalias_call.symbol), name, index, location, details)
 
 
 def call_chain(facts: KernelFacts, run: Run, target: str) -> tuple[Related, ...]:
     """The calls that bring the pointer from the kernel to the function, outermost first."""
-    if run.promise.function is None:
+    if run.noalias_call.function is None:
         return ()
-    calls = [frame for place in facts.kernel.stack(run.promise.instruction) for frame in place.frames][::-1]
-    callees = [*(call.function for call in calls[1:]), short_name(run.promise.symbol)]
+    calls = [frame for place in facts.kernel.stack(run.noalias_call.instruction) for frame in place.frames][::-1]
+    callees = [*(call.function for call in calls[1:]), short_name(run.noalias_call.symbol)]
     chain = [
         Related(f"`{call.function}` calls `{callee}`", call) for call, callee in zip(calls[:-1], callees, strict=False)
     ]
@@ -107,17 +109,17 @@ def exchange_places(facts: KernelFacts, exchange: Exchange) -> tuple[Related, ..
     )
 
 
-def handoff_findings(facts: KernelFacts, rule: str, run: Run) -> Iterator[Finding]:
+def message_pass_findings(facts: KernelFacts, rule: str, run: Run) -> Iterator[Finding]:
     """For each hand-over by flag in which one side uses the parameter, and the flag, before the function returns."""
-    for handoff in facts.get(handoffs):
-        sides = handoff.release, handoff.acquire
-        if handoff.is_evident and any(run.holds(side.flag) and side.data in run.accesses for side in sides):
-            yield _handoff_finding(facts, rule, run, handoff)
+    for message_pass in facts.get(message_passes):
+        sides = message_pass.release, message_pass.acquire
+        if message_pass.is_evident and any(run.holds(side.flag) and side.data in run.accesses for side in sides):
+            yield _message_pass_finding(facts, rule, run, message_pass)
 
 
-def _handoff_finding(facts: KernelFacts, rule: str, run: Run, handoff: Handoff) -> Finding:
-    parameter, release, acquire = parameter_of(facts, run), handoff.release, handoff.acquire
-    means = "a flag" if handoff.steering else "the cluster barrier"
+def _message_pass_finding(facts: KernelFacts, rule: str, run: Run, message_pass: MessagePass) -> Finding:
+    parameter, release, acquire = parameter_of(facts, run), message_pass.release, message_pass.acquire
+    means = "a flag" if message_pass.steering else "the cluster barrier"
     return parameter.finding(
         rule,
         "error",

@@ -6,15 +6,15 @@ from textwrap import dedent
 
 from irscan.analysis.control.matching import matches
 from irscan.analysis.control.paths import path_to
-from irscan.analysis.execution.events import Event
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.solver import solve
-from irscan.analysis.symbolic.nodes import Guard
-from irscan.findings import Finding, Undecided
+from irscan.core.findings import Finding, Undecided
+from irscan.execution.events import Event
 from irscan.ir.model import Block, Constant, Instruction
 from irscan.patterns.model import Matcher, PathRule
+from irscan.program.solver import solve
 from irscan.rules.base import Rule, Verdicts
 from irscan.rules.describe import at, finding, given, on_data, reached
+from irscan.symbolic.nodes import Guard
 
 
 def from_pattern(rule: PathRule) -> Rule:

@@ -1,10 +1,11 @@
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.noalias.promises import Run
-from irscan.rules.base import Verdicts, rule
-from irscan.rules.noalias_lds import broken_promises, is_reported
+from irscan.analysis.noalias.runs import Run
+from irscan.rules.base import Traits, Verdicts, rule
+from irscan.rules.noalias_lds import exchanges_by_parameter, is_reported
 from irscan.rules.parameters import call_chain, parameter_of
 
 ID = "restrict-on-lds"
+_TRAITS = Traits(needs_noalias_into_lds=True, superseded_by="noalias-lds")
 _EXPLANATION = """
     The parameter points into LDS, and no exchange between threads was found while its function runs. It is correct
     today, but one more barrier in the function makes it a `noalias-lds` error. The qualifier seldom makes LDS code
@@ -12,9 +13,9 @@ _EXPLANATION = """
 """
 
 
-@rule(ID, "note", "Any other `__restrict__` parameter that points into LDS.", _EXPLANATION)
+@rule(ID, "note", "Any other `__restrict__` parameter that points into LDS.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
-    for run, exchange in facts.get(broken_promises).values():
+    for run, exchange in facts.get(exchanges_by_parameter).values():
         if not (exchange and is_reported(exchange)):
             parameter, array = parameter_of(facts, run), _array(run)
             verdict = "an exchange could not be ruled out" if exchange else "no threads exchange it across a barrier"
@@ -24,6 +25,6 @@ def check(facts: KernelFacts) -> Verdicts:
 
 
 def _array(run: Run) -> str:
-    if run.promise.pointer is None:
+    if run.noalias_call.pointer is None:
         return run.accesses[0].object.name
-    return next(each.object.name for each in run.promise.pointer().addresses if each.object.space == "lds")
+    return next(each.object.name for each in run.noalias_call.pointer().addresses if each.object.space == "lds")

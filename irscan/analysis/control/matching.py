@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from irscan.analysis.execution import events
-from irscan.analysis.execution.events import Event, MemoryEvent
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.sites import pointer_operands
+from irscan.execution import events
+from irscan.execution.events import Event, MemoryEvent
 from irscan.ir.model import Constant, Instruction, Value, constant_int
 from irscan.ir.parser import BINARY, CASTS
 from irscan.patterns.model import COMPARISONS, SCOPES, Condition, Matcher, Operand
 from irscan.patterns.target import NameMatcher
+from irscan.program.sites import pointer_operands
 
 _KINDS: dict[str, type[Event]] = {
     **dict.fromkeys(("access", "load", "store", "atomic"), MemoryEvent),

@@ -1,11 +1,11 @@
 """The branches that lead a thread to an event, on the inputs of a witness."""
 
-from irscan.analysis.execution.events import Branch, Event
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.nodes import Guard, Term
-from irscan.analysis.symbolic.witness import Witness
-from irscan.findings import Related
+from irscan.core.findings import Related
+from irscan.execution.events import Branch, Event
 from irscan.ir.model import Block
+from irscan.symbolic.nodes import Guard, Term
+from irscan.symbolic.witness import Witness
 
 _MAX_STEPS = 12
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import count, pairwise
 
 from irscan.analysis.control.paths import told_paths
-from irscan.analysis.execution.events import Branch
 from irscan.analysis.facts import KernelFacts
-from irscan.findings import Related
+from irscan.core.findings import Related
+from irscan.execution.events import Branch
 from irscan.ir.model import Block, Instruction, constant_int
 
 Route = set[tuple[Block, Block]]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from irscan.analysis.execution.events import Access, MemoryObject
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Footprint, Integers
-from irscan.analysis.symbolic.arithmetic import from_bitset
-from irscan.analysis.symbolic.nodes import VARYING
+from irscan.execution.events import Access, MemoryObject
 from irscan.patterns.model import LaneGroups
+from irscan.symbolic.arithmetic import from_bitset
+from irscan.symbolic.nodes import VARYING
 
 WORD = 4
 IDLE = -1

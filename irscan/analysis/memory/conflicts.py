@@ -6,15 +6,15 @@ from enum import Enum
 from itertools import islice
 from typing import Protocol
 
-from irscan.analysis.execution.events import Access
-from irscan.analysis.execution.walk import Trace
 from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, per_thread
-from irscan.analysis.symbolic.arithmetic import signed
-from irscan.analysis.symbolic.linear import combine
-from irscan.analysis.symbolic.model import BLOCK_INDEX, inputs_of, mask_inputs
-from irscan.analysis.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
-from irscan.analysis.symbolic.ranges import sum_range
-from irscan.analysis.symbolic.witness import NoWitness, Witness, find_witness, worse
+from irscan.execution.events import Access
+from irscan.execution.walk import Trace
+from irscan.symbolic.arithmetic import signed
+from irscan.symbolic.linear import combine
+from irscan.symbolic.model import BLOCK_INDEX, inputs_of, mask_inputs
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
+from irscan.symbolic.ranges import sum_range
+from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
 
 DATA_ADDRESS = "an address depends on data"
 RUN_TIME_ADDRESS = "an address depends on run-time values"

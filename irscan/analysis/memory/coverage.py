@@ -1,8 +1,8 @@
 """The share of a kernel's LDS accesses for which it is known which thread touches which byte."""
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.nodes import DATA, VARYING
 from irscan.ir.model import Instruction
+from irscan.symbolic.nodes import DATA, VARYING
 
 
 def undecided_instructions(facts: KernelFacts) -> set[Instruction]:

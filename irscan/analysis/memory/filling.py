@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irscan.analysis.execution.events import Access, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.nodes import Guard
+from irscan.execution.events import Access, Call, MemoryEvent, MemoryObject
+from irscan.symbolic.nodes import Guard
 
 
 @dataclass

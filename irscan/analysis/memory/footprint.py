@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from irscan.analysis.execution.events import Access, MemoryEvent
-from irscan.analysis.symbolic.arithmetic import Concrete, from_bitset, signed, to_bitset
-from irscan.analysis.symbolic.linear import Linearizer
-from irscan.analysis.symbolic.model import Model
-from irscan.analysis.symbolic.nodes import VARYING, Number, Term
-from irscan.analysis.symbolic.terms import Terms, concrete
+from irscan.execution.events import Access, MemoryEvent
+from irscan.symbolic.arithmetic import Concrete, from_bitset, signed, to_bitset
+from irscan.symbolic.linear import Linearizer
+from irscan.symbolic.model import Model
+from irscan.symbolic.nodes import VARYING, Number, Term
+from irscan.symbolic.terms import Terms, concrete
 
 Integers = NDArray[np.int64]
 _MAX_MAPPED_BYTES = 1 << 19

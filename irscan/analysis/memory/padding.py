@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irscan.analysis.execution.events import MemoryObject
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.banks import IDLE, WORD, Banks, Transfer, row_degrees
 from irscan.analysis.memory.footprint import Integers
+from irscan.execution.events import MemoryObject
 
 # The search runs on this many groups of lanes per width; its best results are then checked on all of them.
 _SAMPLE_ROWS = 48

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from irscan.analysis.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.launch import UNKNOWN_SHAPE
+from irscan.analysis.memory.benign import HarmfulPairs
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, Conflict
 from irscan.analysis.memory.footprint import Footprint, Relation
-from irscan.analysis.memory.stakes import Stakes
 from irscan.analysis.memory.usage import observations
-from irscan.analysis.program.calls import UNKNOWN_CALL
-from irscan.analysis.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, flags_of
-from irscan.analysis.symbolic.witness import NoWitness
+from irscan.execution.events import WORKGROUP, Access, Barrier, Call, MemoryEvent, MemoryObject
+from irscan.execution.launch import UNKNOWN_SHAPE
 from irscan.ir.model import Instruction
+from irscan.program.calls import UNKNOWN_CALL
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, flags_of
+from irscan.symbolic.witness import NoWitness
 
 _MAX_COMPARISONS = 40_000
 _MAX_RACES = 48
@@ -145,14 +145,14 @@ class _Sweep:
             self.retries[vaguer.instruction] += 1
             if (a.flags | b.flags) & (DATA | BEYOND) or self.retries[vaguer.instruction] > _MAX_RETRIES:
                 return
-        stakes = Stakes(self.facts, first, second)
+        harmful = HarmfulPairs(self.facts, first, second)
         for relation in self.relations:
             if (instruction, Relation.OTHER_WAVE) in self.reported or (instruction, relation) in self.reported:
                 return
             is_in_wave = relation is Relation.OTHER_LANE
             if is_in_wave and (second.object in self.unsynced or self.lanes_are_ordered(first.event, second.event)):
                 return
-            outcome = self.facts.conflicts.find(first, second, relation, unparted, stakes)
+            outcome = self.facts.conflicts.find(first, second, relation, unparted, harmful)
             if isinstance(outcome, Conflict) and (doubt := self.doubt(outcome)):
                 outcome = doubt
             if isinstance(outcome, Conflict):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 
-from irscan.analysis.execution.events import MemoryEvent
-from irscan.analysis.execution.frames import Frame
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.program.origin import space_of
+from irscan.execution.events import MemoryEvent
+from irscan.execution.frames import Frame
 from irscan.ir.model import Block, Instruction, Value
+from irscan.program.origin import space_of
 
 _ENDS = frozenset(["store", "br", "switch", "ret", "load", "atomicrmw", "cmpxchg"])
 

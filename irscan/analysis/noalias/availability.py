@@ -7,11 +7,11 @@ from loads and stores, the other backward from stores. Only the thread's own acc
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from irscan.analysis.execution.events import Access, Event
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Relation
-from irscan.analysis.program.solver import solve
+from irscan.execution.events import Access, Event
 from irscan.ir.model import Block, Instruction
+from irscan.program.solver import solve
 
 _MAX_INSTRUCTIONS = 256
 

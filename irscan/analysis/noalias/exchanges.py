@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from irscan.analysis.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.benign import HarmfulPairs
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Sampling
 from irscan.analysis.memory.footprint import Relation
-from irscan.analysis.memory.stakes import Stakes
-from irscan.analysis.noalias.promises import Run
-from irscan.analysis.symbolic.nodes import VARYING, Guard
+from irscan.analysis.noalias.runs import Run
+from irscan.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
+from irscan.symbolic.nodes import VARYING, Guard
 
 _MAX_COMPARISONS = 5_000
 _MAX_INEXACT_COMPARISONS = 40
@@ -55,10 +55,14 @@ class Exchanges:
         self._facts = facts
         self._run = run
         self._accesses = accesses
-        promise, every = run.promise, facts.get(_synchronizations)
-        inside = every[bisect_left(every, promise.index, key=_index) : bisect_right(every, promise.end, key=_index)]
+        noalias_call, every = run.noalias_call, facts.get(_synchronizations)
+        inside = every[
+            bisect_left(every, noalias_call.index, key=_index) : bisect_right(every, noalias_call.end, key=_index)
+        ]
         inside = list(filter(run.holds, inside))
-        self.syncs = [each for each in inside if facts.guards.both(facts.guards.someone(each.guard), promise.guard).may]
+        self.syncs = [
+            each for each in inside if facts.guards.both(facts.guards.someone(each.guard), noalias_call.guard).may
+        ]
         self._comparisons = 0
         self._is_in_doubt = False
 
@@ -107,12 +111,12 @@ class Exchanges:
                     yield found
 
     def _parties(self, target: MemoryObject) -> list[_Party]:
-        promise, phases, based = self._run.promise, self._facts.phases, set(self._run.accesses)
+        noalias_call, phases, based = self._run.noalias_call, self._facts.phases, set(self._run.accesses)
         listed = self._accesses.get(target, [])
-        before = phases.reach(promise.index, promise.guard, -1)[::-1]
-        inside = (range(promise.index, promise.end + 1), self._facts.guards.true)
+        before = phases.reach(noalias_call.index, noalias_call.guard, -1)[::-1]
+        inside = (range(noalias_call.index, noalias_call.end + 1), self._facts.guards.true)
         parties = []
-        for stretch, when in [*before, inside, *phases.reach(promise.end, promise.guard, 1)]:
+        for stretch, when in [*before, inside, *phases.reach(noalias_call.end, noalias_call.guard, 1)]:
             start, stop = (bisect_left(listed, end, key=_access_index) for end in (stretch.start, stretch.stop))
             parties += [_Party(access, when, access in based) for access in listed[start:stop]]
         return parties
@@ -146,8 +150,10 @@ class Exchanges:
             return Exchange(first, second, sync, doubt="the function has too many pairs of accesses to compare")
         if not ((earlier.is_based and later.is_based) or isinstance(sync, Barrier)):
             # A wave barrier in the caller can order its side before the call, or after it.
-            promise, syncs_between = self._run.promise, facts.phases.wave_syncs_between
-            if syncs_between(first.event, promise) or syncs_between(facts.trace.events[promise.end], second.event):
+            noalias_call, syncs_between = self._run.noalias_call, facts.phases.wave_syncs_between
+            if syncs_between(first.event, noalias_call) or syncs_between(
+                facts.trace.events[noalias_call.end], second.event
+            ):
                 return None
         when = guards.both(when, guards.someone(sync.guard))
         is_exact = facts.footprints(first).is_comparable(facts.footprints(second))
@@ -156,8 +162,8 @@ class Exchanges:
         is_written = any(each.is_based and each.access.event.writes for each in (earlier, later))
         # A size below the block's lets any tile run into its neighbour, which says nothing about one that is only read.
         sampling = Sampling.ROOMY if first.object.space != "lds" else Sampling.SHORT if is_written else Sampling.SNUG
-        stakes = Stakes(facts, first, second)
-        outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, stakes, sampling)
+        harmful = HarmfulPairs(facts, first, second)
+        outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, harmful, sampling)
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
         return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None

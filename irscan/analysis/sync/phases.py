@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 
-from irscan.analysis.execution.events import (
+from irscan.execution.events import (
     CLUSTER,
     WORKGROUP,
     Barrier,
@@ -12,10 +12,10 @@ from irscan.analysis.execution.events import (
     Fence,
     WaveBarrier,
 )
-from irscan.analysis.execution.walk import Trace
-from irscan.analysis.symbolic.nodes import VARYING, Guard
-from irscan.analysis.symbolic.witness import Witness
+from irscan.execution.walk import Trace
 from irscan.ir.model import Instruction
+from irscan.symbolic.nodes import VARYING, Guard
+from irscan.symbolic.witness import Witness
 
 
 class Phases:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
 
-from irscan.analysis.execution.events import CLUSTER, WORKGROUP, Barrier, Event, Exit
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.symbolic.guards import Guards
-from irscan.analysis.symbolic.model import BLOCK_INDEX, CLUSTER_RANK, Model, inputs_of
-from irscan.analysis.symbolic.nodes import Guard
+from irscan.execution.events import CLUSTER, WORKGROUP, Barrier, Event, Exit
 from irscan.patterns.model import AXES
+from irscan.symbolic.guards import Guards
+from irscan.symbolic.model import BLOCK_INDEX, CLUSTER_RANK, Model, inputs_of
+from irscan.symbolic.nodes import Guard
 
 # Larger dimensions are markers for "decided at launch".
 _LARGEST_CLUSTER = 16

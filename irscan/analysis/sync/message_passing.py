@@ -1,0 +1,189 @@
+"""Finds data that is handed over by a flag or a cluster barrier, and the fences on each side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.usage import Steering, Usage, observations
+from irscan.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
+from irscan.ir.model import Instruction, constant_int
+from irscan.patterns.model import AXES, SCOPES
+from irscan.symbolic.model import BLOCK_INDEX, inputs_of
+from irscan.symbolic.nodes import BEYOND, VARYING, flags_of
+
+_COUNTING = frozenset(["add", "sub", "uinc_wrap", "udec_wrap"])
+_EXTREMES = frozenset(["min", "max", "umin", "umax", "fmin", "fmax"])
+
+
+@dataclass(frozen=True)
+class Side:
+    """An access to the data, the operation on the flag, and the widest fence or ordered atomic between them."""
+
+    data: Access
+    flag: Event
+    fence: Fence | MemoryEvent | None
+    is_fenced_by_barrier: bool
+
+    @property
+    def width(self) -> int:
+        return SCOPES.index(self.fence.scope) if self.fence else -1
+
+
+@dataclass(frozen=True)
+class MessagePass:
+    """`scope` is the narrowest that holds both the writer and the reader. `steering` is None for a barrier."""
+
+    release: Side
+    acquire: Side
+    scope: str
+    steering: Steering | None
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether anything but the order of the accesses says that a hand-over is meant."""
+        if not self.steering or self.steering.is_spin:
+            return True
+        # Graph searches claim nodes by setting a mark, in kernels whose barriers are there for other reasons.
+        watcher = self.acquire.flag.instruction
+        is_claim = watcher.opcode in ("cmpxchg", "atomicrmw") and _COUNTING.isdisjoint(watcher.keywords)
+        return any(side.fence and not (is_claim and side.is_fenced_by_barrier) for side in (self.release, self.acquire))
+
+
+def message_passes(facts: KernelFacts) -> list[MessagePass]:
+    cluster = [event for event in facts.phases.all_barriers if event.id == CLUSTER]
+    signals, waits = ([event for event in cluster if event.kind != other] for other in ("wait", "signal"))
+    found: list[MessagePass] = []
+    for accesses in facts.written_buffers.values() if signals and waits else ():
+        found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
+    watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}
+    for event, steering in facts.get(observations):
+        for access in event.accesses if _may_be_flag(facts, event, steering) else ():
+            watchers.setdefault(access.object, []).append((access, steering))
+    for flag, watching in watchers.items():
+        objects = facts.written_buffers | facts.lds_arrays
+        raised = [each for each in objects.get(flag, ()) if each.event.writes and not _is_plain(each)]
+        if not raised or (flag.space == "lds" and _stays_in_wave(facts, raised, [each for each, _ in watching])):
+            continue
+        is_local = flag.space == "lds" or _is_per_block(facts, raised[0], watching[0][0])
+        is_polled = any(steering.is_spin and not access.event.writes for access, steering in watching)
+        for data, accesses in objects.items():
+            # In a hash table the "flag" is the data, and LDS cannot be handed to another block.
+            if (data is not flag or is_polled) and (data.space == "global" or is_local):
+                reads = [(access.event, steering) for access, steering in watching]
+                scope = "workgroup" if is_local else "agent"
+                found += _through(facts, accesses, [each.event for each in raised], reads, scope)
+    return found
+
+
+def _may_be_flag(facts: KernelFacts, event: MemoryEvent, steering: Steering) -> bool:
+    """A running minimum or maximum is data, and a counter whose value becomes an index hands out work or room."""
+    watcher = event.instruction
+    if watcher.opcode != "atomicrmw":
+        # All threads can read a flag in LDS themselves, so volatile LDS that is only copied on is data too.
+        return not (event.space == "lds" and not event.order and steering.is_relayed)
+    if _EXTREMES.intersection(watcher.keywords):
+        return steering.is_spin and constant_int(watcher.operands[1]) is not None
+    is_counter = bool(_COUNTING.intersection(watcher.keywords)) and constant_int(watcher.operands[1]) != 0
+    return not (is_counter and facts.get(Usage).is_index(watcher))
+
+
+def _stays_in_wave(facts: KernelFacts, raised: list[Access], watching: list[Access]) -> bool:
+    """Whether each wave has a flag of its own. On AMDGPU the lanes of a wave run in step, and need no fence."""
+    writes, reads = ({facts.footprints(each) for each in side} for side in (raised, watching))
+    return facts.target.family == "amdgpu" and all(
+        a.is_comparable(b) and not next(a.meetings(b, Relation.OTHER_WAVE, facts.launch.wave), None)
+        for a in writes
+        for b in reads
+    )
+
+
+def _is_plain(access: Access) -> bool:
+    return not access.event.order and not access.event.is_volatile
+
+
+def _through(
+    facts: KernelFacts,
+    accesses: list[Access],
+    raised: Sequence[Event],
+    watched: Sequence[tuple[Event, Steering | None]],
+    scope: str,
+) -> Iterator[MessagePass]:
+    writes = [
+        each for each in accesses if each.event.writes and each.event not in raised and not each.event.is_volatile
+    ]
+    releases = []
+    for flag in {event.instruction: event for event in reversed(raised)}.values():
+        earlier = (each for each in reversed(writes) if each.event.index < flag.index)
+        if write := next((each for each in earlier if _go_together(facts, each.event, flag, scope)), None):
+            releases.append(_side(facts, write, flag))
+    if not releases:
+        return
+    release, seen = max(releases, key=lambda side: side.width), set[Instruction]()
+    for read in accesses:
+        if not read.event.reads or not _is_plain(read) or read.event.instruction in seen:
+            continue
+        before = ((flag, how) for flag, how in watched if flag.index < read.event.index)
+        found = next(((flag, how) for flag, how in before if _go_together(facts, flag, read.event, scope)), None)
+        if found is None:
+            continue
+        seen.add(read.event.instruction)
+        flag, steering = found
+        # An index that the atomic returns makes it a work queue, not a flag.
+        is_indexed = steering is not None and read.event.instruction in facts.get(Usage).dependents(flag.instruction)
+        if not is_indexed and not _is_own(facts, read, writes, scope):
+            yield MessagePass(release, _side(facts, read, flag), scope, steering)
+
+
+def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) -> bool:
+    """Whether one input reaches both; within a workgroup, also with no barrier that would do the flag's job."""
+    guards = facts.guards
+    if scope == "workgroup" and facts.phases.phase_of(first) != facts.phases.phase_of(second):
+        return False
+    return bool(guards.both(guards.someone(first.guard), guards.someone(second.guard)).may)
+
+
+def _side(facts: KernelFacts, data: Access, flag: Event) -> Side:
+    start, end = sorted((data.event.index, flag.index))
+    excluded = ("", "relaxed", "acquire" if data.event.index < flag.index else "release")
+    ordering = [
+        event
+        for event in facts.trace.events[start : end + 1]
+        if isinstance(event, Fence | MemoryEvent) and event.order not in excluded
+        if data.event.space in (event.spaces if isinstance(event, Fence) else ("lds", "global"))
+    ]
+    return Side(
+        data,
+        flag,
+        max(ordering, key=lambda event: SCOPES.index(event.scope), default=None),
+        all(each.scope == "workgroup" and facts.phases.is_beside_barrier(each) for each in ordering),
+    )
+
+
+def _names_block(facts: KernelFacts, access: Access) -> bool:
+    """Whether the address depends on every block index that the kernel reads, so that blocks can keep apart."""
+    read = {BLOCK_INDEX + AXES[axis] for axis in facts.sites.axes_read("block_id", "global_id")}
+    if not read:
+        return bool(flags_of(access.offset) & VARYING)
+    return read <= {term.label for term in inputs_of(access.offset)}
+
+
+def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:
+    a, b = facts.footprints(raised), facts.footprints(watched)
+    is_indexed = bool(a.factors) and all(term.label.startswith(BLOCK_INDEX) for term in a.factors)
+    meets = a.is_comparable(b) and next(a.meetings(b, Relation.ANY, 1), None) is not None
+    return is_indexed and meets and _names_block(facts, raised)
+
+
+def _is_own(facts: KernelFacts, read: Access, writes: list[Access], scope: str) -> bool:
+    """Whether the reader, or beyond a workgroup the reader's block, wrote all these bytes itself."""
+    footprint = facts.footprints(read)
+    if scope == "workgroup":
+        own = (each for each in writes if each.offset == read.offset and not read.guard.may & ~each.guard.may)
+        return next(own, None) is not None and bool(flags_of(read.offset) & VARYING)
+    if not _names_block(facts, read) and not footprint.flags & (VARYING | BEYOND):
+        return False
+    alike = [each.sorted_starts for each in map(facts.footprints, writes) if each.factors == footprint.factors]
+    return bool(alike) and bool(np.isin(footprint.sorted_starts, np.concatenate(alike)).all())

@@ -1,0 +1,31 @@
+"""Unites the findings that many kernels and inputs give for one source site."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from irscan.core.findings import SEVERITIES, Finding
+
+
+def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding per site, sorted by place.
+
+    The result does not depend on the order of `findings`, nor on whether parts were merged before, so `-j`, the cache
+    and shards all give the same output.
+    """
+    by_site: dict[tuple[object, ...], list[Finding]] = {}
+    for finding in findings:
+        by_site.setdefault(finding.site, []).append(finding)
+    return sorted(map(_unite, by_site.values()), key=_place)
+
+
+def _unite(group: list[Finding]) -> Finding:
+    # The leader keeps its own `input`: that is the one which shows the message, the witness and the severity.
+    leader = min(group, key=lambda f: (SEVERITIES.index(f.severity), f.input, f.function, f.message))
+    kernels = {kernel for finding in group for kernel in finding.kernels}
+    inputs = {path for finding in group for path in (finding.input, *finding.inputs) if path}
+    return replace(leader, kernels=tuple(sorted(kernels)), inputs=tuple(sorted(inputs)))
+
+
+def _place(finding: Finding) -> tuple[bool, str, int, int, str, str, str]:
+    rule, file, line, column, function, subject = finding.site
+    return (not file, file or finding.input, line, column, function, rule, subject)

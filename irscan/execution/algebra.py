@@ -1,0 +1,169 @@
+"""Conversions and choices among the three kinds of run-time value: numbers, conditions and pointers."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from irscan.execution.events import Address, MemoryObject, Pointer
+from irscan.ir.types import LDS_SPACE, Type
+from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term, flags_of
+from irscan.symbolic.terms import Terms
+
+Result = Number | Guard | Pointer
+UNMODELLED = VARYING | DATA | CROSS
+
+
+class Algebra:
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.guards = terms.guards
+        self.null = MemoryObject("none", "null")
+        self.some_lds = MemoryObject("lds", "LDS of unknown origin")
+        self._buffers: dict[Term, MemoryObject] = {}
+        self._strays: set[MemoryObject] = set()
+        self._unknowns = 0
+
+    def unknown(self, bits: int, flags: int = UNMODELLED) -> Term:
+        """A value related to no other."""
+        self._unknowns += 1
+        return self.terms.leaf(("unknown", self._unknowns), bits, flags)
+
+    def function_of(self, identity: Hashable, bits: int, operands: Sequence[Result], flags: int = 0) -> Term:
+        plain = tuple(self.number(each, 64) if isinstance(each, Pointer) else each for each in operands)
+        return self.terms.leaf(identity, bits, flags, plain)
+
+    def point_at(self, target: MemoryObject, offset: Number = 0) -> Pointer:
+        return Pointer((Address(self.guards.true, target, offset),))
+
+    def number(self, value: Result, bits: int) -> Number:
+        if isinstance(value, Guard):
+            return self.terms.select(value, bits, 1, 0)
+        if not isinstance(value, Pointer):
+            return value
+        result: Number | None = None
+        for address in value.addresses:
+            base = 0 if address.object is self.null else self.terms.leaf(address.object, 64)
+            here = self.terms.binary("add", 64, base, address.offset)
+            result = here if result is None else self.terms.select(address.when, 64, here, result)
+        return self.terms.cast("trunc", 64, min(bits, 64), result or 0)
+
+    def condition(self, value: Result) -> Guard:
+        if isinstance(value, Guard):
+            return value
+        number = self.number(value, 64)
+        return self.terms.compare("ne", 64 if isinstance(number, int) else number.bits, number, 0)
+
+    def pointer(self, value: Result, of: Type) -> Pointer:
+        """A number used as an address points into an object of its own, of which nothing else is known."""
+        if isinstance(value, Pointer):
+            return value
+        number = self.number(value, 64)
+        if of.space == LDS_SPACE and number != 0:
+            return self.point_at(self.some_lds, self.unknown(64))
+        if isinstance(number, int):
+            return self.point_at(self.null, number)
+        if number not in self._buffers:
+            self._buffers[number] = MemoryObject("global", number.label or "a buffer")
+            self._strays.add(self._buffers[number])
+        differs = number.flags & VARYING
+        return self.point_at(self._buffers[number], self.function_of("base", 64, [number]) if differs else 0)
+
+    def is_stray(self, pointer: Pointer) -> bool:
+        """Whether it was made from a number."""
+        return any(each.object is self.some_lds or each.object in self._strays for each in pointer.addresses)
+
+    def coerce(self, value: Result, to: Type) -> Result:
+        if to.kind == "ptr":
+            return self.pointer(value, to)
+        if to.kind == "int" and to.bits == 1:
+            return self.condition(value)
+        return self.number(value, to.bits) if isinstance(value, Guard) else value
+
+    def moved(self, pointer: Pointer, distance: Number) -> Pointer:
+        if distance == 0:
+            return pointer
+        add = self.terms.binary
+        return Pointer(
+            tuple(
+                Address(a.when, a.object, add("add", 64, a.offset, distance), a.noalias_calls)
+                for a in pointer.addresses
+            )
+        )
+
+    def choose(self, condition: Guard, bits: int, then: Result, otherwise: Result) -> Result:
+        guards = self.guards
+        if condition is guards.true or then == otherwise:
+            return then
+        if condition is guards.false:
+            return otherwise
+        if isinstance(then, Pointer) or isinstance(otherwise, Pointer):
+            return self._choose_pointer(condition, self._any_pointer(then), self._any_pointer(otherwise))
+        if isinstance(then, Guard) or isinstance(otherwise, Guard):
+            return guards.choose(condition, self.condition(then), self.condition(otherwise))
+        return self.terms.select(condition, bits, then, otherwise)
+
+    def _any_pointer(self, value: Result) -> Pointer:
+        return value if isinstance(value, Pointer) else self.point_at(self.null, self.number(value, 64))
+
+    def _choose_pointer(self, condition: Guard, then: Pointer, otherwise: Pointer) -> Pointer:
+        guards = self.guards
+        merged = {
+            (a.object, a.noalias_calls): replace(a, when=guards.without(a.when, condition)) for a in otherwise.addresses
+        }
+        for address in then.addresses:
+            when, offset = guards.both(address.when, condition), address.offset
+            if other := merged.get((address.object, address.noalias_calls)):
+                when, offset = guards.either(when, other.when), self.terms.select(condition, 64, offset, other.offset)
+            merged[address.object, address.noalias_calls] = replace(address, when=when, offset=offset)
+        return Pointer(tuple(address for address in merged.values() if address.when.may))
+
+    def merge(self, options: Sequence[tuple[Guard, Result]], bits: int) -> Result:
+        """The value of whichever option's guard holds; the guards exclude each other."""
+        covered, result = options[-1]
+        for guard, value in reversed(options[:-1]):
+            covered = self.guards.either(covered, guard)
+            if value != result:
+                result = self.choose(self.guards.simplify(guard, covered), bits, value, result)
+        return result
+
+    def compare(self, predicate: str, bits: int, a: Result, b: Result) -> Guard:
+        if isinstance(a, Pointer) and isinstance(b, Pointer) and len(a.addresses) == len(b.addresses) == 1:
+            left, right = a.addresses[0], b.addresses[0]
+            if left.object is right.object:
+                return self.terms.compare(predicate.replace("u", "s"), 64, left.offset, right.offset)
+            is_allocated = {left.object.space, right.object.space} & {"lds", "private"}
+            if is_allocated and predicate in ("eq", "ne") and self.some_lds not in (left.object, right.object):
+                return self.guards.true if predicate == "ne" else self.guards.false
+        return self.terms.compare(predicate, bits, self.number(a, bits), self.number(b, bits))
+
+    def binary(self, op: str, bits: int, a: Result, b: Result) -> Result:
+        if bits == 1 and op in ("and", "or", "xor", "add", "sub"):
+            left, right = self.condition(a), self.condition(b)
+            if op in ("and", "or"):
+                return (self.guards.both if op == "and" else self.guards.either)(left, right)
+            return self.guards.choose(left, self.guards.negate(right), right)
+        if isinstance(b, Pointer) and not isinstance(a, Pointer) and op == "add":
+            a, b = b, a
+        if isinstance(a, Pointer) and (result := self._pointer_arithmetic(op, bits, a, b)) is not None:
+            return result
+        return self.terms.binary(op, bits, self.number(a, bits), self.number(b, bits))
+
+    def _pointer_arithmetic(self, op: str, bits: int, a: Pointer, b: Result) -> Result | None:
+        """Keeps an address that was turned into an integer tied to its object."""
+        terms = self.terms
+        if isinstance(b, Pointer):
+            if op == "sub" and len(a.addresses) == len(b.addresses) == 1:
+                left, right = a.addresses[0], b.addresses[0]
+                if left.object is right.object:
+                    return terms.cast("trunc", 64, bits, terms.binary("sub", 64, left.offset, right.offset))
+            return None
+        amount = terms.cast("sext", bits, 64, self.number(b, bits))
+        if op in ("add", "sub"):
+            return self.moved(a, amount if op == "add" else terms.binary("sub", 64, 0, amount))
+        # Rounding down to an alignment, which an LDS array is taken to have itself.
+        if op == "and" and isinstance(amount, int) and amount >> 12 == ones(52):
+            return Pointer(tuple(replace(x, offset=terms.binary("and", 64, x.offset, amount)) for x in a.addresses))
+        return None
+
+    def flags(self, value: Result) -> int:
+        return flags_of(self.number(value, 64) if isinstance(value, Pointer) else value)

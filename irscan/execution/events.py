@@ -1,0 +1,192 @@
+"""What a trace is made of. Each event's guard says which threads perform it, and on which inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from irscan.execution.frames import Frame
+from irscan.ir.model import Block, Instruction
+from irscan.ir.module import Definition, Variable
+from irscan.symbolic.nodes import Guard, Number
+
+WORKGROUP, CLUSTER = -1, -3
+AccessKind = Literal["read", "write", "update"]
+
+
+@dataclass(eq=False)
+class MemoryObject:
+    """An LDS array, a buffer or a stack slot. `size` is None when only the launch knows it."""
+
+    space: str
+    name: str
+    size: int | None = None
+    variable: Variable | None = None
+    layout: dict[str, int] = field(default_factory=dict)
+    """For the launch's own data, the offsets of its fields."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """One place that a pointer may point at. `noalias_calls` are the noalias parameters that it is based on."""
+
+    when: Guard
+    object: MemoryObject
+    offset: Number
+    noalias_calls: tuple["NoaliasCall", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    addresses: tuple[Address, ...]
+
+
+@dataclass(eq=False)
+class Event:
+    instruction: Instruction
+    guard: Guard
+    index: int = field(default=0, init=False)
+    """The position in the trace."""
+    is_beyond: bool = field(default=False, init=False)
+    """Whether it stands for all the iterations of a loop after those that were run one by one."""
+
+
+@dataclass(eq=False)
+class MemoryEvent(Event):
+    """A load, store, atomic or copy on LDS or global memory. Its address is worked out on first use."""
+
+    frame: Frame
+    kind: AccessKind
+    space: str
+    size: int | None
+    resolve: Callable[["MemoryEvent"], list["Access"]]
+    stored: Callable[[], Number | None] | None = None
+    result: Callable[[], Number | None] | None = None
+    order: str = ""
+    """The atomic ordering; "" for a plain access."""
+    scope: str = "system"
+    is_volatile: bool = False
+    counter: str = ""
+    """For a copy that runs in the background, the counter that tells when it is done."""
+    is_per_wave: bool = False
+    """Whether the lanes of a wave must land next to each other, as in a direct-to-LDS load."""
+    is_transposed: bool = False
+
+    @cached_property
+    def accesses(self) -> list["Access"]:
+        return self.resolve(self)
+
+    @property
+    def writes(self) -> bool:
+        return self.kind != "read"
+
+    @property
+    def reads(self) -> bool:
+        return self.kind != "write"
+
+
+@dataclass(eq=False, slots=True)
+class Access:
+    """A memory event at one of its possible addresses: each thread in `guard` touches `size` bytes at `offset`."""
+
+    event: MemoryEvent
+    guard: Guard
+    object: MemoryObject
+    offset: Number
+    size: int
+    noalias_calls: tuple["NoaliasCall", ...] = ()
+
+
+@dataclass(eq=False)
+class Barrier(Event):
+    """A whole barrier or one half. `id` is a number, a named barrier's name, or None when it is not a constant."""
+
+    kind: Literal["barrier", "signal", "wait"]
+    id: int | str | None
+    threads: int | None = None
+    """How many threads take part, when not all do; 0 if that is not a constant."""
+    is_elected: bool = False
+    """Whether the hardware itself picks the one wave that signals."""
+
+
+@dataclass(eq=False)
+class WaveBarrier(Event):
+    pass
+
+
+@dataclass(eq=False)
+class Fence(Event):
+    order: str
+    scope: str
+    spaces: frozenset[str]
+
+    @property
+    def releases(self) -> bool:
+        return self.order != "acquire"
+
+    @property
+    def acquires(self) -> bool:
+        return self.order != "release"
+
+
+@dataclass(eq=False)
+class CompilerBarrier(Event):
+    """Volatile assembly, which the optimizer moves no access past."""
+
+
+@dataclass(eq=False)
+class Drain(Event):
+    """Waits until at most `leave` operations of a counter are in flight."""
+
+    counter: str
+    leave: int
+
+
+@dataclass(eq=False)
+class Commit(Event):
+    """Closes a group of background copies."""
+
+
+@dataclass(eq=False)
+class Call(Event):
+    """A call that was not inlined, or one that a path rule asks about."""
+
+    symbol: str
+    operand: Callable[[int], Number | None]
+    reads_global: bool = False
+    writes_global: bool = False
+    is_unknown: bool = False
+
+
+@dataclass(eq=False)
+class Divide(Event):
+    divisor: Callable[[], Number | None]
+
+
+@dataclass(eq=False)
+class Branch(Event):
+    """A branch that not all threads, or not all inputs, take the same way."""
+
+    edges: list[tuple[Block, Guard]]
+
+
+@dataclass(eq=False)
+class Exit(Event):
+    pass
+
+
+@dataclass(eq=False)
+class NoaliasCall(Event):
+    """One run of a function with a noalias parameter, from this event to the one at `end`."""
+
+    symbol: str
+    parameter: int
+    """The position among the function's IR parameters."""
+    function: Definition | None
+    pointer: Callable[[], Pointer] | None
+    end: int = -1
+
+
+@dataclass(eq=False)
+class ScopeStart(Event):
+    """Where the compiler inlined a function with a noalias parameter."""

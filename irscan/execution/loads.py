@@ -1,0 +1,236 @@
+"""The results of loads. Stack slots and constants are followed exactly; other memory is an unknown function."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from irscan.execution.algebra import UNMODELLED, Result
+from irscan.execution.events import Address, MemoryObject, Pointer
+from irscan.execution.frames import Frame
+from irscan.ir.model import Instruction, Value, constant_int
+from irscan.ir.types import Type
+from irscan.program.sites import Sites
+from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.nodes import BEYOND, DATA, Guard, Number, Term
+
+if TYPE_CHECKING:
+    from irscan.execution.values import Path, Values
+
+_MAX_SOURCES = 6
+_EVERYWHERE = (0, 1 << 64)
+_MAX_TABLE_ENTRIES = 64
+
+
+@dataclass(slots=True)
+class _Write:
+    """A store, copy or fill of a stack slot; without a frame, one whose effect is unknown."""
+
+    time: int
+    instruction: Instruction | None
+    frame: Frame | None
+    flags: int = UNMODELLED
+    extent: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Read:
+    of: Type
+    time: int
+    frame: Frame
+    guard: Guard
+
+
+class Memory:
+    def __init__(self, values: "Values", sites: Sites) -> None:
+        self._values = values
+        self._sites = sites
+        self._algebra = values.algebra
+        self._writes: dict[MemoryObject, list[_Write]] = {}
+        self._changes: list[int] = []
+
+    def record_write(self, slot: Instruction, instruction: Instruction, frame: Frame, is_understood: bool) -> None:
+        write = _Write(frame.time(instruction), instruction, frame if is_understood else None)
+        self._writes.setdefault(self._values.objects.of_slot(slot), []).append(write)
+
+    def forget(self, slot: Instruction, time: int) -> None:
+        """Notes that loop iterations which were not run may have written the slot."""
+        forgotten = _Write(time, None, None, UNMODELLED | BEYOND)
+        self._writes.setdefault(self._values.objects.of_slot(slot), []).append(forgotten)
+
+    def record_change(self, time: int) -> None:
+        """Notes a point after which shared or global memory may hold other values."""
+        self._changes.append(time)
+
+    def observed(self, instruction: Instruction, frame: Frame, path: "Path") -> Term:
+        """The result of an atomic, or of a call about which nothing is known."""
+        return self._values.terms.leaf((instruction, frame, path), instruction.type.at(path)[0].bits, UNMODELLED)
+
+    def load(self, load: Instruction, frame: Frame, path: "Path") -> Result:
+        of, offset = load.type.at(path)
+        pointer = self._algebra.moved(self._values.pointer(load.operands[0], frame), offset)
+        read = _Read(of, frame.time(load), frame, frame.guard(load))
+        options = [(each.when, self._algebra.coerce(self._at(each, read, load), of)) for each in pointer.addresses]
+        return self._algebra.merge(options, of.bits)
+
+    def _at(self, address: Address, read: _Read, reader: Instruction) -> Result:
+        target, offset, bits = address.object, address.offset, read.of.bits
+        if target.space == "private":
+            return self._from_slot(target, offset, read)
+        found: Result | None = None
+        if target.space == "launch":
+            found = self._values.builtins.launch_field(target, offset, read.of.size)
+        elif target.variable and (contents := target.variable.initializer):
+            found = self._from_constant(contents, offset, read)
+        if found is not None:
+            return found
+        is_racy = bool({"volatile", "atomic"}.intersection(reader.keywords))
+        may_change = target.space in ("lds", "global") and self._sites.may_be_written(reader)
+        version = read.time if is_racy else bisect_left(self._changes, read.time) if may_change else 0
+        label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
+        flags = DATA if target.space == "lds" or is_racy else 0
+        return self._values.terms.leaf((target, version), bits, flags, (offset,), label)
+
+    def _from_constant(self, contents: Value, offset: Number, read: _Read) -> Result | None:
+        if isinstance(offset, int):
+            return self._part(contents, read.frame, offset, read.of)
+        return self._from_table(
+            offset, contents.type.size, read, lambda at: self._part(contents, read.frame, at, read.of)
+        )
+
+    def _part(self, value: Value, frame: Frame, offset: int, wanted: Type) -> Result | None:
+        """The `wanted` bytes at `offset` within `value`, if they can be had from its scalars."""
+        if not 0 <= offset <= value.type.size - wanted.size:
+            return None
+        current, path, outer_offset = value.type, list[int](), offset
+        while (
+            current.members
+            and offset + wanted.size <= current.size
+            and (offset or current.size > wanted.size or not wanted.members)
+        ):
+            if current.kind == "struct":
+                path.append(bisect_left(current.offsets, offset + 1) - 1)
+            else:
+                path.append(offset // max(current.member(1)[1], 1))
+            current, start = current.member(path[-1])
+            offset -= start
+        if offset + wanted.size > current.size:
+            return self._in_halves(wanted, lambda half, at: self._part(value, frame, outer_offset + at, half))
+        whole = self._values.of(value, frame, tuple(path))
+        return self._values.bits_at(whole, current.size * 8, offset * 8, wanted.size * 8)
+
+    def _in_halves(self, wanted: Type, read: Callable[[Type, int], Result | None]) -> Result | None:
+        """Compilers copy neighbouring integers as one wider integer."""
+        if wanted.kind != "int" or wanted.bits not in (16, 32, 64):
+            return None
+        half, terms = Type("int", wanted.bits // 2), self._values.terms
+        parts = read(half, 0), read(half, half.size)
+        if parts[0] is None or parts[1] is None:
+            return None
+        low, high = (
+            terms.cast("zext", half.bits, wanted.bits, self._algebra.number(x, half.bits))
+            for x in parts
+            if x is not None
+        )
+        return terms.binary("or", wanted.bits, low, terms.binary("shl", wanted.bits, high, half.bits))
+
+    def _from_table(self, offset: Term, size: int, read: _Read, entry: Callable[[int], Result | None]) -> Result | None:
+        """A read at a variable offset, as a choice among the entries that it can pick."""
+        if offset.op == "select" and offset.choices:
+            arms = [entry(x) if isinstance(x, int) else self._from_table(x, size, read, entry) for x in offset.args[1:]]
+            if arms[0] is None or arms[1] is None:
+                return None
+            return self._algebra.choose(offset.args[0], read.of.bits, arms[0], arms[1])
+        if offset.op == "lanes":
+            places = sorted(set(offset.lanes.tolist()))
+        elif read.of.kind == "ptr":
+            places = list(range(0, min(size, (_MAX_TABLE_ENTRIES + 1) * read.of.size), read.of.size))
+        else:
+            return None
+        entries = [(at, entry(at)) for at in places] if len(places) <= _MAX_TABLE_ENTRIES else []
+        # Among the fields of an array of structs, a pointer can only be read from one that holds a pointer.
+        entries = [(at, found) for at, found in entries if isinstance(found, Pointer) or read.of.kind != "ptr"]
+        compare = self._values.terms.compare
+        options = [(compare("eq", 64, offset, at), found) for at, found in entries if found is not None]
+        return self._algebra.merge(options, read.of.bits) if options else None
+
+    def _from_slot(self, slot: MemoryObject, offset: Number, read: _Read) -> Result:
+        guards, writes = self._values.terms.guards, self._writes.get(slot, [])
+        if not isinstance(offset, int):
+            is_cheap = read.of.kind == "ptr" or (offset.op == "select" and offset.choices)
+            found = (
+                self._from_table(offset, slot.size or 0, read, lambda at: self._from_slot(slot, at, read))
+                if is_cheap
+                else None
+            )
+            return self._algebra.unknown(read.of.bits, UNMODELLED | offset.flags) if found is None else found
+        end = bisect_left(writes, read.time, key=lambda write: write.time)
+        options, uncovered = list[tuple[Guard, Result]](), read.guard
+        for position in range(end - 1, -1, -1):
+            write = writes[position]
+            start, stop = write.extent or self._locate(write, slot)
+            if start >= offset + read.of.size or offset >= stop:
+                continue
+            if write.frame is None or write.instruction is None or len(options) >= _MAX_SOURCES:
+                options.append((uncovered, self._algebra.unknown(read.of.bits, write.flags)))
+                break
+            reached = guards.both(uncovered, write.frame.guard(write.instruction))
+            if reached.may:
+                is_whole = start <= offset and offset + read.of.size <= stop
+                if is_whole:
+                    value = self._written(write.instruction, write.frame, offset - start, read)
+                else:
+                    value = self._in_halves(
+                        read.of, lambda of, at: self._from_slot(slot, offset + at, replace(read, of=of))
+                    )
+                options.append((reached, self._algebra.unknown(read.of.bits) if value is None else value))
+                uncovered = guards.without(uncovered, reached)
+                if not uncovered.may:
+                    break
+        if len(options) == 1:
+            return options[0][1]
+        options = [(guard, self._algebra.coerce(value, read.of)) for guard, value in options]
+        return self._algebra.merge(options, read.of.bits) if options else self._algebra.unknown(read.of.bits)
+
+    def _locate(self, write: _Write, slot: MemoryObject) -> tuple[int, int]:
+        """Works out which bytes of the slot a write may touch. Unless they are certain, it becomes an unknown one."""
+        write.extent = _EVERYWHERE
+        if write.instruction is None or write.frame is None:
+            return write.extent
+        values, instruction, is_store = self._values, write.instruction, write.instruction.opcode == "store"
+        addresses = values.pointer(instruction.operands[is_store], write.frame).addresses
+        size = instruction.operands[0].type.size if is_store else values.number(instruction.operands[2], write.frame)
+        starts = [address.offset for address in addresses if address.object is slot]
+        if not starts:
+            write.extent = 0, 0
+        elif isinstance(size, int) and all(isinstance(start, int) for start in starts):
+            known = [start for start in starts if isinstance(start, int)]
+            write.extent = min(known), max(known) + size
+        elif len(starts) == 1 and isinstance(size, int):
+            write.extent = _indexed_array(values, instruction.operands[is_store], write.frame, size) or _EVERYWHERE
+        if len(addresses) > 1 or not isinstance(size, int) or not isinstance(addresses[0].offset, int):
+            write.frame, write.flags = None, UNMODELLED | self._algebra.flags(addresses[0].offset)
+        return write.extent
+
+    def _written(self, write: Instruction, frame: Frame, offset: int, read: _Read) -> Result | None:
+        """What `write` put at `offset` from its own start, if that is known."""
+        values = self._values
+        if write.opcode == "store":
+            return self._part(write.operands[0], frame, offset, read.of)
+        if write.operands[1].type.kind == "ptr":
+            sources = self._algebra.moved(values.pointer(write.operands[1], frame), offset).addresses
+            then = _Read(read.of, frame.time(write), frame, frame.guard(write))
+            return self._at(sources[0], then, write) if len(sources) == 1 else None
+        byte = values.number(write.operands[1], frame)
+        return int.from_bytes(bytes([byte]) * read.of.size) & ones(read.of.bits) if isinstance(byte, int) else None
+
+
+def _indexed_array(values: "Values", pointer: Value, frame: Frame, size: int) -> tuple[int, int] | None:
+    """The bytes that an address with a variable index stays within, if its type shows the array."""
+    while isinstance(pointer, Instruction) and pointer.opcode in ("getelementptr", "addrspacecast"):
+        base = values.pointer(pointer.operands[0], frame).addresses
+        if len(base) == 1 and isinstance(start := base[0].offset, int):
+            is_bounded = pointer.element.members and constant_int(pointer.operands[1]) == 0
+            return (start, start + max(pointer.element.size, size)) if is_bounded else None
+        pointer = pointer.operands[0]
+    return None

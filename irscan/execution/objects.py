@@ -1,0 +1,84 @@
+"""The memory objects and arguments of one kernel."""
+
+from collections.abc import Iterable
+
+from irscan.core.errors import UnsupportedError
+from irscan.core.names import bare_name
+from irscan.execution.algebra import Algebra, Result
+from irscan.execution.events import MemoryObject
+from irscan.ir.model import Argument, Instruction
+from irscan.ir.module import Variable
+from irscan.ir.parser import unquote
+from irscan.ir.source import parameter_name
+from irscan.ir.types import LDS_SPACE
+from irscan.lowering.flat import FlatKernel
+from irscan.program.origin import Root
+
+# Sets of an array's bytes take a bit for each, and a length that wrapped around would exhaust the memory.
+_MAX_LDS_BYTES = 1 << 24
+
+
+def variable_name(variable: Variable) -> str:
+    """The name in the source. OpenCL spells a kernel's array `kernel.array`."""
+    symbol = unquote(variable.name)
+    return bare_name(symbol) if symbol.startswith("_Z") else symbol.partition(".")[2] or symbol
+
+
+class Objects:
+    def __init__(self, kernel: FlatKernel, algebra: Algebra) -> None:
+        self._kernel = kernel
+        self._algebra = algebra
+        self._objects: dict[object, MemoryObject] = {}
+        self._labels: dict[int, str] = {}
+
+    def of_symbol(self, name: str) -> MemoryObject:
+        if name not in self._objects:
+            variable = self._kernel.module.variables.get(name)
+            self._objects[name] = self._of_variable(variable) if variable else MemoryObject("global", name)
+        return self._objects[name]
+
+    def _of_variable(self, variable: Variable) -> MemoryObject:
+        name = variable_name(variable)
+        if variable.space != LDS_SPACE:
+            return MemoryObject("global", f"`{name}`", variable=variable)
+        if not variable.external and variable.type.size > _MAX_LDS_BYTES:
+            raise UnsupportedError(f"the LDS array `{name}` has {variable.type.size:,} bytes, far more than any GPU")
+        array = MemoryObject("lds", f"`{name}`", None if variable.external else variable.type.size, variable)
+        # Every `extern __shared__` declaration names the same bytes.
+        return self._objects.setdefault(LDS_SPACE, array) if variable.external else array
+
+    def of_slot(self, alloca: Instruction) -> MemoryObject:
+        if alloca not in self._objects:
+            self._objects[alloca] = MemoryObject("private", "a local array", alloca.element.size)
+        return self._objects[alloca]
+
+    def of_roots(self, roots: Iterable[Root]) -> list[MemoryObject]:
+        """The LDS arrays and stack slots among the roots of a pointer, in a fixed order."""
+        found = []
+        for root in sorted(roots, key=lambda each: each.name):
+            if isinstance(root, Variable) and root.space == LDS_SPACE:
+                found.append(self.of_symbol(root.name))
+            elif isinstance(root, Instruction) and root.opcode == "alloca":
+                found.append(self.of_slot(root))
+        return found
+
+    def launch_data(self, layout: dict[str, int]) -> MemoryObject:
+        return self._objects.setdefault(tuple(layout.items()), MemoryObject("launch", "launch data", layout=layout))
+
+    def _label(self, index: int) -> str:
+        if index not in self._labels:
+            definition = self._kernel.definition
+            name = parameter_name(definition, definition.arguments[index])
+            self._labels[index] = f"`{name}`" if name else f"argument {index + 1}"
+        return self._labels[index]
+
+    def argument(self, argument: Argument, path: tuple[int, ...]) -> Result:
+        of, offset = argument.type.at(path)
+        label = f"byte {offset} of {self._label(argument.index)}" if path else self._label(argument.index)
+        if of.kind != "ptr":
+            return self._algebra.coerce(self._algebra.terms.leaf((argument, path), of.bits, label=label), of)
+        if (argument, path) not in self._objects:
+            is_struct = not path and self._kernel.definition.arguments[argument.index].pointee is not None
+            space = "lds" if of.space == LDS_SPACE else "arguments" if is_struct else "global"
+            self._objects[argument, path] = MemoryObject(space, label)
+        return self._algebra.point_at(self._objects[argument, path])

@@ -1,0 +1,269 @@
+"""Computes the value of an instruction in one frame, and only when an address or a branch needs it."""
+
+from collections.abc import Sequence
+
+from irscan.execution.algebra import Algebra, Result
+from irscan.execution.builtins import Builtins
+from irscan.execution.events import Address, Pointer
+from irscan.execution.frames import Edge, Frame
+from irscan.execution.launch import Launch
+from irscan.execution.loads import Memory
+from irscan.execution.objects import Objects
+from irscan.execution.summary import later_value
+from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value, constant_int, is_undefined
+from irscan.ir.parser import BINARY, CASTS
+from irscan.ir.types import Type
+from irscan.program.cfg import Cfg
+from irscan.program.sites import Sites
+from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.nodes import DATA, Guard, Number
+from irscan.symbolic.terms import Terms
+
+Path = tuple[int, ...]
+"""Picks a member of a vector or struct; members are computed one by one."""
+
+_FLOAT_TESTS = {
+    "eq": ("eq", False, False),
+    "ne": ("eq", False, True),
+    "lt": ("lt", False, False),
+    "ge": ("lt", False, True),
+    "gt": ("lt", True, False),
+    "le": ("lt", True, True),
+}
+_RESIZES = ("zext", "sext", "trunc")
+_REINTERPRETATIONS = ("addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr")
+
+
+class Values:
+    def __init__(self, sites: Sites, launch: Launch, terms: Terms) -> None:
+        self.sites = sites
+        self.cfg: Cfg = sites.cfg
+        self.terms = terms
+        self.algebra = Algebra(terms)
+        self.objects = Objects(sites.kernel, self.algebra)
+        self.builtins = Builtins(self, sites, launch)
+        self.memory = Memory(self, sites)
+
+    def number(self, value: Value, frame: Frame) -> Number:
+        return self.algebra.number(self.of(value, frame), value.type.bits)
+
+    def condition(self, value: Value, frame: Frame) -> Guard:
+        return self.algebra.condition(self.of(value, frame))
+
+    def pointer(self, value: Value, frame: Frame) -> Pointer:
+        return self.algebra.pointer(self.of(value, frame), value.type)
+
+    def of(self, value: Value, frame: Frame, path: Path = ()) -> Result:
+        if not isinstance(value, Instruction):
+            return self._fixed(value, frame, path)
+        block = value.block
+        if block is None:
+            return self._compute(value, frame, path)
+        while block not in frame.loop.blocks:
+            assert frame.parent is not None
+            frame = frame.parent
+        key = (value, path) if path else value
+        result: Result | None = frame.values.get(key)
+        if result is None:
+            if block in frame.entered:
+                result = self._compute(value, frame, path)
+            else:
+                result = self._after_loop(value, frame, path)
+            frame.values[key] = result
+        return result
+
+    def _after_loop(self, value: Instruction, frame: Frame, path: Path) -> Result:
+        """The value that an inner loop left behind, which depends on the iteration in which each thread left."""
+        assert value.block is not None
+        home, of = self.cfg.loop_of[value.block], value.type.at(path)[0]
+        edges = frame.exits.get(frame.loop.child_holding(home), []) if home is not frame.loop else []
+        options = [(edge.guard, self.of(value, edge.frame, path)) for edge in edges if _has_run(value, edge.frame)]
+        return self.algebra.merge(options, of.bits) if options else self.algebra.coerce(0, of)
+
+    def _fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
+        if isinstance(value, GlobalRef):
+            return self.algebra.point_at(self.objects.of_symbol(value.name))
+        if isinstance(value, Argument):
+            return self.objects.argument(value, path)
+        of = value.type.at(path)[0] if path else value.type
+        if value.kind in ("aggregate", "splat"):
+            if path:
+                return self.of(value.members[path[0] if value.kind == "aggregate" else 0], frame, path[1:])
+            return self.algebra.function_of("aggregate", of.bits, [self.of(each, frame) for each in value.members])
+        if value.kind == "float" and value.text != "0.000000e+00":
+            return self.terms.leaf(value.text, of.bits)
+        number = value.number & ones(of.bits)
+        return number if of.kind == "int" and of.bits > 1 else self.algebra.coerce(number, of)
+
+    def _compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
+        algebra, opcode, operands = self.algebra, instruction.opcode, instruction.operands
+        of = instruction.type.at(path)[0] if path else instruction.type
+        result: Result | None = None
+        if opcode in BINARY and of.kind == "int":
+            op = "add" if "disjoint" in instruction.keywords else opcode
+            return algebra.binary(op, of.bits, self.of(operands[0], frame, path), self.of(operands[1], frame, path))
+        if opcode == "icmp" and of.kind == "int":
+            a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
+            return algebra.compare(instruction.keywords[-1], operands[0].type.at(path)[0].bits, a, b)
+        if opcode == "fcmp" and of.kind == "int" and instruction.keywords[-1][1:] in _FLOAT_TESTS:
+            # NaN is left aside, so that `x != 0` and `x == 0`, or `x < y` and `x >= y`, are opposites.
+            base, is_swapped, is_negated = _FLOAT_TESTS[instruction.keywords[-1][1:]]
+            sides = [self.of(operand, frame, path) for operand in operands][:: -1 if is_swapped else 1]
+            test = algebra.condition(algebra.function_of(("fcmp", base), 1, sides))
+            return self.terms.guards.negate(test) if is_negated else test
+        if opcode == "getelementptr" and of.kind == "ptr" and not path:
+            return algebra.moved(self.pointer(operands[0], frame), self._offset(instruction, frame))
+        if opcode == "phi":
+            assert instruction.block is not None
+            if frame.is_summary and instruction.block is frame.loop.header:
+                return later_value(self, instruction, frame, path)
+            return self.phi(instruction, frame.incoming[instruction.block], path)
+        if opcode in CASTS:
+            result = self._cast(instruction, frame, path, of)
+        elif opcode == "select" and (path or operands[0].type.kind == "int"):
+            result = self._select(instruction, frame, path, of)
+        elif opcode == "freeze":
+            result = self.of(operands[0], frame, path)
+        elif opcode == "alloca":
+            result = algebra.point_at(self.objects.of_slot(instruction))
+        elif opcode == "load":
+            result = self.memory.load(instruction, frame, path)
+        elif opcode == "call":
+            result = self.builtins.result(instruction, frame, path)
+        elif opcode in ("atomicrmw", "cmpxchg"):
+            result = self.memory.observed(instruction, frame, path)
+        else:
+            result = self._member(instruction, frame, path)
+        if result is None:
+            is_lanewise = instruction.type.kind == "vector" and opcode not in ("bitcast", "insertelement")
+            inner = [self.of(each, frame, path if is_lanewise and each.type.count else ()) for each in operands]
+            result = algebra.function_of((opcode, *instruction.keywords[-1:], path), of.bits, inner)
+        result = algebra.coerce(result, of)
+        if isinstance(result, Pointer) and opcode in ("load", "call", "inttoptr") and algebra.is_stray(result):
+            return self._by_origin(instruction, result)
+        return result
+
+    def _by_origin(self, instruction: Instruction, pointer: Pointer) -> Pointer:
+        """A pointer whose value was lost on the way may still point into any array that can flow there."""
+        algebra, roots = self.algebra, self.sites.origins.roots(instruction)
+        arrays = self.objects.of_roots(roots)
+        if not arrays:
+            return pointer
+        runs = {
+            marker: noalias_call for (marker, _), noalias_call in self.builtins.noalias_calls.items() if marker in roots
+        }
+        offset = algebra.function_of("lost offset", 64, [pointer], DATA)
+        which = algebra.function_of("lost array", 32, [pointer], DATA)
+        options = [
+            (
+                self.terms.compare("eq", 32, which, position),
+                Pointer((Address(algebra.guards.true, array, offset, tuple(runs.values())),)),
+            )
+            for position, array in enumerate(arrays)
+        ]
+        result = options.pop()[1]
+        for guard, option in options:
+            result = algebra.pointer(algebra.choose(guard, 64, option, result), instruction.type)
+        return result
+
+    def phi(self, phi: Instruction, edges: Sequence[Edge], path: Path) -> Result:
+        options = [(e.guard, self.of(phi.operands[phi.labels.index(e.source)], e.frame, path)) for e in edges]
+        # An undefined operand marks a path on which the value is never used.
+        if len(options) > 1:
+            is_defined = [not is_undefined(phi.operands[phi.labels.index(edge.source)]) for edge in edges]
+            options = [option for option, keep in zip(options, is_defined, strict=True) if keep] or options
+        return self.algebra.merge(options, phi.type.at(path)[0].bits)
+
+    def _select(self, select: Instruction, frame: Frame, path: Path, of: Type) -> Result:
+        test, then, otherwise = select.operands
+        condition = self.algebra.condition(self.of(test, frame, path if test.type.kind == "vector" else ()))
+        if not condition.flags and condition.is_known:
+            return self.of(then if condition.may else otherwise, frame, path)
+        return self.algebra.choose(condition, of.bits, self.of(then, frame, path), self.of(otherwise, frame, path))
+
+    def _offset(self, gep: Instruction, frame: Frame) -> Number:
+        terms, current, fixed = self.terms, gep.element, 0
+        varying: Number = 0
+        for position, index in enumerate(gep.operands[1:]):
+            known = constant_int(index)
+            if position and current.kind == "struct":
+                current, step = current.member(known or 0)
+                fixed += step
+                continue
+            current, stride = current.member(1) if position else (current, current.stride)
+            if known is not None:
+                fixed += known * stride
+            else:
+                wide = terms.cast("sext", index.type.bits, 64, self.number(index, frame))
+                varying = terms.binary("add", 64, varying, terms.binary("mul", 64, wide, stride))
+        return terms.binary("add", 64, varying, fixed & ones(64))
+
+    def _cast(self, cast: Instruction, frame: Frame, path: Path, of: Type) -> Result | None:
+        operand, opcode = cast.operands[0], cast.opcode
+        if opcode == "bitcast":
+            return self._bitcast(operand, frame, cast.type, path)
+        if of.kind == "vector" or opcode not in _RESIZES + _REINTERPRETATIONS:
+            return None
+        value, bits = self.of(operand, frame, path), operand.type.at(path)[0].bits
+        if opcode in _REINTERPRETATIONS or (isinstance(value, Pointer) and of.bits >= 32):
+            return value
+        if isinstance(value, Guard):
+            return self.terms.select(value, of.bits, ones(of.bits) if opcode == "sext" else 1, 0)
+        number = self.algebra.number(value, bits)
+        if of.bits == 1:
+            return self.terms.compare("ne", bits, self.terms.binary("and", bits, number, 1), 0)
+        return self.terms.cast(opcode, bits, of.bits, number)
+
+    def _bitcast(self, operand: Value, frame: Frame, to: Type, path: Path) -> Result | None:
+        source, (of, offset) = operand.type, to.at(path)
+        if source.kind != "vector":
+            return self.bits_at(self.of(operand, frame), source.bits, offset * 8, of.bits)
+        width, terms = source.members[0].bits, self.terms
+        if of.kind == "vector" or width % 8 or of.bits > 64:
+            return None
+        first, skipped = divmod(offset * 8, width)
+        if of.bits <= width:
+            return self.bits_at(self.of(operand, frame, (first,)), width, skipped, of.bits)
+        packed: Number = 0
+        for step in range(of.bits // width):
+            part = self.algebra.number(self.of(operand, frame, (first + step,)), width)
+            shifted = terms.binary("shl", of.bits, terms.cast("zext", width, of.bits, part), step * width)
+            packed = terms.binary("or", of.bits, packed, shifted)
+        return packed
+
+    def bits_at(self, value: Result, width: int, start: int, count: int) -> Result:
+        """`count` bits from bit `start` on of a value that is `width` bits wide."""
+        if count >= width:
+            return value
+        shifted = self.terms.binary("lshr", width, self.algebra.number(value, width), start)
+        return self.terms.cast("trunc", width, count, shifted)
+
+    def _member(self, instruction: Instruction, frame: Frame, path: Path) -> Result | None:
+        opcode, operands = instruction.opcode, instruction.operands
+        if opcode == "extractvalue":
+            return self.of(operands[0], frame, instruction.indices + path)
+        if opcode == "insertvalue" and path:
+            depth = len(instruction.indices)
+            if path[:depth] == instruction.indices:
+                return self.of(operands[1], frame, path[depth:])
+            return None if instruction.indices[: len(path)] == path else self.of(operands[0], frame, path)
+        if opcode == "extractelement" or (opcode == "insertelement" and path):
+            index = self.of(operands[-1], frame)
+            if not isinstance(index, int) or index >= operands[0].type.count:
+                return None
+            if opcode == "extractelement":
+                return self.of(operands[0], frame, (index,))
+            return self.of(operands[1], frame) if path == (index,) else self.of(operands[0], frame, path)
+        if opcode == "shufflevector" and path and isinstance(index := self.of(operands[2], frame, path), int):
+            side, position = divmod(index, operands[0].type.count)
+            return self.of(operands[side], frame, (position,))
+        if opcode == "shufflevector":
+            return self.algebra.function_of("shuffle", instruction.type.bits, [self.of(x, frame) for x in operands])
+        return None
+
+
+def _has_run(value: Instruction, frame: Frame) -> bool:
+    while value.block not in frame.loop.blocks:
+        assert frame.parent is not None
+        frame = frame.parent
+    return value.block in frame.entered or any(value.block in loop.blocks for loop in frame.exits)

@@ -1,0 +1,1 @@
+"""Turns a kernel and all that it calls into one function in SSA form."""

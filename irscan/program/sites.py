@@ -1,0 +1,211 @@
+"""The instructions of a flattened kernel that touch memory or synchronize, found without running it."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from irscan.ir.model import Block, Instruction, Value, constant_int
+from irscan.ir.module import Definition
+from irscan.lowering.flat import FlatKernel
+from irscan.lowering.skeleton import ASSUME, COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
+from irscan.patterns.model import Effect
+from irscan.program.calls import Calls
+from irscan.program.cfg import Cfg, Loop
+from irscan.program.origin import Origins, Root, is_restrict_marker, space_of
+
+MEMORY_OPCODES = frozenset(["load", "store", "atomicrmw", "cmpxchg"])
+MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH, ASSUME])
+_CALLEE = re.compile(r"@([\w.]+)\(")
+_SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "lds", "lds_unknown", "drain", "unknown"])
+
+
+def pointer_operands(instruction: Instruction) -> list[Value]:
+    """The addresses that an instruction accesses; for a call, those that it might."""
+    if instruction.opcode in MEMORY_OPCODES:
+        return [instruction.operands[instruction.opcode == "store"]]
+    if instruction.opcode != "call" or instruction.callee in MARKERS:
+        return []
+    return [operand for operand in instruction.operands if operand.type.kind == "ptr"]
+
+
+def written_operands(instruction: Instruction) -> list[Value]:
+    if instruction.opcode == "load":
+        return []
+    is_copy = instruction.opcode == "call" and instruction.callee.startswith(COPY_INTRINSICS)
+    return instruction.operands[:1] if is_copy else pointer_operands(instruction)
+
+
+class LoopFacts(NamedTuple):
+    is_cooperative: bool
+    divides: bool
+    slots: list[Instruction]
+    """The stack slots that it writes."""
+
+
+class Sites:
+    """`of_block` lists, per reachable block, the instructions that may give rise to an event."""
+
+    def __init__(self, kernel: FlatKernel, calls: Calls) -> None:
+        self.kernel = kernel
+        self.calls = calls
+        self.cfg = Cfg(kernel.function)
+        self._effects: dict[Instruction, tuple[Effect, ...]] = {}
+        self._pure_callees: dict[str, None] = {}
+        self._axes_read: dict[tuple[str, ...], set[int]] = {}
+        self._loop_facts: dict[Loop, LoopFacts] = {}
+        self.of_block: dict[Block, list[Instruction]] = {
+            block: [each for each in block.instructions if self._is_site(each)] for block in self.cfg.order
+        }
+        self.all = [site for sites in self.of_block.values() for site in sites]
+        self.origins = Origins(kernel, self.all)
+
+    def _is_site(self, instruction: Instruction) -> bool:
+        if instruction.opcode != "call":
+            return instruction.opcode in MEMORY_OPCODES or instruction.opcode == "fence"
+        # Most calls are arithmetic; their names tell, which spares parsing them.
+        named = _CALLEE.search(instruction.text)
+        if named and named[1].startswith("llvm.lifetime."):
+            return False
+        if named and named[1] == DIVISOR:
+            return not constant_int(instruction.operands[0])
+        function = self.kernel.function_named(named[1]) if named else None
+        if function is None or function.name.startswith(COPY_INTRINSICS) or not self.calls.is_pure(function):
+            return not (named and function is None and named[1].startswith("llvm.") and not _is_copy(named[1]))
+        self._pure_callees[named[1] if named else ""] = None
+        return "(ptr" in instruction.text or ", ptr" in instruction.text
+
+    def effects(self, call: Instruction) -> tuple[Effect, ...]:
+        if call not in self._effects:
+            is_own = call.callee in MARKERS or _is_copy(call.callee)
+            self._effects[call] = () if is_own else self.calls.effects_of_call(self.kernel, call)
+        return self._effects[call]
+
+    def symbol(self, call: Instruction) -> str:
+        function = self.kernel.function_named(call.callee)
+        return function.symbol if function else ""
+
+    def spaces(self, instruction: Instruction) -> set[str]:
+        return {space for pointer in pointer_operands(instruction) for space in self.origins.spaces(pointer)}
+
+    def is_cooperative(self, site: Instruction) -> bool:
+        """Whether it touches LDS or makes threads wait for each other."""
+        if site.opcode == "call" and any(effect.name in _SYNCHRONIZING for effect in self.effects(site)):
+            return True
+        return "lds" in self.spaces(site)
+
+    @cached_property
+    def uses_lds(self) -> bool:
+        return bool(self._effect_names & {"lds", "lds_unknown"}) or any("lds" in self.spaces(site) for site in self.all)
+
+    @cached_property
+    def _effect_names(self) -> set[str]:
+        return {effect.name for site in self.all if site.opcode == "call" for effect in self.effects(site)}
+
+    @property
+    def has_barrier(self) -> bool:
+        return not self._effect_names.isdisjoint(("barrier", "signal", "wait"))
+
+    @cached_property
+    def has_atomics(self) -> bool:
+        """Volatile accesses count, since older code builds its flags from them."""
+        racy = (
+            site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
+            for site in self.all
+        )
+        return "atomic" in self._effect_names or any(racy)
+
+    @property
+    def synchronizes(self) -> bool:
+        has_fence = not self._effect_names.isdisjoint(("fence", "wave_barrier"))
+        return self.has_barrier or self.has_atomics or has_fence or any(site.opcode == "fence" for site in self.all)
+
+    @cached_property
+    def markers(self) -> list[Instruction]:
+        return [site for site in self.all if is_restrict_marker(site)]
+
+    @property
+    def restrict_parameters(self) -> set[tuple[Definition, int]]:
+        numbers = {(constant_int(each.operands[1]) or 0, constant_int(each.operands[2]) or 0) for each in self.markers}
+        return {(self.kernel.module.by_number[function], index) for function, index in numbers}
+
+    @cached_property
+    def shared_roots(self) -> set[Root]:
+        """The arrays and buffers that some call may pass to two of its noalias parameters."""
+        seen, shared = set[tuple[object, Root]](), set[Root]()
+        for marker in self.markers:
+            call, roots = (marker.block, self.kernel.stack(marker)), self.origins.roots(marker.operands[0])
+            passed = {(call, root) for root in roots if space_of(root)}
+            shared |= {root for _, root in passed & seen}
+            seen |= passed
+        return shared
+
+    def watched_spaces(self, pointer: Value) -> list[str]:
+        """Accesses to the stack are events only where two noalias parameters may meet."""
+        spaces = self.origins.spaces(pointer)
+        if "private" in spaces and self.shared_roots.isdisjoint(self.origins.roots(pointer)):
+            spaces = spaces - {"private"}
+        return sorted(spaces)
+
+    @cached_property
+    def _written(self) -> set[Root]:
+        written = (pointer for site in self.all for pointer in written_operands(site))
+        return {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}
+
+    def may_be_written(self, reader: Instruction) -> bool:
+        """Whether the kernel itself writes the object that a load or copy reads."""
+        roots = self.origins.roots(reader.operands[reader.opcode == "call"])
+        # A pointer that is loaded twice, as from an argument struct, has two roots.
+        return not self._written.isdisjoint(roots) or (self._writes_loaded and any(map(_is_loaded, roots)))
+
+    @cached_property
+    def _writes_loaded(self) -> bool:
+        return any(map(_is_loaded, self._written))
+
+    def written_slots(self, site: Instruction) -> list[Instruction]:
+        roots = (root for pointer in written_operands(site) for root in self.origins.roots(pointer))
+        return [root for root in roots if isinstance(root, Instruction) and root.opcode == "alloca"]
+
+    def loop_facts(self, loop: Loop) -> LoopFacts:
+        if loop not in self._loop_facts:
+            sites = [site for block in loop.blocks for site in self.of_block[block]]
+            slots = {slot: None for site in sites for slot in self.written_slots(site)}
+            divides = any(site.opcode == "call" and site.callee == DIVISOR for site in sites)
+            self._loop_facts[loop] = LoopFacts(any(map(self.is_cooperative, sites)), divides, list(slots))
+        return self._loop_facts[loop]
+
+    @cached_property
+    def axes_used(self) -> int:
+        """How many dimensions the block has, as far as the thread ids that the kernel reads tell."""
+        return max(self.axes_read("thread_id", "global_id"), default=0) + 1
+
+    def axes_read(self, *kinds: str) -> set[int]:
+        """The axes for which the kernel asks for a value of one of the given kinds."""
+        if kinds not in self._axes_read:
+            effects = self._pure_effects
+            axes = {axis for callee, effect in effects if effect.name in kinds for axis in self._axes(effect, callee)}
+            self._axes_read[kinds] = axes & {0, 1, 2}
+        return self._axes_read[kinds]
+
+    @property
+    def multiplies_matrices(self) -> bool:
+        return any(effect.name == "matrix" for _, effect in self._pure_effects)
+
+    @cached_property
+    def _pure_effects(self) -> list[tuple[str, Effect]]:
+        functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
+        return [(callee, each) for callee, function in functions if function for each in self.calls.effects(function)]
+
+    def _axes(self, effect: Effect, callee: str) -> list[int]:
+        index = effect.operand("axis")
+        if index is None:
+            return [effect.number("axis", lambda _: None) or 0]
+        calls = (each for each in self.kernel.instructions() if each.opcode == "call" and f"@{callee}(" in each.text)
+        return [constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands)]
+
+
+def _is_loaded(root: Root) -> bool:
+    return isinstance(root, Instruction) and root.opcode == "load"
+
+
+def _is_copy(callee: str) -> bool:
+    return callee.startswith(COPY_INTRINSICS)

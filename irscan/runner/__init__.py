@@ -1,1 +1,0 @@
-"""Runs scans: guarded worker processes, their limits, and the cache of their results."""

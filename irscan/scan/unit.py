@@ -1,0 +1,73 @@
+"""One device module made ready for analysis: the way from IR text to the facts of its kernels."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from irscan.analysis.facts import KernelFacts
+from irscan.core.errors import IrscanError, UnsupportedError
+from irscan.core.options import ScanOptions
+from irscan.execution.launch import Declared, declared_size
+from irscan.inputs.targets import module_arch
+from irscan.ir.module import Definition, Module
+from irscan.lowering.flat import flatten_kernels
+from irscan.lowering.skeleton import Skeletons
+from irscan.patterns.library import load_patterns
+from irscan.patterns.target import Target
+from irscan.program.calls import Calls
+
+# Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
+_RECURSION_LIMIT = 200_000
+
+
+class Unit:
+    def __init__(self, text: str, options: ScanOptions) -> None:
+        self.module = module = Module(text)
+        self.options = options
+        if not (family := re.match(r"amdgcn|amdgpu|nvptx", module.triple)):
+            raise IrscanError(f"this is IR for {module.triple or 'no stated target'}, not for AMDGPU or NVPTX")
+        self.patterns = load_patterns(options.patterns)
+        self.target = Target(self.patterns, "nvptx" if family[0] == "nvptx" else "amdgpu", module_arch(text))
+        self.calls = Calls(self.target, self.patterns)
+        self.skeletons = Skeletons(module, self.calls)
+
+    @cached_property
+    def is_optimized(self) -> bool:
+        return any(kernel.is_optimized for kernel in self.module.kernels)
+
+    def declared(self, kernel: Definition) -> Declared:
+        return declared_size(kernel, self.options.block_sizes)
+
+    def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
+        """Flattens the kernels together; one that cannot be flattened does not stop the others."""
+        try:
+            flattened = flatten_kernels(kernels, self.skeletons)
+        except UnsupportedError as error:
+            if len(kernels) == 1:
+                yield kernels[0], error
+            else:
+                yield from self.facts(kernels[: len(kernels) // 2])
+                yield from self.facts(kernels[len(kernels) // 2 :])
+            return
+        while flattened:
+            # A kernel's facts are one web of cycles. Callers that have let go of them make this collection cheap.
+            gc.collect(0)
+            definition = flattened[0].definition
+            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition))
+
+
+@contextmanager
+def analysing() -> Iterator[None]:
+    """Sets the interpreter up for analysis: deep recursion, and garbage collection only between kernels."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()

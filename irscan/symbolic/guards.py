@@ -1,0 +1,175 @@
+"""Boolean algebra on guards. Equal conditions come out identical, so two branches on one test go together."""
+
+from collections.abc import Iterator
+
+from irscan.core.errors import UnsupportedError
+from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term
+
+_MAX_NODES = 400_000
+_MAX_PRECONDITIONS = 24
+
+Literal = tuple[Term, bool]
+
+
+class Guards:
+    """The guards of one block of `threads` threads.
+
+    The newest comparison is nearest the root, which makes entering a branch, and joining after it, constant time.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.everyone = ones(threads)
+        self._leaves: dict[int, Guard] = {}
+        self._nodes: dict[tuple[Term, Guard, Guard], Guard] = {}
+        self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
+        self._simplified: dict[tuple[Guard, Guard], Guard] = {}
+        self._lifted: dict[Guard, Guard] = {}
+        self._certain: dict[Guard, Guard] = {}
+        self._by_wave: dict[Guard, Guard] = {}
+        self.preconditions: list[Guard] = []
+        """What assertions and assumptions say of the inputs."""
+        self.true = self.of_threads(self.everyone)
+        self.false = self.of_threads(0)
+
+    def of_threads(self, threads: int) -> Guard:
+        leaf = self._leaves.get(threads)
+        if leaf is None:
+            leaf = self._leaves[threads] = Guard(threads, threads, 0 if threads in (0, self.everyone) else VARYING)
+        return leaf
+
+    def literal(self, comparison: Term) -> Guard:
+        return self._node(comparison, self.true, self.false)
+
+    def _node(self, atom: Term, high: Guard, low: Guard) -> Guard:
+        if high is low:
+            return high
+        node = self._nodes.get((atom, high, low))
+        if node is None:
+            if len(self._nodes) > _MAX_NODES:
+                raise UnsupportedError("its branch conditions are too intricate")
+            flags = atom.flags | high.flags | low.flags
+            node = Guard(high.may | low.may, high.must & low.must, flags, atom.serial, atom, high, low)
+            self._nodes[atom, high, low] = node
+        return node
+
+    def negate(self, guard: Guard) -> Guard:
+        if guard.negation is None:
+            if guard.atom is None:
+                guard.negation = self.of_threads(self.everyone ^ guard.may)
+            else:
+                guard.negation = self._node(guard.atom, self.negate(guard.high), self.negate(guard.low))
+            guard.negation.negation = guard
+        negation: Guard = guard.negation
+        return negation
+
+    def both(self, a: Guard, b: Guard) -> Guard:
+        if a is b or not a.may & ~b.must:
+            return a
+        if not b.may & ~a.must:
+            return b
+        if not a.may & b.may or a.negation is b:
+            return self.false
+        if a.rank < b.rank:
+            a, b = b, a
+        if a.atom is None:
+            return self.of_threads(a.may & b.may)
+        result = self._conjunctions.get((a, b))
+        if result is None:
+            high, low = (b.high, b.low) if b.rank == a.rank else (b, b)
+            result = self._conjunctions[a, b] = self._node(a.atom, self.both(a.high, high), self.both(a.low, low))
+        return result
+
+    def either(self, a: Guard, b: Guard) -> Guard:
+        if not a.may:
+            return b
+        return self.negate(self.both(self.negate(a), self.negate(b)))
+
+    def without(self, a: Guard, b: Guard) -> Guard:
+        return self.both(a, self.negate(b))
+
+    def choose(self, condition: Guard, then: Guard, otherwise: Guard) -> Guard:
+        return self.either(self.both(condition, then), self.without(otherwise, condition))
+
+    def simplify(self, guard: Guard, given: Guard) -> Guard:
+        """A guard, usually a smaller one, that agrees with `guard` wherever `given` holds."""
+        if guard is given or not given.may & ~guard.must:
+            return self.true
+        if not given.may & guard.may:
+            return self.false
+        if guard.atom is None:
+            return guard
+        result = self._simplified.get((guard, given))
+        if result is None:
+            if given.rank > guard.rank:
+                result = self.simplify(guard, self.either(given.high, given.low))
+            else:
+                high, low = (given.high, given.low) if given.rank == guard.rank else (given, given)
+                if not high.may:
+                    result = self.simplify(guard.low, low)
+                elif not low.may:
+                    result = self.simplify(guard.high, high)
+                else:
+                    result = self._node(guard.atom, self.simplify(guard.high, high), self.simplify(guard.low, low))
+            self._simplified[guard, given] = result
+        return result
+
+    def someone(self, guard: Guard) -> Guard:
+        """Holds for the whole block on every input on which `guard` may hold for any thread."""
+        if not guard.flags & VARYING:
+            return guard
+        if guard.must:
+            return self.true
+        if guard not in self._lifted:
+            high, low = self.someone(guard.high), self.someone(guard.low)
+            varies = guard.atom.flags & VARYING
+            self._lifted[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
+        return self._lifted[guard]
+
+    def require(self, condition: Guard) -> None:
+        """Notes that only inputs on which `condition` holds are valid."""
+        is_about_inputs = not condition.flags & (VARYING | DATA | BEYOND) and condition is not self.true
+        if is_about_inputs and condition not in self.preconditions and len(self.preconditions) < _MAX_PRECONDITIONS:
+            self.preconditions.append(condition)
+
+    def whole_waves(self, guard: Guard, wave: int) -> Guard:
+        """Like `someone`, for each wave by itself."""
+        if not guard.flags & VARYING:
+            return guard
+        if guard not in self._by_wave:
+            if guard.is_known:
+                waves = (ones(wave) << first & self.everyone for first in range(0, self.threads, wave))
+                self._by_wave[guard] = self.of_threads(sum(each for each in waves if each & guard.may))
+            else:
+                high, low = self.whole_waves(guard.high, wave), self.whole_waves(guard.low, wave)
+                varies = guard.atom.flags & VARYING
+                self._by_wave[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
+        return self._by_wave[guard]
+
+    def treats_alike(self, guard: Guard) -> bool:
+        """Whether all the threads that it ever admits are admitted on the same inputs."""
+        return guard.is_known or guard is self.both(self.someone(guard), self.of_threads(guard.may))
+
+    @property
+    def size(self) -> int:
+        return len(self._nodes)
+
+    def certain(self, guard: Guard) -> Guard:
+        """The part of `guard` that holds whatever happens in loop iterations that were not run."""
+        if not guard.flags & BEYOND:
+            return guard
+        if guard not in self._certain:
+            high, low = self.certain(guard.high), self.certain(guard.low)
+            unknown = guard.atom.flags & BEYOND
+            self._certain[guard] = self.both(high, low) if unknown else self._node(guard.atom, high, low)
+        return self._certain[guard]
+
+    def paths(self, guard: Guard, thread: int) -> Iterator[tuple[Literal, ...]]:
+        """Each way in which `guard` can hold for `thread`, oldest comparison first."""
+        if guard.must >> thread & 1:
+            yield ()
+        elif guard.may >> thread & 1:
+            for outcome, rest in ((True, guard.high), (False, guard.low)):
+                for path in self.paths(rest, thread):
+                    yield (*path, (guard.atom, outcome))

@@ -1,0 +1,76 @@
+"""Bounds on a term's value that hold for every input, such as those that a mask or a remainder gives."""
+
+import math
+from collections.abc import Mapping
+
+from irscan.symbolic.arithmetic import signed, signed_lanes
+from irscan.symbolic.nodes import Number, Term
+
+Range = tuple[float, float]
+UNBOUNDED: Range = (-math.inf, math.inf)
+_MAX_DEPTH = 8
+_NARROW_BITS = 16
+
+
+def sum_range(factors: Mapping[Term, int]) -> Range:
+    """Bounds on a sum of multiples of unknowns."""
+    ends = [sorted(factor * end for end in value_range(term)) for term, factor in factors.items()]
+    return sum(low for low, _ in ends), sum(high for _, high in ends)
+
+
+def value_range(value: Number, bits: int = 64, depth: int = _MAX_DEPTH) -> Range:
+    """The least and the greatest value, read as signed; a narrow value may be read either way."""
+    if isinstance(value, int):
+        return signed(value, bits), signed(value, bits)
+    low, high = _signed_range(value, bits, depth)
+    if value.bits <= _NARROW_BITS and low < 0:
+        return -(1 << value.bits - 1), (1 << value.bits) - 1
+    return low, high
+
+
+def _signed_range(value: Number, bits: int, depth: int) -> Range:
+    if isinstance(value, int):
+        return signed(value, bits), signed(value, bits)
+    if value.op == "lanes":
+        lanes = signed_lanes(value.lanes, value.bits)
+        return int(lanes.min()), int(lanes.max())
+    if not depth or value.op == "leaf":
+        return UNBOUNDED
+    operands = value.args[1:] if value.op == "select" else value.args
+    low, high = _apply(value.op, [_signed_range(each, value.bits, depth - 1) for each in operands], operands[0])
+    limit = 1 << value.bits - 1
+    return (low, high) if -limit <= low and high < limit else UNBOUNDED
+
+
+def _apply(op: str, ranges: list[Range], first: Number) -> Range:
+    (a_low, a_high), (b_low, b_high) = ranges[0], ranges[-1]
+    if op == "zext" and a_low < 0 and not isinstance(first, int):
+        return 0, (1 << first.bits) - 1
+    if op in ("zext", "sext", "trunc"):
+        return a_low, a_high
+    if op == "select":
+        return min(a_low, b_low), max(a_high, b_high)
+    if op in ("smin", "smax"):
+        pick = min if op == "smin" else max
+        return pick(a_low, b_low), pick(a_high, b_high)
+    if op in ("and", "umin") and max(a_low, b_low) >= 0:
+        return 0, min(high for low, high in ranges if low >= 0)
+    if op in ("urem", "srem") and b_low > 0:
+        # As elsewhere, a signed remainder in an address is taken to be one of a non-negative number.
+        return 0, b_high - 1
+    if op in ("add", "sub"):
+        return (a_low + b_low, a_high + b_high) if op == "add" else (a_low - b_high, a_high - b_low)
+    if min(a_low, b_low) < 0 or math.inf in (a_high, b_high):
+        return UNBOUNDED
+    match op:
+        case "mul":
+            return a_low * b_low, a_high * b_high
+        case "shl" if b_high < 64:
+            return int(a_low) << int(b_low), int(a_high) << int(b_high)
+        case "lshr" | "ashr":
+            return 0, int(a_high) >> min(int(b_low), 64)
+        case "udiv" | "sdiv":
+            return 0, a_high // max(b_low, 1)
+        case "or" | "xor":
+            return 0, (1 << int(max(a_high, b_high)).bit_length()) - 1
+    return UNBOUNDED

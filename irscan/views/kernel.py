@@ -1,0 +1,56 @@
+"""Puts the views of one kernel together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from irscan.analysis.facts import KernelFacts
+from irscan.core.findings import Finding
+from irscan.execution.events import Access
+from irscan.views.context import ViewContext
+from irscan.views.lanes import LaneMaps, chosen_access
+from irscan.views.listing import listing
+from irscan.views.marks import marked_graph
+from irscan.views.model import KernelView, Mark
+from irscan.views.noalias import noalias_parameters
+from irscan.views.timeline import lds_map, timeline
+
+_MAX_LANE_MAPS = 48
+
+
+def kernel_view(
+    facts: KernelFacts, path: str, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
+) -> KernelView:
+    """A brief view has no IR, and lane maps only for its findings. `access` asks for that one lane map alone."""
+    context = ViewContext(facts, path)
+    graph, marks = marked_graph(context, findings)
+    mapped = [chosen_access(context, access)] if access else _telling_accesses(context, marks, is_brief)
+    return KernelView(
+        symbol=facts.kernel.definition.symbol,
+        location=replace(facts.places.definition, ir=""),
+        target=facts.target.name,
+        block=facts.launch.text,
+        block_basis=facts.launch.basis,
+        wave=facts.launch.wave,
+        bank_count=facts.target.banks,
+        lds_bytes=facts.lds_bytes,
+        arrays=lds_map(context),
+        phases=timeline(context),
+        accesses=context.rows(),
+        noalias=noalias_parameters(context),
+        lanes=list(map(LaneMaps(context), mapped)),
+        graph=graph,
+        marks=marks,
+        ir=[] if is_brief else listing(context),
+    )
+
+
+def _telling_accesses(context: ViewContext, marks: list[Mark], is_brief: bool) -> list[Access]:
+    """The worst run of each access that a finding is about; then of each source line; then of the others."""
+    worst = {number: max(runs, key=context.degree) for number, runs in context.runs.items()}
+    chosen = [worst[mark.access] for mark in marks if mark.access]
+    if not is_brief:
+        lines: dict[object, Access] = {}
+        for access in sorted(worst.values(), key=context.degree, reverse=True):
+            lines.setdefault((context.place_in_phase(access.event), access.event.kind, access.object), access)
+        chosen += [*lines.values(), *worst.values()]
+    return sorted(list(dict.fromkeys(chosen))[:_MAX_LANE_MAPS], key=context.number.__getitem__)

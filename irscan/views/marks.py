@@ -1,0 +1,96 @@
+"""Finds the places of a kernel's findings among its instructions, so that pictures can mark them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from irscan.analysis.control.routes import route_through, witness_route
+from irscan.core.findings import Finding, Location
+from irscan.execution.events import Barrier, MemoryEvent, NoaliasCall
+from irscan.ir.model import Instruction
+from irscan.ir.source import Place
+from irscan.views.context import ViewContext
+from irscan.views.graph import FoldedGraph
+from irscan.views.model import Excerpt, Graph, Mark
+
+_CONTEXT_LINES = 2
+_MAX_IR_LENGTH = 240
+
+
+def places_of(finding: Finding) -> list[Location]:
+    return [finding.location, *(each.location for each in (*finding.related, *finding.path))]
+
+
+def marked_graph(context: ViewContext, findings: Sequence[Finding]) -> tuple[Graph, list[Mark]]:
+    """`findings` must come from these very facts."""
+    index = _Index(context) if findings else None
+    located = [[index.instruction(place) for place in places_of(finding)] for finding in findings if index]
+    folded = FoldedGraph(context, {each for listed in located for each in listed if each})
+    marks = [index.mark(finding, found, folded) for finding, found in zip(findings, located, strict=True) if index]
+    return folded.graph, marks
+
+
+class _Index:
+    """Instructions can have equal locations, but `Places.of` gives each its own object, so identity is asked first."""
+
+    def __init__(self, context: ViewContext) -> None:
+        self._context = context
+        facts = context.facts
+        self._instructions: dict[object, Instruction] = {}
+        self._places: dict[Location, Place] = {}
+        # Where only equality is left to go by, an access or a barrier is likelier meant than a fence beside it.
+        events = sorted(facts.trace.events, key=lambda event: not isinstance(event, Barrier | MemoryEvent))
+        seen: set[Place] = set()
+        for instruction, event in {event.instruction: event for event in events}.items():
+            stack = facts.kernel.stack(instruction)
+            if isinstance(event, NoaliasCall):
+                stack += (Place(event.function, 0),) if event.function else ()
+            else:
+                location = facts.places.of(instruction)
+                self._instructions.setdefault(id(location), instruction)
+                self._instructions.setdefault(replace(location, ir=""), instruction)
+            for place in set(stack) - seen:
+                seen.add(place)
+                self._places |= dict.fromkeys(place.frames, place)
+        self._places.setdefault(facts.places.definition, Place(facts.kernel.definition, 0))
+        self._memory = {event.instruction for event in events if isinstance(event, MemoryEvent)}
+
+    def instruction(self, location: Location) -> Instruction | None:
+        return self._instructions.get(id(location)) or self._instructions.get(replace(location, ir=""))
+
+    def mark(self, finding: Finding, found: list[Instruction | None], folded: FoldedGraph) -> Mark:
+        context = self._context
+        rows = [folded.row_of.get(each) if each else None for each in found]
+        excerpts = [self._excerpt(place, each) for place, each in zip(places_of(finding), found, strict=True)]
+        mark = Mark(list(finding.site), finding.message, rows, excerpts, [], "none")
+        stops = [each for each in found[1 : 1 + len(finding.related)] if each]
+        accesses = [position for position, each in enumerate(stops) if each in self._memory]
+        if finding.path:
+            mark.route, mark.edges = "witness", folded.edges_on(witness_route(context.facts, finding.path))
+        elif "threads" in finding.details and len(accesses) > 1:
+            route = route_through(context.facts, stops[accesses[0] : accesses[1] + 1])
+            mark.route, mark.edges = "between", folded.edges_on(route)
+        if "degree" in finding.details:
+            here = (runs for runs in context.runs.values() if runs[0].event.instruction is found[0])
+            worst = max((access for runs in here for access in runs), key=context.degree, default=None)
+            mark.access = context.number[worst] if worst else None
+        return mark
+
+    def _excerpt(self, location: Location, instruction: Instruction | None) -> Excerpt | None:
+        place = self._places.get(location)
+        if place is None and instruction:
+            place = self._places.get(self._context.facts.places.of(instruction))
+        if place is None:
+            return None
+
+        def code(lines: list[str]) -> list[str]:
+            return [line for line in lines if line.strip() and "#dbg_" not in line and "@llvm.dbg." not in line]
+
+        lines, reach = place.function.lines, 8 * _CONTEXT_LINES
+        before = code(lines[max(place.line - reach, 0) : place.line])[-_CONTEXT_LINES:]
+        shown = [*before, place.text, *code(lines[place.line + 1 : place.line + reach])[:_CONTEXT_LINES]]
+        return Excerpt([_clipped(self._context.readable(line)) for line in shown], len(before))
+
+
+def _clipped(line: str) -> str:
+    line = line.partition("   ; preds")[0].rstrip()
+    return line if len(line) <= _MAX_IR_LENGTH else line[: _MAX_IR_LENGTH - 3] + "..."

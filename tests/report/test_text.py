@@ -1,0 +1,164 @@
+import io
+import re
+import subprocess
+import sys
+
+import pytest
+from reports import SOURCE, finding, full_report, rendered
+
+from irscan.core.errors import IrscanError
+from irscan.core.findings import InputResult, Report, Undecided
+from irscan.views.render import FORMATS, render
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture(autouse=True)
+def source(project, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    (project / "sum.hip").write_text(SOURCE)
+    return project / "sum.hip"
+
+
+def test_whole_report():
+    assert rendered(full_report()) == (
+        """\
+sum.hip:2:5: note: 32 lanes share a bank [bank-conflict]
+      2 |     part[t] = v;
+        |     ^
+  function: sum
+  seen in: 1 kernel in a.bc
+
+sum.hip:5:16: warning: threads 0 and 64 race [lds-race]
+      5 |         return part[t + 1];
+        |                ^
+  sum.hip:2:13: the other access
+      2 |     part[t] = v;
+        |             ^
+  path: from the kernel's entry
+    1. sum.hip:4:9: this branch is taken
+      4 |     if (t < 64)
+  function: sum
+  assumes: blocks have 256 threads
+  remedy: add a barrier
+  seen in: 2 kernels in 2 inputs (a.bc, b.bc)
+
+b.bc: error: part is restrict [noalias-lds]
+     IR | %7 = load float, ptr %6
+  function: sum
+  seen in: 1 kernel in b.bc
+
+b.bc: warning: 1 of 3 kernels not checked
+c.bc: error: truncated bitcode
+not checked: it calls through a pointer (1 kernel)
+undecided: lds-race: the address depends on loaded data (2 cases in 1 kernel), first at sum.hip:2:5
+notice: the baseline accepts 1 finding
+notice: b.bc holds optimized IR, which can hide __restrict__ on LDS. Only front-end IR can rule that out: compile with \
+`--cuda-device-only -emit-llvm -c -gline-tables-only -Xclang -disable-llvm-passes`, or run `irscan check -p BUILD_DIR`.
+irscan: 1 error, 1 warning, 1 note; checked 4 of 5 kernels in 2 inputs; 1 input could not be checked; \
+99% of LDS accesses decided (299 of 300)
+"""
+    )
+
+
+def test_a_terminal_gets_the_same_text_in_colour():
+    report = full_report()
+    report.findings.append(finding(message="[bold red]x[/] :smile: " + "long " * 50))
+    terminal = Terminal()
+    render(report, "text", terminal)
+    assert "\x1b[1;31merror" in terminal.getvalue()
+    assert re.sub(r"\x1b\[[0-9;]*m", "", terminal.getvalue()) == rendered(report)
+
+
+def test_piped_output_does_not_import_rich():
+    program = (
+        "import sys, irscan.project, irscan.views.render as r, irscan.core.findings as f;"
+        "r.render(f.Report([f.Finding('r', 'error', 'f', 'm', f.Location('sum.hip', 1, 1))]), 'text', sys.stdout);"
+        "sys.exit('rich' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "__device__ float sum" in done.stdout
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_control_characters_and_odd_names_are_escaped_for_any_encoding(format, source):
+    source.write_bytes(b"\n" * 4 + b"\x1b[2J caf\xe9\x00\n")
+    odd = "\x1b]0;x\x07 \u00e9 \udcff \u202e"
+    report = Report(
+        [finding(message=odd, function=odd), finding(file=odd)], [InputResult(odd, "error", error=odd)], [odd]
+    )
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    render(report, format, stream)
+    stream.flush()
+    assert re.fullmatch(rb"[ -~\n]+", stream.buffer.getvalue())
+
+
+@pytest.mark.parametrize("prefix, newline", [(b"", b"\r\n"), (b"", b"\r"), (b"\xef\xbb\xbf", b"\n")])
+def test_line_ends_and_bom_do_not_change_excerpts(source, prefix, newline):
+    clean = rendered(Report([finding(), finding(1, 18)]))
+    source.write_bytes(prefix + SOURCE.encode().replace(b"\n", newline))
+    column = 18 + len(prefix)
+    assert rendered(Report([finding(), finding(1, column)])).replace(f":1:{column}:", ":1:18:") == clean
+
+
+@pytest.mark.parametrize("before, cells", [("\t", 4), ("a\t", 4), ("/*é*/", 5), ("/*日本*/", 8), ("\f", 4)])
+def test_the_caret_counts_screen_cells_where_the_compiler_counts_bytes(source, before, cells):
+    source.write_text(f"{before}x = 1;", encoding="utf-8")
+    caret = rendered(Report([finding(1, len(before.encode()) + 1)])).splitlines()[2]
+    assert caret == "        | " + " " * cells + "^"
+
+
+def test_a_long_line_is_cut_around_the_caret(source):
+    source.write_text("a" * 5000 + "X" + "b" * 5000)
+    _, text, caret, *_ = rendered(Report([finding(1, 5001)])).splitlines()
+    assert len(text) < 160
+    assert text[caret.index("^")] == "X"
+
+
+@pytest.mark.parametrize(
+    "where", [{"file": "gone.hip"}, {"file": "."}, {"file": "x" * 5000}, {"line": 99}, {"line": 0}]
+)
+def test_ir_stands_in_for_a_missing_source_line(where):
+    assert rendered(Report([finding(**where)])).splitlines()[1] == "     IR | %7 = load float, ptr %6"
+
+
+def test_a_changed_source_is_not_quoted():
+    text = rendered(Report([finding(details={"source_md5": "0" * 32})]))
+    assert "has changed since it was compiled" in text
+    assert "return part" not in text
+
+
+def test_a_relative_source_is_found_from_the_input(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = rendered(Report([finding(input="project/out/a.bc")]))
+    assert text.startswith("project/sum.hip:5:16: error")
+    assert "return part[t + 1];" in text
+
+
+def test_one_notice_for_many_optimized_inputs():
+    text = rendered(Report(inputs=[InputResult(f"{n}.bc", kernels=1, optimized=True) for n in range(50)]))
+    assert text.count("optimized IR") == 1
+    assert "0.bc, 1.bc, 2.bc and 47 more hold" in text
+
+
+def test_every_undecided_case_is_counted_even_if_not_listed():
+    undecided = [Undecided("lds-race", f"reason {n}", 2) for n in range(11)]
+    text = rendered(Report(inputs=[InputResult(name, undecided=undecided) for name in "ab"]))
+    assert text.count("(4 cases)") == 8
+    assert "undecided: 12 more cases" in text
+
+
+def test_a_clean_scan_is_one_line():
+    report = Report(inputs=[InputResult("a.bc", kernels=1, lds_accesses=4, lds_accesses_decided=4)])
+    assert (
+        rendered(report) == "irscan: no findings; checked 1 kernel in 1 input; 100% of LDS accesses decided (4 of 4)\n"
+    )
+
+
+def test_unknown_format():
+    with pytest.raises(IrscanError, match="unknown format 'xml'; choose from text"):
+        rendered(Report(), "xml")

@@ -1,0 +1,37 @@
+"""Every kernel of a module is checked."""
+
+from scanning import only, scan_source
+
+
+def test_tiny_loops_in_deeply_nested_helpers_leave_addresses_known(tmp_path):
+    source = """
+    struct Index {
+        int at[3];
+        __device__ Index(const int* from, const int* to) { for (int* p = at; from != to;) *p++ = *from++; }
+    };
+    template <int N> __device__ int deep(int t) { if constexpr (N == 0) return t; else return deep<N - 1>(t); }
+    __device__ int pick(int i) {
+        const int order[2] = {2, 0};
+        long both;
+        __builtin_memcpy(&both, order, 8);
+        return i ? both >> 32 : both;
+    }
+    __global__ void BLOCK(128) kernel(int* out) {
+        __shared__ int cell[128];
+        const int parts[3] = {0, 0, deep<30>(threadIdx.x)};
+        const Index index(parts, parts + 3);
+        cell[index.at[pick(0)]] = threadIdx.x;
+        out[threadIdx.x] = cell[127 - index.at[pick(0)]];
+    }"""
+    assert only(scan_source(tmp_path, source).findings).rule == "lds-race"
+
+
+def test_an_overload_is_not_cleared_by_its_namesakes_finding(tmp_path):
+    source = """
+    __device__ int swap(int* __restrict__ cell) { cell[threadIdx.x] = threadIdx.x; __syncthreads(); return *cell; }
+    __device__ int swap(long* __restrict__ cell) { cell[threadIdx.x] = threadIdx.x; __syncthreads(); return *cell; }
+    template <class T> __global__ void kernel(int* out) { __shared__ T cell[256]; out[threadIdx.x] = swap(cell); }
+    template __global__ void kernel<int>(int*);
+    template __global__ void kernel<long>(int*);"""
+    report = scan_source(tmp_path, source, select="noalias-lds", effort=0)
+    assert [finding.location.line for finding in report.findings] == [1, 2]

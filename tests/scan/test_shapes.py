@@ -1,0 +1,92 @@
+"""How the block shape that a kernel is judged under is chosen, and what it does to a finding."""
+
+import pytest
+from scanning import alarms, only, scan_case, scan_source
+
+RACE = """
+__global__ void {attribute} mirror(const float* in, float* out) {{
+    __shared__ float line[256];
+    line[threadIdx.x] = in[threadIdx.x];
+    out[threadIdx.x] = line[255 - threadIdx.x];
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("attribute", "sizes", "severity"),
+    [
+        ("BLOCK(256)", (), "error"),
+        ("__launch_bounds__(256)", (), "warning"),
+        ("", (), "warning"),
+        ("", (("mirr*", (256, 1, 1)),), "error"),
+    ],
+)
+def test_a_race_on_an_assumed_block_size_is_a_warning(attribute, sizes, severity, tmp_path):
+    finding = only(scan_source(tmp_path, RACE.format(attribute=attribute), block_sizes=sizes).findings)
+    assert (finding.severity, bool(finding.assumptions), finding.location.line) == (severity, severity == "warning", 4)
+    writer, reader = finding.details["threads"]
+    assert (writer + reader, finding.details["bytes"]) == (255, [4 * writer, 4 * writer + 3])
+    assert "before line 4" in finding.remedy
+
+
+def test_the_shape_of_a_block_is_guessed_from_its_arrays(tmp_path):
+    source = """
+    __global__ void __launch_bounds__(64) turn(float* data) {
+        __shared__ float tile[16][4];
+        tile[threadIdx.y][threadIdx.x] = data[threadIdx.y * 4 + threadIdx.x];
+        __syncthreads();
+        data[threadIdx.y * 4 + threadIdx.x] = tile[15 - threadIdx.y][3 - threadIdx.x];
+    }"""
+    report = scan_source(tmp_path, source)
+    assert (report.findings, report.inputs[0].undecided) == ([], [])
+
+
+ROW_SUM = """
+__global__ void kernel(const float* in, float* out) {
+    __shared__ float row[128];
+    row[threadIdx.x] = in[threadIdx.y * 128 + threadIdx.x];
+    __syncthreads();
+    out[threadIdx.x] = row[threadIdx.x ^ 1];
+}"""
+
+
+def test_stores_that_collide_under_a_guessed_shape_of_several_axes_are_undecided(tmp_path):
+    report = scan_source(tmp_path, ROW_SUM, select="lds-race")
+    assert report.findings == []
+    assert "--block-size" in only(report.inputs[0].undecided).reason
+
+
+@pytest.mark.parametrize(("shape", "severities"), [((128, 1, 1), []), ((128, 2, 1), ["error"])])
+def test_a_given_shape_settles_the_collision(shape, severities, tmp_path):
+    report = scan_source(tmp_path, ROW_SUM, select="lds-race", block_sizes=(("*", shape),))
+    assert ([each.severity for each in report.findings], report.inputs[0].undecided) == (severities, [])
+
+
+def test_stores_that_collide_in_every_shape_of_the_stated_size_are_a_warning(tmp_path):
+    source = ROW_SUM.replace("void", "void BLOCK(256)")
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).severity == "warning"
+
+
+def test_stores_that_collide_within_a_row_do_not_speak_against_the_shape(tmp_path):
+    source = """
+    __global__ void kernel(const float* in, float* out) {
+        __shared__ float last[32];
+        last[threadIdx.y] = in[threadIdx.y * 32 + threadIdx.x];
+        __syncthreads();
+        *out = last[0];
+    }"""
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).severity == "warning"
+
+
+def test_a_test_for_the_edge_of_the_image_does_not_excuse_a_shape_larger_than_the_tile(tmp_path):
+    source = """
+    __global__ void kernel(const float* in, float* out, unsigned width) {
+        __shared__ float tile[8][8];
+        if (threadIdx.x < width) tile[threadIdx.y][threadIdx.x] = in[threadIdx.y * width + threadIdx.x];
+        if (threadIdx.x < width) out[threadIdx.y * width + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
+    }"""
+    assert only(scan_source(tmp_path, source, select="lds-race").findings).details["block_size"] == [8, 8, 1]
+
+
+def test_a_shape_that_assertions_single_out_is_named_as_such(tmp_path):
+    finding = only(alarms(scan_case(tmp_path, "race_plane_3d")))
+    assert "8x8x4 threads per block (which its assertions allow" in only(finding.assumptions)
