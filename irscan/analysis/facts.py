@@ -22,14 +22,17 @@ from irscan.symbolic.nodes import Guard
 
 _Fact = TypeVar("_Fact")
 _SHAPE_SEARCH_WORK = 30_000
+# The hardest search, in percent of the default. It has a limit so that every scan ends.
+_MAX_EFFORT = 10_000
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
 class KernelFacts:
-    def __init__(self, kernel: FlatKernel, calls: Calls, declared: Declared) -> None:
+    def __init__(self, kernel: FlatKernel, calls: Calls, declared: Declared, effort: int | None = 100) -> None:
         self.kernel = kernel
         self.target: Target = calls.target
         self.declared = declared
+        self.effort = effort
         self.places = Places(kernel)
         self.work = kernel.size
         """Roughly the lines of IR read and run so far."""
@@ -42,6 +45,10 @@ class KernelFacts:
             self._derived[analysis] = analysis(self)
         result: _Fact = self._derived[analysis]
         return result
+
+    def scaled(self, cap: int) -> int:
+        """A limit on a search, raised or lowered by `--effort`."""
+        return max(cap * min(_MAX_EFFORT if self.effort is None else self.effort, _MAX_EFFORT) // 100, 1)
 
     @cached_property
     def sites(self) -> Sites:

@@ -1,12 +1,13 @@
 """The block shape that a kernel is analysed with, and how sure that is."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
 from typing import Literal
 
+from irscan.core.launches import KernelLaunch
 from irscan.core.names import bare_name, demangle, short_name, template_numbers
 from irscan.core.options import BlockSize
 from irscan.ir.module import Definition
@@ -65,6 +66,7 @@ class Declared:
     shape: BlockSize | None = None
     threads: int | None = None
     is_exact: bool = False
+    launches: tuple[KernelLaunch, ...] = ()
 
 
 def _shape(numbers: list[int]) -> BlockSize:
@@ -72,7 +74,19 @@ def _shape(numbers: list[int]) -> BlockSize:
     return x, y, z
 
 
-def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) -> Declared:
+def names_kernel(glob: str, symbol: str) -> bool:
+    """Whether the glob of a `--block-size` means this kernel."""
+    return any(fnmatchcase(name, glob) for name in (symbol, demangle(symbol), short_name(symbol), bare_name(symbol)))
+
+
+def declared_size(
+    kernel: Definition, given: tuple[tuple[str, BlockSize], ...], launches: Sequence[KernelLaunch] = ()
+) -> Declared:
+    """`launches` are those of this kernel."""
+    return replace(_stated_size(kernel, given), launches=tuple(launches))
+
+
+def _stated_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) -> Declared:
     """An exact shape in the IR outranks the options, since the kernel cannot run with another."""
     attributes, annotations = kernel.attributes, kernel.module.annotations.get(kernel.name, {})
 
@@ -89,13 +103,10 @@ def declared_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) 
     limit = int(most) if most.isdigit() else math.prod(nvptx("maxntid") or [MAX_THREADS])
     limit = min(max(limit, 1), MAX_THREADS)
     is_exact = least == str(limit)
-    names = (
-        (kernel.symbol, demangle(kernel.symbol), short_name(kernel.symbol), bare_name(kernel.symbol)) if given else ()
-    )
     for glob, shape in given:
         fits = math.prod(shape) == limit if is_exact else math.prod(shape) <= limit
         is_named = glob != "*" and math.prod(shape) <= MAX_THREADS
-        if (fits or is_named) and any(fnmatchcase(name, glob) for name in names):
+        if (fits or is_named) and names_kernel(glob, kernel.symbol):
             return Declared(shape)
     return Declared(None, limit if is_exact or limit < MAX_THREADS else None, is_exact)
 

@@ -20,6 +20,8 @@ class KernelVerdict:
     lds_accesses_decided: int = 0
     shape_source: str = ""
     shapes: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    """For `Report.notices`."""
 
 
 def unchecked(reason: str) -> KernelVerdict:
