@@ -34,18 +34,23 @@ class _Write:
 
 
 @dataclass(frozen=True, slots=True)
-class _Read:
+class Read:
+    """A load of a value of type `of`, by the threads of `guard`."""
+
     of: Type
     time: int
     frame: Frame
     guard: Guard
 
 
+_Read = Read
+
+
 class Memory:
     def __init__(self, values: "Values", sites: Sites) -> None:
         self._values = values
-        self._sites = sites
-        self._algebra = values.algebra
+        self.sites = self._sites = sites
+        self.algebra = self._algebra = values.algebra
         self._writes: dict[MemoryObject, list[_Write]] = {}
         self._changes: list[int] = []
 
@@ -68,12 +73,16 @@ class Memory:
 
     def load(self, load: Instruction, frame: Frame, path: "Path") -> Result:
         of, offset = load.type.at(path)
-        pointer = self._algebra.moved(self._values.pointer(load.operands[0], frame), offset)
-        read = _Read(of, frame.time(load), frame, frame.guard(load))
-        options = [(each.when, self._algebra.coerce(self._at(each, read, load), of)) for each in pointer.addresses]
-        return self._algebra.merge(options, of.bits)
+        pointer = self.algebra.moved(self._values.pointer(load.operands[0], frame), offset)
+        read = Read(of, frame.time(load), frame, frame.guard(load))
+        options = [(each.when, self.algebra.coerce(self.read_at(each, read, load), of)) for each in pointer.addresses]
+        return self.algebra.merge(options, of.bits)
 
-    def _at(self, address: Address, read: _Read, reader: Instruction) -> Result:
+    def read_at(self, address: Address, read: Read, reader: Instruction) -> Result:
+        """What a load or copy finds at one of its addresses. A subclass may know more of the memory."""
+        return self._at(address, read, reader)
+
+    def _at(self, address: Address, read: Read, reader: Instruction) -> Result:
         target, offset, bits = address.object, address.offset, read.of.bits
         if target.space == "private":
             return self._from_slot(target, offset, read)
@@ -85,13 +94,13 @@ class Memory:
         if found is not None:
             return found
         is_racy = bool({"volatile", "atomic"}.intersection(reader.keywords))
-        may_change = target.space in ("lds", "global") and self._sites.may_be_written(reader)
+        may_change = target.space in ("lds", "global") and self.sites.may_be_written(reader)
         version = read.time if is_racy else bisect_left(self._changes, read.time) if may_change else 0
         label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
         flags = DATA if target.space == "lds" or is_racy else 0
         return self._values.terms.leaf((target, version), bits, flags, (offset,), label)
 
-    def _from_constant(self, contents: Value, offset: Number, read: _Read) -> Result | None:
+    def _from_constant(self, contents: Value, offset: Number, read: Read) -> Result | None:
         if isinstance(offset, int):
             return self._part(contents, read.frame, offset, read.of)
         return self._from_table(
@@ -128,19 +137,19 @@ class Memory:
         if parts[0] is None or parts[1] is None:
             return None
         low, high = (
-            terms.cast("zext", half.bits, wanted.bits, self._algebra.number(x, half.bits))
+            terms.cast("zext", half.bits, wanted.bits, self.algebra.number(x, half.bits))
             for x in parts
             if x is not None
         )
         return terms.binary("or", wanted.bits, low, terms.binary("shl", wanted.bits, high, half.bits))
 
-    def _from_table(self, offset: Term, size: int, read: _Read, entry: Callable[[int], Result | None]) -> Result | None:
+    def _from_table(self, offset: Term, size: int, read: Read, entry: Callable[[int], Result | None]) -> Result | None:
         """A read at a variable offset, as a choice among the entries that it can pick."""
         if offset.op == "select" and offset.choices:
             arms = [entry(x) if isinstance(x, int) else self._from_table(x, size, read, entry) for x in offset.args[1:]]
             if arms[0] is None or arms[1] is None:
                 return None
-            return self._algebra.choose(offset.args[0], read.of.bits, arms[0], arms[1])
+            return self.algebra.choose(offset.args[0], read.of.bits, arms[0], arms[1])
         if offset.op == "lanes":
             places = sorted(set(offset.lanes.tolist()))
         elif read.of.kind == "ptr":
@@ -152,9 +161,9 @@ class Memory:
         entries = [(at, found) for at, found in entries if isinstance(found, Pointer) or read.of.kind != "ptr"]
         compare = self._values.terms.compare
         options = [(compare("eq", 64, offset, at), found) for at, found in entries if found is not None]
-        return self._algebra.merge(options, read.of.bits) if options else None
+        return self.algebra.merge(options, read.of.bits) if options else None
 
-    def _from_slot(self, slot: MemoryObject, offset: Number, read: _Read) -> Result:
+    def _from_slot(self, slot: MemoryObject, offset: Number, read: Read) -> Result:
         guards, writes = self._values.terms.guards, self._writes.get(slot, [])
         if not isinstance(offset, int):
             is_cheap = read.of.kind == "ptr" or (offset.op == "select" and offset.choices)
@@ -163,7 +172,7 @@ class Memory:
                 if is_cheap
                 else None
             )
-            return self._algebra.unknown(read.of.bits, UNMODELLED | offset.flags) if found is None else found
+            return self.algebra.unknown(read.of.bits, UNMODELLED | offset.flags) if found is None else found
         end = bisect_left(writes, read.time, key=lambda write: write.time)
         options, uncovered = list[tuple[Guard, Result]](), read.guard
         for position in range(end - 1, -1, -1):
@@ -172,7 +181,7 @@ class Memory:
             if start >= offset + read.of.size or offset >= stop:
                 continue
             if write.frame is None or write.instruction is None or len(options) >= _MAX_SOURCES:
-                options.append((uncovered, self._algebra.unknown(read.of.bits, write.flags)))
+                options.append((uncovered, self.algebra.unknown(read.of.bits, write.flags)))
                 break
             reached = guards.both(uncovered, write.frame.guard(write.instruction))
             if reached.may:
@@ -183,14 +192,14 @@ class Memory:
                     value = self._in_halves(
                         read.of, lambda of, at: self._from_slot(slot, offset + at, replace(read, of=of))
                     )
-                options.append((reached, self._algebra.unknown(read.of.bits) if value is None else value))
+                options.append((reached, self.algebra.unknown(read.of.bits) if value is None else value))
                 uncovered = guards.without(uncovered, reached)
                 if not uncovered.may:
                     break
         if len(options) == 1:
             return options[0][1]
-        options = [(guard, self._algebra.coerce(value, read.of)) for guard, value in options]
-        return self._algebra.merge(options, read.of.bits) if options else self._algebra.unknown(read.of.bits)
+        options = [(guard, self.algebra.coerce(value, read.of)) for guard, value in options]
+        return self.algebra.merge(options, read.of.bits) if options else self.algebra.unknown(read.of.bits)
 
     def _locate(self, write: _Write, slot: MemoryObject) -> tuple[int, int]:
         """Works out which bytes of the slot a write may touch. Unless they are certain, it becomes an unknown one."""
@@ -209,18 +218,18 @@ class Memory:
         elif len(starts) == 1 and isinstance(size, int):
             write.extent = _indexed_array(values, instruction.operands[is_store], write.frame, size) or _EVERYWHERE
         if len(addresses) > 1 or not isinstance(size, int) or not isinstance(addresses[0].offset, int):
-            write.frame, write.flags = None, UNMODELLED | self._algebra.flags(addresses[0].offset)
+            write.frame, write.flags = None, UNMODELLED | self.algebra.flags(addresses[0].offset)
         return write.extent
 
-    def _written(self, write: Instruction, frame: Frame, offset: int, read: _Read) -> Result | None:
+    def _written(self, write: Instruction, frame: Frame, offset: int, read: Read) -> Result | None:
         """What `write` put at `offset` from its own start, if that is known."""
         values = self._values
         if write.opcode == "store":
             return self._part(write.operands[0], frame, offset, read.of)
         if write.operands[1].type.kind == "ptr":
-            sources = self._algebra.moved(values.pointer(write.operands[1], frame), offset).addresses
-            then = _Read(read.of, frame.time(write), frame, frame.guard(write))
-            return self._at(sources[0], then, write) if len(sources) == 1 else None
+            sources = self.algebra.moved(values.pointer(write.operands[1], frame), offset).addresses
+            then = Read(read.of, frame.time(write), frame, frame.guard(write))
+            return self.read_at(sources[0], then, write) if len(sources) == 1 else None
         byte = values.number(write.operands[1], frame)
         return int.from_bytes(bytes([byte]) * read.of.size) & ones(read.of.bits) if isinstance(byte, int) else None
 

@@ -55,10 +55,10 @@ class Values:
 
     def of(self, value: Value, frame: Frame, path: Path = ()) -> Result:
         if not isinstance(value, Instruction):
-            return self._fixed(value, frame, path)
+            return self.fixed(value, frame, path)
         block = value.block
         if block is None:
-            return self._compute(value, frame, path)
+            return self.compute(value, frame, path)
         while block not in frame.loop.blocks:
             assert frame.parent is not None
             frame = frame.parent
@@ -66,7 +66,7 @@ class Values:
         result: Result | None = frame.values.get(key)
         if result is None:
             if block in frame.entered:
-                result = self._compute(value, frame, path)
+                result = self.compute(value, frame, path)
             else:
                 result = self._after_loop(value, frame, path)
             frame.values[key] = result
@@ -79,6 +79,14 @@ class Values:
         edges = frame.exits.get(frame.loop.child_holding(home), []) if home is not frame.loop else []
         options = [(edge.guard, self.of(value, edge.frame, path)) for edge in edges if _has_run(value, edge.frame)]
         return self.algebra.merge(options, of.bits) if options else self.algebra.coerce(0, of)
+
+    def fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
+        """A value that no instruction computes. A subclass may know more of the arguments."""
+        return self._fixed(value, frame, path)
+
+    def compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
+        """The result of an instruction that ran in `frame`. A subclass may model more operations."""
+        return self._compute(instruction, frame, path)
 
     def _fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
         if isinstance(value, GlobalRef):

@@ -22,15 +22,26 @@ from irscan.symbolic.terms import Terms
 # Iterations run one by one when the trip count is unknown, by how many such loops enclose this one.
 # Three show both hand-overs of a double buffer.
 _OPEN_ITERATIONS = (3, 2, 1)
-_KNOWN_ITERATIONS = 1024
 # A loop with a known bound that some input may leave early; and one that neither touches LDS nor synchronizes.
 _BOUNDED_ITERATIONS = 32
 _QUIET_ITERATIONS = 32
-# Blocks run before every loop is cut short, and of these the share for loops that are quiet.
-_STEP_BUDGET = 30_000
+# Blocks run in quiet loops before these are cut short.
 _QUIET_STEP_BUDGET = 2_000
 # Nodes in all guards, beyond which loops of unknown length are cut short.
 _GUARD_BUDGET = 5_000
+
+
+@dataclass(frozen=True)
+class LoopLimits:
+    """How far loops are run one iteration at a time, before one stands for all the rest."""
+
+    iterations: int = 1024
+    """Of one loop whose trip count is known."""
+    blocks: int = 30_000
+    """Run in the whole kernel."""
+
+
+DEFAULT_LIMITS = LoopLimits()
 
 
 @dataclass
@@ -50,7 +61,8 @@ class Trace:
 
 
 class _Walk:
-    def __init__(self, sites: Sites, recorder: Recorder) -> None:
+    def __init__(self, sites: Sites, recorder: Recorder, limits: LoopLimits) -> None:
+        self.limits = limits
         self.sites = sites
         self.recorder = recorder
         self.values = recorder.values
@@ -165,13 +177,15 @@ class _Walk:
         return False
 
     def is_exhausted(self, is_cooperative: bool, done: int, open_done: int, depth: int, has_known_bound: bool) -> bool:
-        if self.steps > _STEP_BUDGET or (open_done and self.guards.size > _GUARD_BUDGET):
+        if self.steps > self.limits.blocks or (open_done and self.guards.size > _GUARD_BUDGET):
             return True
         if not is_cooperative:
             return bool(open_done) or done >= _QUIET_ITERATIONS or self.quiet_steps > _QUIET_STEP_BUDGET
         if has_known_bound and not self.recorder.is_beyond:
-            return open_done >= _BOUNDED_ITERATIONS or done >= _KNOWN_ITERATIONS
-        return open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= _KNOWN_ITERATIONS
+            return open_done >= _BOUNDED_ITERATIONS or done >= self.limits.iterations
+        return (
+            open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= self.limits.iterations
+        )
 
     def run_summary(self, frame: Frame, entering: list[Edge], earlier_exits: list[Edge]) -> list[Edge]:
         """Runs the iteration that stands for all later ones. The loop is taken to end, so everyone leaves here."""
@@ -192,9 +206,11 @@ class _Walk:
         return [replace(e, guard=self.guards.either(e.guard, going_on)) if e is last else e for e in exits]
 
 
-def run_kernel(sites: Sites, launch: Launch, recorder: Recorder | None = None) -> Trace:
+def run_kernel(
+    sites: Sites, launch: Launch, recorder: Recorder | None = None, limits: LoopLimits = DEFAULT_LIMITS
+) -> Trace:
     """A `recorder` brings its own values, which may know more of the inputs than the IR says."""
-    walk = _Walk(sites, recorder or Recorder(sites, Values(sites, launch, Terms(launch.threads))))
+    walk = _Walk(sites, recorder or Recorder(sites, Values(sites, launch, Terms(launch.threads))), limits)
     body = Frame(sites.cfg.body)
     entry = sites.cfg.entry
     body.incoming[entry] = [Edge(entry, body, entry, walk.guards.true)]

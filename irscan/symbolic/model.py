@@ -98,8 +98,8 @@ class Model:
         if term in self._inputs:
             return self._inputs[term] & ones(bits)
         if is_input(term) and self._default is not None:
-            least = int(term.label.startswith(BLOCK_COUNT))
-            return 0 if term.label.startswith(BLOCK_INDEX) else max(self._default & ones(bits), least)
+            least = int(term.is_block_count)
+            return 0 if term.is_block_index else max(self._default & ones(bits), least)
         ingredients = [self.holds(arg) if isinstance(arg, Guard) else self.value(arg) for arg in term.args]
         if term.flags & VARYING and (term.flags & CROSS or not term.args):
             ingredients.append(np.arange(self._threads) if self._thread is None else self._thread)

@@ -1,7 +1,9 @@
 """The two kinds of symbolic value. Both are interned, so equal values are one object."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 VARYING = 1
 """May differ between the threads of a block."""
@@ -11,6 +13,25 @@ BEYOND = 4
 """Depends on a loop iteration later than those that were run one by one."""
 CROSS = 8
 """Comes from an operation that is not modelled, so threads may or may not agree on it."""
+
+
+class Grid(Enum):
+    """The values that tell a block where it lies in its launch, with the start of their display names."""
+
+    BLOCK_INDEX = "blockIdx."
+    BLOCK_COUNT = "gridDim."
+    CLUSTER_RANK = "the rank in the cluster along "
+
+
+class GridValue(NamedTuple):
+    """The identity of a leaf such as `blockIdx.y`."""
+
+    kind: Grid
+    axis: int
+
+    @property
+    def label(self) -> str:
+        return self.kind.value + "xyz"[self.axis]
 
 
 @dataclass(eq=False, slots=True)
@@ -30,6 +51,24 @@ class Term:
     label: str = ""
     choices: int = 0
     """How many known values it picks from; 0 if any of them is unknown."""
+    identity: Hashable = field(default=None, repr=False)
+    """For a leaf, which function it is. `label` is only for display."""
+
+    @property
+    def grid(self) -> GridValue | None:
+        return self.identity if isinstance(self.identity, GridValue) else None
+
+    @property
+    def is_block_index(self) -> bool:
+        return isinstance(self.identity, GridValue) and self.identity.kind is Grid.BLOCK_INDEX
+
+    @property
+    def is_block_count(self) -> bool:
+        return isinstance(self.identity, GridValue) and self.identity.kind is Grid.BLOCK_COUNT
+
+    @property
+    def is_cluster_rank(self) -> bool:
+        return isinstance(self.identity, GridValue) and self.identity.kind is Grid.CLUSTER_RANK
 
 
 Number = int | Term

@@ -8,7 +8,7 @@ import numpy as np
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, ones
 from irscan.symbolic.guards import Guards
-from irscan.symbolic.nodes import DATA, VARYING, Guard, Number, Term, flags_of, is_concrete
+from irscan.symbolic.nodes import DATA, VARYING, Grid, GridValue, Guard, Number, Term, flags_of, is_concrete
 
 # Double and triple buffering pick one of a few known addresses; keeping such picks apart keeps them known.
 _MAX_CHOICES = 8
@@ -22,6 +22,7 @@ _PREDICATES = {"eq": ("eq", False, False), "ne": ("eq", False, True)} | {
     for sign in "us"
     for name, swapped, negated in (("lt", False, False), ("gt", True, False), ("ge", False, True), ("le", True, True))
 }
+_GRID_LABELS = {each.label: each for each in (GridValue(kind, axis) for kind in Grid for axis in range(3))}
 
 
 def concrete(value: Number) -> Concrete:
@@ -72,6 +73,7 @@ class Terms:
 
     def leaf(self, identity: Hashable, bits: int, flags: int = 0, args: tuple[Any, ...] = (), label: str = "") -> Term:
         """An unknown function of `args`. Uniform ones without DATA are inputs that a witness may choose."""
+        identity = _GRID_LABELS.get(identity, identity) if isinstance(identity, str) else identity
         key = ("leaf", identity, bits, args)
         term = self._interned.get(key)
         if term is None:
@@ -80,9 +82,14 @@ class Terms:
             flags |= DATA if flags & VARYING else 0
             # Leaves with one identity are one function, which a model tells by this number.
             function = self._results.setdefault(("function", identity), len(self._results))
-            term = Term("leaf", bits, args, flags, len(self._interned), function, label)
+            term = Term("leaf", bits, args, flags, len(self._interned), function, label, identity=identity)
             self._interned[key] = term
         return term
+
+    def grid_value(self, kind: Grid, axis: int) -> Term:
+        """A block index, a block count or a rank in the cluster, 32 bits wide."""
+        identity = GridValue(kind, axis)
+        return self.leaf(identity, 32, label=identity.label)
 
     def binary(self, op: str, bits: int, a: Number, b: Number) -> Number:
         if isinstance(a, int) and isinstance(b, int):

@@ -7,7 +7,7 @@ from itertools import islice, product
 
 from irscan.symbolic.arithmetic import lowest, ones, signed
 from irscan.symbolic.guards import Guards
-from irscan.symbolic.model import BLOCK_INDEX, CautiousModel, Model, inputs_of
+from irscan.symbolic.model import CautiousModel, Model, inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_concrete
 
 _MAX_PATHS = 12
@@ -116,7 +116,7 @@ def _is_float_test(atom: Term) -> bool:
 
 def _try_small_inputs(guards: Guards, guard: Guard) -> tuple[int, Witness] | None:
     """Trip counts reach tests through chains of choices that the repair search cannot see through."""
-    free = [term for term in inputs_of(guard) if not term.label.startswith(BLOCK_INDEX)]
+    free = [term for term in inputs_of(guard) if not term.is_block_index]
     thread = lowest(guard.may)
     for value in range(_SMALL_COUNTS if all(term.label for term in free) else 0):
         model = CautiousModel(guards.threads, inputs := dict.fromkeys(free, value), thread)
@@ -229,7 +229,7 @@ class _Search:
             return signed(model.value(atom.args[0]), bits) - signed(model.value(atom.args[1]), bits)
 
         free = [term for term in inputs_of(atom) if term not in self._fixed]
-        free.sort(key=lambda term: (term.label.startswith(BLOCK_INDEX), term.serial))
+        free.sort(key=lambda term: (term.is_block_index, term.serial))
         for term in free[:_MAX_INPUTS_TRIED]:
             # Where the two sides would meet if their gap were linear in this input.
             at_zero, at_probe = gap(term, 0), gap(term, _PROBE)
@@ -239,4 +239,4 @@ class _Search:
                     yield inputs | {term: value}
         # A product of inputs stays zero until all of them move.
         for value in (1, 1024):
-            yield inputs | {term: value for term in free if not term.label.startswith(BLOCK_INDEX)}
+            yield inputs | {term: value for term in free if not term.is_block_index}

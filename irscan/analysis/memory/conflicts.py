@@ -11,7 +11,7 @@ from irscan.execution.events import Access
 from irscan.execution.walk import Trace
 from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.linear import combine
-from irscan.symbolic.model import BLOCK_INDEX, inputs_of, mask_inputs
+from irscan.symbolic.model import inputs_of, mask_inputs
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
 from irscan.symbolic.ranges import sum_range
 from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
@@ -190,7 +190,7 @@ class Conflicts:
             return NoWitness.BEYOND.value
         unknowns = sorted(inputs_of(first.offset, second.offset), key=lambda term: term.serial)
         # A lone count that also limits both accesses is a length, for which any value must work.
-        counts = [term for term in unknowns if not term.label.startswith(BLOCK_INDEX)]
+        counts = [term for term in unknowns if not term.is_block_index]
         if len(counts) == 1 and all(counts[0] in inputs_of(each) for each in (first.guard, guard)):
             sampling = Sampling.SHORT
         samples = {
