@@ -57,6 +57,8 @@ class Comparison:
     scenario: Scenario
     wanted: Collection[Instruction]
     """The accesses of both builds to compare."""
+    barriers: int | None = None
+    """How many barriers the replays may pass."""
     faults: list[Fault] = field(default_factory=list)
     open: dict[Instruction, str] = field(default_factory=dict)
     """The accesses of the first build about which no verdict was reached, and why."""
@@ -65,8 +67,8 @@ class Comparison:
     """Why the comparison ended before the kernel did."""
 
     def run(self) -> "Comparison":
-        self.first = replay(self.before, self.launch, self.scenario)
-        self.second = replay(self.after, self.launch, self.scenario)
+        self.first = replay(self.before, self.launch, self.scenario, barriers=self.barriers)
+        self.second = replay(self.after, self.launch, self.scenario, barriers=self.barriers)
         self.obstacle = self.first.cut or self.second.cut
         self.phases, is_aligned = self._common_phases()
         old, new = self._touches(self.first), self._touches(self.second)

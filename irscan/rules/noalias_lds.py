@@ -1,10 +1,10 @@
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS
+from irscan.analysis.memory.conflicts import RUN_TIME_ADDRESS
 from irscan.analysis.noalias.availability import Availability
 from irscan.analysis.noalias.exchanges import Exchange, Exchanges
-from irscan.analysis.noalias.runs import Run, lds_runs
+from irscan.analysis.noalias.parameters import LdsParameter, lds_parameters
+from irscan.analysis.noalias.runs import Run
 from irscan.core.findings import Finding, Related
-from irscan.execution.events import Call
 from irscan.program.calls import UNKNOWN_CALL
 from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import undecided, witness_details
@@ -27,48 +27,32 @@ _EXPLANATION = """
     }
     ```
 
-    One side of the exchange may be in the caller, and a flag counts as a barrier. A slot
-    that only its own thread touches is no error, nor is a
-    table that nobody writes meanwhile. Bytes that are written and span a barrier are reported even when their
-    addresses depend on data, since nothing shows them to be private.
+    One side of the exchange may be in the caller, and a flag counts as a barrier. A slot that only its own thread
+    touches is no error, nor is a table that nobody writes meanwhile. Bytes that are written and span a barrier are
+    reported even when their addresses depend on data, since nothing shows them to be private.
 
     Only front-end IR can clear a module: inlining keeps the parameter as an alias scope at best.
     `irscan check --fix` removes the qualifier, and `irscan verify` tells whether your compiler acts on it.
 """
 
 
-def exchanges_by_parameter(facts: KernelFacts) -> dict[tuple[str, int, str], tuple[Run, Exchange | None]]:
-    """For each parameter that points into LDS, the run with the strongest evidence of an exchange."""
-    worst: dict[tuple[str, int, str], tuple[Run, Exchange | None]] = {}
-    for run in facts.get(lds_runs):
-        key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
-        known = worst.setdefault(key, (run, None))[1]
-        if not (known and known.conflict):
-            found = Exchanges(facts, run, facts.lds_arrays).find()
-            if found and (known is None or found.conflict or not is_reported(known)):
-                worst[key] = run, found
-    return worst
-
-
-def is_reported(exchange: Exchange) -> bool:
-    # Where one array is carved into a table and tiles, only absurd sizes would let a tile's stores reach the table.
-    is_likely = exchange.doubt == RUN_TIME_ADDRESS and exchange.writes_through_parameter
-    return bool(exchange.conflict) or (exchange.is_at_barrier and (is_likely or exchange.doubt == DATA_ADDRESS))
-
-
 @rule(ID, "error", "Threads exchange LDS across a barrier through a `__restrict__` parameter.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
-    for run, exchange in facts.get(exchanges_by_parameter).values():
-        if exchange and is_reported(exchange):
-            yield _finding(facts, run, exchange)
-        elif facts.sites.has_atomics and (flagged := next(message_pass_findings(facts, ID, run), None)):
+    for use in facts.get(lds_parameters):
+        if use.exchange and use.exchange.breaks_promise:
+            yield _finding(facts, use.run, use.exchange)
+        elif flagged := _behind_flag(facts, use):
             yield flagged
-        elif exchange:
-            yield undecided(facts, ID, exchange.doubt, exchange.second.event.instruction)
-        elif run.accesses:
-            during = facts.trace.events[run.noalias_call.index : run.noalias_call.end + 1]
-            if call := next((each for each in during if isinstance(each, Call) and each.is_unknown), None):
-                yield undecided(facts, ID, UNKNOWN_CALL, call.instruction)
+        elif use.exchange:
+            yield undecided(facts, ID, use.exchange.doubt, use.exchange.second.event.instruction)
+        elif use.unknown_call:
+            yield undecided(facts, ID, UNKNOWN_CALL, use.unknown_call.instruction)
+
+
+def _behind_flag(facts: KernelFacts, use: LdsParameter) -> Finding | None:
+    if not facts.sites.has_atomics:
+        return None
+    return next((found for run in use.runs for found in message_pass_findings(facts, ID, run)), None)
 
 
 def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:
@@ -86,7 +70,7 @@ def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:
         message,
         related=(*call_chain(facts, run, array), *exchange_places(facts, exchange), *risks),
         remedy=parameter.remedy,
-        assumptions=["run-time sizes let threads share these bytes"] * (exchange.doubt == RUN_TIME_ADDRESS),
+        assumptions=["run-time sizes let threads share these bytes"] if exchange.doubt == RUN_TIME_ADDRESS else [],
         details=witness_details(facts, exchange.conflict) if exchange.conflict else {},
     )
 

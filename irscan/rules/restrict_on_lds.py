@@ -1,7 +1,7 @@
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.noalias.parameters import lds_parameters
 from irscan.analysis.noalias.runs import Run
 from irscan.rules.base import Traits, Verdicts, rule
-from irscan.rules.noalias_lds import exchanges_by_parameter, is_reported
 from irscan.rules.parameters import call_chain, parameter_of
 
 ID = "restrict-on-lds"
@@ -15,13 +15,15 @@ _EXPLANATION = """
 
 @rule(ID, "note", "Any other `__restrict__` parameter that points into LDS.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
-    for run, exchange in facts.get(exchanges_by_parameter).values():
-        if not (exchange and is_reported(exchange)):
-            parameter, array = parameter_of(facts, run), _array(run)
-            verdict = "an exchange could not be ruled out" if exchange else "no threads exchange it across a barrier"
-            message = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array}); {verdict}"
-            remedy = f"{parameter.remedy}, unless it is measurably faster"
-            yield parameter.finding(ID, "note", message, related=call_chain(facts, run, array), remedy=remedy)
+    for use in facts.get(lds_parameters):
+        if use.exchange and use.exchange.breaks_promise:
+            continue
+        parameter, array = parameter_of(facts, use.run), _array(use.run)
+        is_open = use.exchange or use.unknown_call
+        verdict = "an exchange could not be ruled out" if is_open else "no threads exchange it across a barrier"
+        message = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array}); {verdict}"
+        remedy = f"{parameter.remedy}, unless it is measurably faster"
+        yield parameter.finding(ID, "note", message, related=call_chain(facts, use.run, array), remedy=remedy)
 
 
 def _array(run: Run) -> str:

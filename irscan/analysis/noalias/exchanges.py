@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from irscan.analysis.facts import KernelFacts
@@ -13,8 +13,14 @@ from irscan.analysis.noalias.runs import Run
 from irscan.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.symbolic.nodes import VARYING, Guard
 
+TOO_MANY_PAIRS = "the function has too many pairs of accesses to compare"
+
+# Pairs compared in one run of a function. Real exchanges show within the first hundred.
 _MAX_COMPARISONS = 5_000
+# Global addresses that depend on inputs in different ways are sampled, which is slow and seldom shows anything.
 _MAX_INEXACT_COMPARISONS = 40
+# The nearest synchronizations between two accesses, of which the strongest is named; a barrier has two fences.
+_MAX_SYNCS_BETWEEN = 8
 # Whether the first and the second access write, best evidence first.
 _ORDERS = ((True, False), (False, True), (True, True))
 
@@ -33,6 +39,13 @@ class Exchange:
     @property
     def is_at_barrier(self) -> bool:
         return isinstance(self.sync, Barrier | WaveBarrier)
+
+    @property
+    def breaks_promise(self) -> bool:
+        """Whether it is shown, or written LDS spans a barrier with nothing to show that threads keep to their own."""
+        # Where one array is carved into a table and tiles, only absurd sizes would let a tile's stores reach the table.
+        is_likely = self.doubt == RUN_TIME_ADDRESS and self.writes_through_parameter
+        return bool(self.conflict) or (self.is_at_barrier and (is_likely or self.doubt == DATA_ADDRESS))
 
 
 @dataclass(frozen=True)
@@ -103,6 +116,7 @@ class Exchanges:
                 continue
             for first in families.get(family, ()) if self._is_in_doubt else earlier:
                 if self._comparisons > _MAX_COMPARISONS:
+                    yield Exchange(first.access, second.access, self.syncs[0], doubt=TOO_MANY_PAIRS)
                     return
                 is_wanted = wanted is None or first.access in wanted or second.access in wanted
                 if is_wanted and (first.is_based or second.is_based) and (found := self._compare(first, second)):
@@ -142,12 +156,12 @@ class Exchanges:
         when = guards.both(guards.both(earlier.when, later.when), guards.someone(second.guard))
         when = guards.both(when, guards.someone(first.guard))
         passed = (self.syncs[position] for position in range(stop - 1, start - 1, -1))
-        between = list(islice((each for each in passed if guards.both(when, guards.someone(each.guard)).may), 8))
+        between = list(
+            islice((each for each in passed if guards.both(when, guards.someone(each.guard)).may), _MAX_SYNCS_BETWEEN)
+        )
         if not between:
             return None
         sync = max(between, key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
-        if self._comparisons > _MAX_COMPARISONS:
-            return Exchange(first, second, sync, doubt="the function has too many pairs of accesses to compare")
         if not ((earlier.is_based and later.is_based) or isinstance(sync, Barrier)):
             # A wave barrier in the caller can order its side before the call, or after it.
             noalias_call, syncs_between = self._run.noalias_call, facts.phases.wave_syncs_between
@@ -164,9 +178,23 @@ class Exchanges:
         sampling = Sampling.ROOMY if first.object.space != "lds" else Sampling.SHORT if is_written else Sampling.SNUG
         harmful = HarmfulPairs(facts, first, second)
         outcome = facts.conflicts.find(first, second, Relation.OTHER_THREAD, when, harmful, sampling)
+        if isinstance(outcome, str) and is_exact and first.object.space == "lds":
+            outcome = self._once_reached(first, second, harmful) or outcome
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
         return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None
+
+    def _once_reached(self, first: Access, second: Access, harmful: HarmfulPairs) -> Conflict | None:
+        """The conflict of two accesses of which it is open only when they run, as in a late iteration, not who does.
+
+        The promise is the function's contract, so code that breaks it whenever it runs needs no inputs that lead there.
+        """
+        guards = self._facts.guards
+        if not (guards.treats_alike(first.guard) and guards.treats_alike(second.guard)):
+            return None
+        first, second = (replace(each, guard=guards.of_threads(each.guard.may)) for each in (first, second))
+        outcome = self._facts.conflicts.find(first, second, Relation.OTHER_THREAD, None, harmful)
+        return outcome if isinstance(outcome, Conflict) else None
 
 
 def _strength(doubted: Exchange) -> tuple[bool, ...]:

@@ -28,8 +28,8 @@ from irscan.program.sites import LoopFacts, Sites
 from irscan.symbolic.nodes import Guard, Number, Term, is_concrete
 from irscan.symbolic.terms import Terms, concrete
 
-_MAX_BARRIERS = 96
-_MAX_EVENTS = 30_000
+# Events in one replay. It keeps a vector for each, so this bounds the memory at about a gigabyte.
+_MAX_EVENTS = 200_000
 # With these flags another build may round differently.
 _INEXACT = frozenset(["fast", "arcp", "afn"])
 _EventT = TypeVar("_EventT", bound=Event)
@@ -177,7 +177,7 @@ class _Stop(Exception):
 class _Recorder(Recorder):
     """Ends the run where barrier phases can no longer be counted, or where it has gone on long enough."""
 
-    def __init__(self, sites: Sites, machine: Machine, barriers: int) -> None:
+    def __init__(self, sites: Sites, machine: Machine, barriers: int | None) -> None:
         super().__init__(sites, machine)
         self._machine = machine
         self._barriers = barriers
@@ -193,7 +193,7 @@ class _Recorder(Recorder):
             run.last_barrier = event.guard
             if not event.guard.must and not self.is_beyond:
                 run.cut = UNKNOWN_BARRIER
-            elif self.is_beyond or len(machine.barriers) >= self._barriers:
+            elif self.is_beyond or len(machine.barriers) == self._barriers:
                 run.cut = TOO_LONG
             else:
                 machine.barriers.append(event)
@@ -230,8 +230,9 @@ def replay(
     launch: Launch,
     scenario: Scenario,
     hidden: Collection[Instruction] = (),
-    barriers: int = _MAX_BARRIERS,
+    barriers: int | None = None,
 ) -> Replay:
+    """The run ends at the barrier after the first `barriers`."""
     machine = Machine(sites, launch, scenario, hidden)
     recorder = _Recorder(sites, machine, barriers)
     with suppress(_Stop):
