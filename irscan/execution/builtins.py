@@ -12,17 +12,17 @@ from irscan.execution.frames import Frame
 from irscan.execution.launch import Launch
 from irscan.ir.model import Instruction, is_undefined
 from irscan.lowering.skeleton import RESTRICT
-from irscan.patterns.model import AXES, Effect, Operands
+from irscan.patterns.model import Effect, Operands
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.program.sites import Sites
 from irscan.symbolic.arithmetic import from_bitset, ones, signed
-from irscan.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, CLUSTER_RANK
-from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Grid, Guard, Number, Term
 
 if TYPE_CHECKING:
     from irscan.execution.values import Path, Values
 
-_PER_AXIS = ("thread_id", "block_id", "block_size", "block_count", "global_id", "cluster_rank")
+_GRID_VALUES = {"block_id": Grid.BLOCK_INDEX, "block_count": Grid.BLOCK_COUNT, "cluster_rank": Grid.CLUSTER_RANK}
+_PER_AXIS = ("thread_id", "block_size", "global_id", *_GRID_VALUES)
 
 
 class Builtins:
@@ -85,7 +85,7 @@ class Builtins:
         match effect.name:
             case name if name in _PER_AXIS:
                 axis = effect.number("axis", constants)
-                return self._per_axis(name, axis, bits) if axis in (0, 1, 2) else None
+                return self.per_axis(name, axis, bits) if axis in (0, 1, 2) else None
             case "thread_number":
                 return terms.known(self._threads, bits)
             case "lane_id":
@@ -116,6 +116,10 @@ class Builtins:
                 return self._operation(effect.word("name"), call, frame, path, bits)
         return None
 
+    def per_axis(self, name: str, axis: int, bits: int) -> Number:
+        """The value of an effect such as `block_id` along one axis. A subclass may know more of the launch."""
+        return self._per_axis(name, axis, bits)
+
     def _per_axis(self, name: str, axis: int, bits: int) -> Number:
         terms, shape = self._terms, self._launch.shape
         if name == "block_size":
@@ -125,13 +129,12 @@ class Builtins:
             below = (1, shape[0], shape[0] * shape[1])[axis]
             return terms.known(self._threads // np.uint64(below) % np.uint64(shape[axis]), bits)
         if name == "global_id":
-            start = terms.binary("mul", bits, self._per_axis("block_id", axis, bits), shape[axis])
-            return terms.binary("add", bits, start, self._per_axis("thread_id", axis, bits))
-        label = {"block_id": BLOCK_INDEX, "block_count": BLOCK_COUNT, "cluster_rank": CLUSTER_RANK}[name] + AXES[axis]
-        value = terms.leaf(label, 32, label=label)
+            start = terms.binary("mul", bits, self.per_axis("block_id", axis, bits), shape[axis])
+            return terms.binary("add", bits, start, self.per_axis("thread_id", axis, bits))
+        value = terms.grid_value(_GRID_VALUES[name], axis)
         if name == "block_count":
             terms.guards.require(terms.compare("ne", 32, value, 0))
-            terms.guards.require(terms.compare("ult", 32, self._per_axis("block_id", axis, 32), value))
+            terms.guards.require(terms.compare("ult", 32, self.per_axis("block_id", axis, 32), value))
         return terms.cast("zext" if bits > 32 else "trunc", 32, bits, value)
 
     def launch_field(self, data: MemoryObject, offset: Number, size: int) -> Number | None:
@@ -144,7 +147,7 @@ class Builtins:
             self.reads_shape = True
             return int.from_bytes(sizes[start : start + size], "little")
         if size == 4 and (start := offset - data.layout.get("block_count", -99)) in (0, 4, 8):
-            return self._per_axis("block_count", start // 4, 32)
+            return self.per_axis("block_count", start // 4, 32)
         return 0 if 0 <= offset - data.layout.get("remainder", -99) < len(sizes) else None
 
     def _in_space(self, pointer: Result, space: str) -> Guard | None:

@@ -10,8 +10,8 @@ from irscan.analysis.facts import KernelFacts
 from irscan.execution.events import CLUSTER, WORKGROUP, Barrier, Event, Exit
 from irscan.patterns.model import AXES
 from irscan.symbolic.guards import Guards
-from irscan.symbolic.model import BLOCK_INDEX, CLUSTER_RANK, Model, inputs_of
-from irscan.symbolic.nodes import Guard
+from irscan.symbolic.model import Model, inputs_of
+from irscan.symbolic.nodes import Grid, Guard
 
 # Larger dimensions are markers for "decided at launch".
 _LARGEST_CLUSTER = 16
@@ -88,16 +88,16 @@ def lone_arrival(facts: KernelFacts) -> tuple[Barrier, str, int] | None:
     signals = [event for event in facts.phases.all_barriers if event.id == CLUSTER and event.kind != "wait"]
     stated = facts.kernel.definition.attributes.get("amdgpu-cluster-dims", "")
     inputs = inputs_of(*(signal.guard for signal in signals))
-    for axis, size in zip(AXES, re.findall(r"[0-9]+", stated), strict=False):
-        places = [term for term in inputs if term.label in (BLOCK_INDEX + axis, CLUSTER_RANK + axis)]
-        others = {term: 0 for term in inputs if term.label.startswith(CLUSTER_RANK)}
+    for axis, size in enumerate(re.findall(r"[0-9]+", stated)[: len(AXES)]):
+        places = [term for term in inputs if term.grid in ((Grid.BLOCK_INDEX, axis), (Grid.CLUSTER_RANK, axis))]
+        others = {term: 0 for term in inputs if term.is_cluster_rank}
         arrivals = []
         for rank in range(int(size) if places and int(size) <= _LARGEST_CLUSTER else 0):
             model = Model(facts.launch.threads, others | dict.fromkeys(places, rank), default=_AMPLE)
             arrivals.append([signal for signal in signals if model.active(signal.guard)])
             fewer, more = sorted((arrivals[0], arrivals[-1]), key=len)
             if len(fewer) < len(more):
-                return next(signal for signal in more if signal not in fewer), axis, rank
+                return next(signal for signal in more if signal not in fewer), AXES[axis], rank
     return None
 
 
