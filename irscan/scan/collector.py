@@ -16,6 +16,7 @@ class Collector:
         """By site, the first of the most severe."""
         self._superseded_by = {rule.id: rule.traits.superseded_by for rule in rules}
         self._kernels_at: dict[object, set[str]] = {}
+        self._notices: dict[str, None] = {}
         self._open: dict[tuple[str, str], tuple[Undecided, dict[str, int]]] = {}
 
     def add(self, symbol: str, verdict: KernelVerdict) -> None:
@@ -27,6 +28,7 @@ class Collector:
             self._kernels_at.setdefault(site, set()).add(symbol)
         for question in verdict.undecided:
             self.leave_open(question, symbol)
+        self._notices.update(dict.fromkeys(verdict.notices))
         result.lds_accesses += verdict.lds_accesses
         result.lds_accesses_decided += verdict.lds_accesses_decided
         result.kernel_results.append(
@@ -57,7 +59,7 @@ class Collector:
             for site, finding in self.findings.items()
             if (self._superseded_by[finding.rule], *finding.site[1:]) not in self.findings
         ]
-        return Report(merge_findings(findings), [result])
+        return Report(merge_findings(findings), [result], list(self._notices))
 
 
 def _outcome(verdict: KernelVerdict) -> Verdict:

@@ -1,8 +1,11 @@
 """Runs the rules over every kernel of one module."""
 
+from collections.abc import Iterable
+
 from irscan.analysis.facts import KernelFacts
 from irscan.core.errors import UnsupportedError
 from irscan.core.findings import InputResult, Report, Undecided
+from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
 from irscan.ir.module import Definition
 from irscan.program.triage import Reach, Triage
@@ -13,10 +16,10 @@ from irscan.scan.kernel import KernelVerdict, judge_kernel, unchecked
 from irscan.scan.unit import Unit, analysing
 
 
-def scan_module(text: str, path: str, options: ScanOptions) -> Report:
+def scan_module(text: str, path: str, options: ScanOptions, launches: Iterable[KernelLaunch] = ()) -> Report:
     """`text` is valid IR as LLVM prints it, and `path` the name that the report gives it."""
     with analysing():
-        return Scan(Unit(text, options), path).run()
+        return Scan(Unit(text, options, launches), path).run()
 
 
 class Scan:

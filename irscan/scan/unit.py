@@ -3,12 +3,13 @@
 import gc
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.errors import IrscanError, UnsupportedError
+from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
 from irscan.execution.launch import Declared, declared_size
 from irscan.inputs.targets import module_arch
@@ -24,7 +25,7 @@ _RECURSION_LIMIT = 200_000
 
 
 class Unit:
-    def __init__(self, text: str, options: ScanOptions) -> None:
+    def __init__(self, text: str, options: ScanOptions, launches: Iterable[KernelLaunch] = ()) -> None:
         self.module = module = Module(text)
         self.options = options
         if not (family := re.match(r"amdgcn|amdgpu|nvptx", module.triple)):
@@ -33,13 +34,16 @@ class Unit:
         self.target = Target(self.patterns, "nvptx" if family[0] == "nvptx" else "amdgpu", module_arch(text))
         self.calls = Calls(self.target, self.patterns)
         self.skeletons = Skeletons(module, self.calls)
+        self._launches: dict[str, list[KernelLaunch]] = {}
+        for launch in dict.fromkeys(launches):
+            self._launches.setdefault(launch.symbol, []).append(launch)
 
     @cached_property
     def is_optimized(self) -> bool:
         return any(kernel.is_optimized for kernel in self.module.kernels)
 
     def declared(self, kernel: Definition) -> Declared:
-        return declared_size(kernel, self.options.block_sizes)
+        return declared_size(kernel, self.options.block_sizes, self._launches.get(kernel.symbol, ()))
 
     def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
         """Flattens the kernels together; one that cannot be flattened does not stop the others."""
@@ -56,7 +60,7 @@ class Unit:
             # A kernel's facts are one web of cycles. Callers that have let go of them make this collection cheap.
             gc.collect(0)
             definition = flattened[0].definition
-            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition))
+            yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition), self.options.effort)
 
 
 @contextmanager

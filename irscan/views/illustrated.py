@@ -1,11 +1,13 @@
 """A scan that also keeps views of some kernels for the HTML report, while their facts are at hand."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import Report
+from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
 from irscan.scan.module import Scan
 from irscan.scan.unit import Unit, analysing
@@ -15,10 +17,12 @@ MAX_KERNELS = 12
 """Of one module, for each severity, so that notes cannot use up the pictures of errors."""
 
 
-def scan_with_views(text: str, path: str, options: ScanOptions) -> tuple[Report, list[dict[str, Any]]]:
+def scan_with_views(
+    text: str, path: str, options: ScanOptions, launches: Iterable[KernelLaunch] = ()
+) -> tuple[Report, list[dict[str, Any]]]:
     """The report is the one that `scan_module` gives."""
     with analysing():
-        scan = IllustratingScan(Unit(text, options), path)
+        scan = IllustratingScan(Unit(text, options, launches), path)
         return scan.run(), scan.views
 
 
