@@ -1,12 +1,20 @@
 """What a scan produces. These are plain data; only `irscan.report` prints them."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+# Compilers number unnamed types by what else the unit holds, and each spells them in its own way.
+_CLOSURE = re.compile(r"(?<=::)(?:\$_\d+|'(?:lambda|unnamed)\d*'|\{(?:lambda|unnamed type)[^{}]*\})(?=::)")
 
 Severity = Literal["error", "warning", "note"]
 Status = Literal["ok", "incomplete", "error"]
 Verdict = Literal["cleared", "findings", "undecided", "unchecked"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+def without_closure_numbers(function: str) -> str:
+    return _CLOSURE.sub("lambda", function)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,10 @@ class Location:
     """The enclosing function, demangled and shortened."""
     ir: str = ""
     """The instruction or function header as it stands in the input."""
+    function_line: int = 0
+    """The line on which the enclosing function is defined."""
+    checksum: str = ""
+    """The MD5 that the compiler recorded for `file`, if it recorded one."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,19 @@ class Related:
 
     message: str
     location: Location
+
+
+class Site(NamedTuple):
+    """What tells one defect from another within a run."""
+
+    rule: str
+    file: str
+    line: int
+    column: int
+    function: str
+    subject: str
+    counterpart: str
+    checksum: str
 
 
 @dataclass(frozen=True)
@@ -55,14 +80,20 @@ class Finding:
     """The path, as given, of the first input that shows the defect."""
     inputs: tuple[str, ...] = ()
     """Every input that shows it."""
+    targets: tuple[str, ...] = ()
+    """The targets on which it holds."""
+    counterpart: Location | None = None
+    """The second place that makes the defect what it is: the other access, or the call that supplies the array."""
+    access: Location | None = None
+    """The instruction itself, where `location` is a call that leads to it."""
 
     @property
-    def site(self) -> tuple[str, str, int, int, str, str]:
+    def site(self) -> Site:
         """Findings with equal sites are the same defect. Template instances of one function share a site."""
-        where = self.location
-        if where.file:
-            return (self.rule, where.file, where.line, where.column, "", self.subject)
-        return (self.rule, "", 0, 0, self.function, self.subject)
+        where, other = self.location, self.counterpart or Location()
+        other_place = f"{other.function}:{other.line}" if self.counterpart else ""
+        file, function = where.file or "", without_closure_numbers(self.function)
+        return Site(self.rule, file, where.line, where.column, function, self.subject, other_place, where.checksum)
 
 
 @dataclass(frozen=True)
@@ -90,6 +121,10 @@ class KernelResult:
     """Where its block shapes came from: `attribute`, `option`, `launch`, `guess`, or empty if no rule needed one."""
     shapes: tuple[str, ...] = ()
     """The block shapes that it was checked under, such as `16x16`."""
+    location: Location | None = None
+    """Where it is defined."""
+    accepted: bool = False
+    """It is unchecked or undecided, and the baseline lists it as such."""
 
 
 @dataclass

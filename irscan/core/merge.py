@@ -23,9 +23,10 @@ def _unite(group: list[Finding]) -> Finding:
     leader = min(group, key=lambda f: (SEVERITIES.index(f.severity), f.input, f.function, f.message))
     kernels = {kernel for finding in group for kernel in finding.kernels}
     inputs = {path for finding in group for path in (finding.input, *finding.inputs) if path}
-    return replace(leader, kernels=tuple(sorted(kernels)), inputs=tuple(sorted(inputs)))
+    targets = {target for finding in group for target in finding.targets}
+    return replace(leader, kernels=tuple(sorted(kernels)), inputs=tuple(sorted(inputs)), targets=tuple(sorted(targets)))
 
 
-def _place(finding: Finding) -> tuple[bool, str, int, int, str, str, str]:
-    rule, file, line, column, function, subject = finding.site
-    return (not file, file or finding.input, line, column, function, rule, subject)
+def _place(finding: Finding) -> tuple[object, ...]:
+    site = finding.site
+    return (not site.file, site.file or finding.input, site.line, site.column, site.function, site)

@@ -10,6 +10,11 @@ from irscan.core.findings import Finding, Location
 
 MAX_SOURCE_BYTES = 32 << 20
 _IMPOSSIBLE_IN_PATHS = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
+_SYSTEM_HEADER = re.compile(
+    r"^/usr/(?:local/)?(?:include|lib\w*)/|^/usr/local/cuda|^/opt/(?:rocm|cuda|nvidia)"
+    r"|/lib\w*/clang/[\d.]+/include/|/include/(?:c\+\+|hip/amd_detail|crt)/|/(?:site|dist)-packages/"
+    r"|/targets/\w+-linux/include/"
+)
 
 
 @dataclass
@@ -95,6 +100,11 @@ def relative_to(path: Path, folder: Path) -> str | None:
         return Path(os.path.realpath(path)).relative_to(os.path.realpath(folder)).as_posix()
     except ValueError:
         return None
+
+
+def is_system_header(file: str | None) -> bool:
+    """Debug info does not say what `-isystem` brought in, so this goes by where toolchains are installed."""
+    return bool(file and _SYSTEM_HEADER.search(file))
 
 
 def relative_name(path: Path) -> str:

@@ -36,10 +36,13 @@ class Place:
         reference = attachment(self.text, "dbg")
         while position := metadata.fields(reference):
             reference, scope = position.get("inlinedAt", ""), position.get("scope", "")
-            owner = subprogram_name(metadata, subprogram_of(metadata, scope)) if reference else name
+            subprogram = subprogram_of(metadata, scope)
+            owner = subprogram_name(metadata, subprogram) if reference else name
             line, column = int(position.get("line", 0)), int(position.get("column", 0))
             if line:
-                frames.append(Location(_file(metadata, scope), line, column, owner, excerpt))
+                file, checksum = _file(metadata, scope), source_checksum(metadata, scope)
+                function_line = int(metadata.fields(subprogram).get("line", 0))
+                frames.append(Location(file, line, column, owner, excerpt, function_line, checksum))
         # The optimizer drops the position of an instruction that it moves or merges; the function still has one.
         return tuple(frames) or (subprogram_location(metadata, self.function.attached("dbg"), name, excerpt),)
 
@@ -84,12 +87,16 @@ def subprogram_name(metadata: Metadata, subprogram: str) -> str:
 
 def subprogram_location(metadata: Metadata, subprogram: str, function: str, excerpt: str = "") -> Location:
     line = int(metadata.fields(subprogram).get("line", 0))
-    return Location(_file(metadata, subprogram) if line else None, line, 0, function, excerpt)
+    if not line:
+        return Location(function=function, ir=excerpt)
+    return Location(
+        _file(metadata, subprogram), line, 0, function, excerpt, line, source_checksum(metadata, subprogram)
+    )
 
 
-def source_checksum(metadata: Metadata, subprogram: str) -> str:
-    """The MD5 that the compiler recorded for the file that holds a function, or ""."""
-    file = metadata.fields(metadata.fields(subprogram).get("file", ""))
+def source_checksum(metadata: Metadata, scope: str) -> str:
+    """The MD5 that the compiler recorded for the file that holds a function or block, or ""."""
+    file = metadata.fields(metadata.fields(scope).get("file", ""))
     return file.get("checksum", "") if file.get("checksumkind") == "CSK_MD5" else ""
 
 

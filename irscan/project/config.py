@@ -19,7 +19,19 @@ VERSION = 1
 MAX_CONFIG_BYTES = 1 << 20
 MAX_BLOCK_THREADS = 1024
 FAIL_ON = (*SEVERITIES, "never")
-_KEYS = ("version", "select", "ignore", "severities", "exclude", "block-sizes", "patterns", "baseline", "fail-on")
+_KEYS = (
+    "version",
+    "select",
+    "ignore",
+    "severities",
+    "exclude",
+    "block-sizes",
+    "patterns",
+    "baseline",
+    "fail-on",
+    "allow-incomplete",
+    "require-cleared",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class Config:
     patterns: tuple[Path, ...] = ()
     baseline: Path | None = None
     fail_on: str | None = None
+    allow_incomplete: bool = False
+    require_cleared: bool = False
     path: Path | None = None
     """The file that the settings came from."""
 
@@ -104,6 +118,8 @@ def _build(settings: dict[str, Any], path: Path) -> Config:
             patterns=tuple(_pattern_path(name, folder) for name in _strings(settings, "patterns")),
             baseline=_path(settings["baseline"], "baseline", folder) if "baseline" in settings else None,
             fail_on=_choice(settings["fail-on"], FAIL_ON, "fail-on value") if "fail-on" in settings else None,
+            allow_incomplete=_switch(settings, "allow-incomplete"),
+            require_cleared=_switch(settings, "require-cleared"),
             path=absolute(path),
         )
         _check_rule_ids(config)
@@ -122,6 +138,13 @@ def _strings(settings: dict[str, Any], key: str) -> list[str]:
     value = settings.get(key, [])
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise _Mistake(f'{key} must be a list of strings, such as {key} = ["a", "b"]')
+    return value
+
+
+def _switch(settings: dict[str, Any], key: str) -> bool:
+    value = settings.get(key, False)
+    if not isinstance(value, bool):
+        raise _Mistake(f"{key} must be true or false")
     return value
 
 

@@ -1,5 +1,6 @@
 """The phrases and the building blocks that findings share."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from irscan.analysis.facts import KernelFacts
@@ -7,6 +8,7 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.core.findings import Finding, Location, Related, Severity, Undecided
 from irscan.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.ir.model import Instruction
+from irscan.program.places import Placement
 from irscan.symbolic.nodes import Guard
 from irscan.symbolic.witness import NoWitness, Witness, find_thread
 
@@ -15,11 +17,50 @@ SAMPLED = "the run-time offsets that were tried can occur"
 ON_DATA = "the data can send the threads this way"
 
 
-def finding(rule: str, severity: Severity, location: Location, message: str, **rest: Any) -> Finding:
-    """An error that rests on assumptions becomes a warning."""
-    assumptions = tuple(dict.fromkeys(each for each in rest.pop("assumptions", ()) if each))
-    severity = "warning" if assumptions and severity == "error" else severity
-    return Finding(rule, severity, location.function, message, location, assumptions=assumptions, **rest)
+def finding(
+    rule: str,
+    severity: Severity,
+    where: Placement | Location,
+    message: str,
+    *,
+    subject: str = "",
+    related: Iterable[Related] = (),
+    path: Iterable[Related] = (),
+    remedy: str = "",
+    assumptions: Iterable[str] = (),
+    details: Mapping[str, Any] | None = None,
+) -> Finding:
+    """An error that rests on assumptions becomes a warning. Empty assumptions are left out.
+
+    A finding about memory accesses is placed by `facts.places.of_pair` or `of_access`.
+    """
+    placement = where if isinstance(where, Placement) else Placement(where)
+    assumed = tuple(dict.fromkeys(each for each in assumptions if each))
+    return Finding(
+        rule,
+        "warning" if assumed and severity == "error" else severity,
+        placement.location.function,
+        message,
+        placement.location,
+        subject=subject,
+        related=_with_placement(tuple(related), placement),
+        path=tuple(path),
+        remedy=remedy,
+        assumptions=assumed,
+        details=dict(details or {}),
+        counterpart=placement.counterpart,
+        access=placement.access,
+    )
+
+
+def _with_placement(related: tuple[Related, ...], placement: Placement) -> tuple[Related, ...]:
+    """Adds the places of `placement` that the rule does not show already."""
+    shown = [placement.location, *(each.location for each in related)]
+    if placement.access and placement.access not in shown:
+        related = (Related("the access is made here", placement.access), *related)
+    if placement.counterpart and placement.counterpart not in shown:
+        related = (*related, Related("reached from here", placement.counterpart))
+    return related
 
 
 def undecided(facts: KernelFacts, rule: str, reason: str, instruction: Instruction) -> Undecided:
@@ -62,16 +103,20 @@ def deed(facts: KernelFacts, access: Access, thread: int, conflict: Conflict) ->
     return f"{facts.launch.thread_name(thread)} {verb(access.event)} {where}"
 
 
-def both_sides(facts: KernelFacts, conflict: Conflict) -> tuple[Related, ...]:
+def sides(facts: KernelFacts, conflict: Conflict) -> tuple[tuple[Related, ...], tuple[Related, ...]]:
     """Each access with its thread, and the call that leads there if they lie in different helpers."""
-    related = []
-    sides = (conflict.first, conflict.first_thread), (conflict.second, conflict.second_thread)
-    calls = facts.places.parting(conflict.first.event.instruction, conflict.second.event.instruction)
-    for (access, thread), call in zip(sides, calls, strict=True):
-        related.append(at(facts, access.event, deed(facts, access, thread, conflict) + " here"))
-        if call != related[-1].location:
-            related.append(Related("called from here", call))
-    return tuple(related)
+
+    def side(access: Access, thread: int, call: Location) -> tuple[Related, ...]:
+        itself = at(facts, access.event, deed(facts, access, thread, conflict) + " here")
+        return (itself,) if call == itself.location else (itself, Related("called from here", call))
+
+    earlier, later = facts.places.parting(conflict.first.event.instruction, conflict.second.event.instruction)
+    return side(conflict.first, conflict.first_thread, earlier), side(conflict.second, conflict.second_thread, later)
+
+
+def both_sides(facts: KernelFacts, conflict: Conflict) -> tuple[Related, ...]:
+    first, second = sides(facts, conflict)
+    return first + second
 
 
 def witness_details(facts: KernelFacts, conflict: Conflict) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Names a noalias parameter in a finding, with what `--fix` needs to find it in the source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from irscan.ir.source import (
     source_position,
     subprogram_location,
 )
-from irscan.rules.describe import at, both_sides, finding, verb
+from irscan.rules.describe import at, finding, sides, verb
 
 _MAX_CALLS_SHOWN = 4
 
@@ -46,10 +46,28 @@ class Parameter:
     def remedy(self) -> str:
         return f"remove `__restrict__` from {self.text} of `{self.function}`"
 
-    def finding(self, rule: str, severity: Severity, message: str, **rest: Any) -> Finding:
-        subject = (self.name or self.text) if self.index is None else f"parameter {self.index + 1}"
-        details = self.details | rest.pop("details", {})
-        return finding(rule, severity, self.location, message, subject=subject, details=details, **rest)
+    def finding(
+        self,
+        rule: str,
+        severity: Severity,
+        message: str,
+        *,
+        related: Iterable[Related] = (),
+        remedy: str = "",
+        assumptions: Iterable[str] = (),
+        details: Mapping[str, Any] | None = None,
+    ) -> Finding:
+        return finding(
+            rule,
+            severity,
+            self.location,
+            message,
+            subject=(self.name or self.text) if self.index is None else f"parameter {self.index + 1}",
+            related=related,
+            remedy=remedy,
+            assumptions=assumptions,
+            details={**self.details, **(details or {})},
+        )
 
 
 def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
@@ -97,9 +115,8 @@ def exchange_places(facts: KernelFacts, exchange: Exchange) -> tuple[Related, ..
     """The first access, the barrier, and the second access."""
     barrier = at(facts, exchange.sync, f"this {sync_name(exchange.sync)} lies between")
     if exchange.conflict:
-        sides = both_sides(facts, exchange.conflict)
-        second = next(n for n in range(1, len(sides)) if sides[n].message != "called from here")
-        return (*sides[:second], barrier, *sides[second:])
+        before, after = sides(facts, exchange.conflict)
+        return (*before, barrier, *after)
     first, later = exchange.first.event, exchange.second.event
     name = exchange.first.object.name
     return (
@@ -112,8 +129,8 @@ def exchange_places(facts: KernelFacts, exchange: Exchange) -> tuple[Related, ..
 def message_pass_findings(facts: KernelFacts, rule: str, run: Run) -> Iterator[Finding]:
     """For each hand-over by flag in which one side uses the parameter, and the flag, before the function returns."""
     for message_pass in facts.get(message_passes):
-        sides = message_pass.release, message_pass.acquire
-        if message_pass.is_evident and any(run.holds(side.flag) and side.data in run.accesses for side in sides):
+        ends = message_pass.release, message_pass.acquire
+        if message_pass.is_evident and any(run.holds(side.flag) and side.data in run.accesses for side in ends):
             yield _message_pass_finding(facts, rule, run, message_pass)
 
 
