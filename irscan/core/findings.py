@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from irscan.core.gaps import Gap
+
 # Compilers number unnamed types by what else the unit holds, and each spells them in its own way.
 _CLOSURE = re.compile(r"(?<=::)(?:\$_\d+|'(?:lambda|unnamed)\d*'|\{(?:lambda|unnamed type)[^{}]*\})(?=::)")
 
@@ -143,6 +145,10 @@ class InputResult:
     lds_accesses_decided: int = 0
     undecided: list[Undecided] = field(default_factory=list)
     kernel_results: list[KernelResult] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    """With `error`, the reasons why it is incomplete."""
+    system_folders: tuple[str, ...] = ()
+    """The folders that its compile command marks as holding system headers."""
 
 
 @dataclass
