@@ -95,6 +95,9 @@ def with_policy(report: Report, config: Config) -> Report:
 
 def finish(report: Report, args: argparse.Namespace) -> int:
     code = common.finish(report, args)
+    # These commands ask whether the compiler breaks a kernel, which one shown miscompile answers.
+    if code == common.NOT_CHECKED and not args.strict and all(result.status != "error" for result in report.inputs):
+        code = common.exit_code(Report(report.findings), args) or code
     if args.kernel and code != common.NOT_CHECKED and not any(result.kernels for result in report.inputs):
         raise IrscanError(f"no kernel matches --kernel {' or '.join(args.kernel)}")
     return code

@@ -33,10 +33,8 @@ def judge(session: Session, command: CompileCommand, policy: Callable[[Report], 
         report = Report(inputs=[InputResult(command.compiler, "error", error=str(error))])
     if report.findings:
         return Judgement("bad", report)
-    doubts = [input_problem(result) for result in report.inputs if result.status == "error"]
-    is_open = any(result.lds_accesses_decided < result.lds_accesses for result in report.inputs)
-    questions = open_questions(report)
-    doubts += [str(q) for q in questions if is_open or q.rule == "*" or q.reason in _SIGNS_OF_LOSS]
+    doubts = [input_problem(result) for result in report.inputs if result.status != "ok"]
+    doubts += [str(q) for q in open_questions(report) if q.reason in _SIGNS_OF_LOSS]
     if not any(result.kernels for result in report.inputs):
         doubts.append("there is no kernel to judge it by")
     return Judgement("unknown", report, doubts[0]) if doubts else Judgement("good", report)

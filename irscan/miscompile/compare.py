@@ -26,7 +26,10 @@ UNEXPLAINED = "a read is missing, and nothing was found that takes its place"
 MOVED_WRITE = "a write has moved across a barrier, and the replay cannot compute its value"
 OTHER_BARRIERS = "the two builds do not pass the same barriers"
 OTHER_ARRAYS = "the compiler has split or renamed the array"
+# Readers of a missing store that are asked whether they miss its value; the threads of one store are much alike.
 _MAX_READERS_TRIED = 24
+# Where a first look ends. Later rounds of a loop repeat the early ones; what follows the loop gets a thorough replay.
+_MAX_QUICK_BARRIERS = 96
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Comparison:
     scenario: Scenario
     wanted: Collection[Instruction]
     """The accesses of both builds to compare."""
-    barriers: int | None = None
-    """How many barriers the replays may pass."""
+    is_thorough: bool = False
+    """Whether the replays go on to the kernel's end, however many barriers that takes."""
     faults: list[Fault] = field(default_factory=list)
     open: dict[Instruction, str] = field(default_factory=dict)
     """The accesses of the first build about which no verdict was reached, and why."""
@@ -67,8 +70,11 @@ class Comparison:
     """Why the comparison ended before the kernel did."""
 
     def run(self) -> "Comparison":
-        self.first = replay(self.before, self.launch, self.scenario, barriers=self.barriers)
-        self.second = replay(self.after, self.launch, self.scenario, barriers=self.barriers)
+        barriers = None if self.is_thorough else _MAX_QUICK_BARRIERS
+        self.first, self.second = (
+            replay(sites, self.launch, self.scenario, (), barriers, self.is_thorough)
+            for sites in (self.before, self.after)
+        )
         self.obstacle = self.first.cut or self.second.cut
         self.phases, is_aligned = self._common_phases()
         old, new = self._touches(self.first), self._touches(self.second)
@@ -164,7 +170,7 @@ class Comparison:
         reads = flow.reads
         suspects = {reads.at(rows[0]): reads.touch == reads.touch[rows[0]] for rows in _groups(reads.touch, is_unread)}
         hidden = {touch.event.instruction for touch in suspects}
-        run = replay(self.before, self.launch, self.scenario, hidden, self.phases - 1)
+        run = replay(self.before, self.launch, self.scenario, hidden, self.phases - 1, self.is_thorough)
         # Hiding a load can change which blocks run and so the clock, but not the phase or the addresses.
         by_place = defaultdict(list)
         for touch in suspects:

@@ -11,16 +11,21 @@ from irscan.execution.events import MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.miscompile.compare import LOAD_FORWARDED, STORE_DROPPED, Comparison
 from irscan.miscompile.describe import describe
-from irscan.miscompile.replay.machine import ReplaySites
+from irscan.miscompile.replay.machine import TOO_LONG, ReplaySites
 from irscan.miscompile.replay.scenario import Scenario, drawn_scenario, standard_scenarios
 from irscan.miscompile.sharing import accesses_to, exchanging, shared_memory
 from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.witness import NoWitness, find_thread
 
 NOT_REACHED = "no input was found that leads to the access"
+# Scenarios made from witnesses. One reaches most of what lies behind its branch, so a few cover a kernel's cases.
 _MAX_AIMED_SCENARIOS = 6
+# Scenarios with random arguments, for conditions on data that no witness can aim at.
 _MAX_DRAWN_SCENARIOS = 12
+# Searches for those witnesses; most that fail do so for one reason.
 _MAX_WITNESS_SEARCHES = 16
+# Scenarios replayed to the kernel's end, at seconds each: as many as there are standard ones.
+_MAX_THOROUGH_SCENARIOS = 4
 # Events replayed, after which no further scenario is tried just to reach more accesses.
 _EVENT_BUDGETS = {"lds": 60_000, "global": 8_000}
 
@@ -34,6 +39,11 @@ class KernelDiff:
     obstacle: str = ""
     """Why nothing at all could be compared."""
 
+    @property
+    def is_open(self) -> bool:
+        """Whether a miscompile of LDS accesses was neither shown nor ruled out."""
+        return not self.findings and self.lds_accesses_decided < self.lds_accesses
+
 
 def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] | None = None) -> KernelDiff:
     """`only` narrows the comparison to some of the memory that `irscan.miscompile.sharing` names."""
@@ -46,9 +56,9 @@ def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] |
     wanted = {*accesses, *accesses_to(new, memory, loosely=True)}
     search, doubts, obstacle = _Search(before, shared), dict[Instruction, str](), ""
     findings: dict[tuple[object, ...], Finding] = {}
-    for scenario in search.scenarios():
+    for scenario, is_thorough in search.scenarios():
         try:
-            comparison = Comparison(old, new, before.launch, scenario, wanted).run()
+            comparison = Comparison(old, new, before.launch, scenario, wanted, is_thorough).run()
         except UnsupportedError as error:
             # Other inputs may take a simpler path, but each such failure is costly.
             obstacle, search.events = obstacle or str(error), search.events + max(_EVENT_BUDGETS.values())
@@ -62,6 +72,8 @@ def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] |
         search.unreached -= comparison.compared
         search.events += len(comparison.first.events) + len(comparison.second.events)
         obstacle = obstacle or comparison.obstacle
+        if comparison.obstacle == TOO_LONG and not is_thorough:
+            search.cut_short.append(scenario)
         for fault in comparison.faults:
             finding = describe(fault, comparison, before, after)
             findings.setdefault(finding.site, finding)
@@ -78,7 +90,7 @@ def diff_kernel(before: KernelFacts, after: KernelFacts, only: Collection[str] |
 
 
 class _Search:
-    """Supplies scenarios until every access has been reached. The caller keeps `unreached` and `events` up to date."""
+    """Supplies scenarios until every access has been reached. The caller keeps the public fields up to date."""
 
     def __init__(self, facts: KernelFacts, accesses: Collection[Instruction]) -> None:
         self._facts = facts
@@ -86,16 +98,22 @@ class _Search:
         self._possible = {event.instruction for event in self._events}
         self.unreached = set(accesses)
         self.events = 0
+        self.cut_short: list[Scenario] = []
 
     def missed(self) -> set[Instruction]:
         """An access that the symbolic run never meets is dead code, and needs no verdict."""
         return self.unreached & self._possible
 
-    def scenarios(self) -> Iterator[Scenario]:
-        yield from standard_scenarios(self._facts.launch.threads)
+    def scenarios(self) -> Iterator[tuple[Scenario, bool]]:
+        """Each with whether it is to be replayed to the kernel's end."""
+        for standard in standard_scenarios(self._facts.launch.threads):
+            yield standard, False
         for more in (self._aimed(), map(drawn_scenario, range(_MAX_DRAWN_SCENARIOS))):
             while self.events < self._budget() and (scenario := next(more, None)):
-                yield scenario
+                yield scenario, False
+        if self.missed():
+            for scenario in self.cut_short[:_MAX_THOROUGH_SCENARIOS]:
+                yield scenario, True
 
     def _budget(self) -> int:
         spaces = {space for site in self.missed() for space in self._facts.sites.spaces(site)}

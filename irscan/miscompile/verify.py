@@ -13,8 +13,12 @@ from irscan.miscompile.job import Job, find_jobs
 from irscan.miscompile.modules import Builds
 from irscan.miscompile.session import Session, Settings
 from irscan.miscompile.strip_noalias import without_noalias
+from irscan.scan.module import Scan
+from irscan.scan.unit import Unit, analysing
 
 DEFECT_RULES = frozenset(["noalias-lds", "noalias-sync"])
+
+_OPTIMIZED_AT_LINK = "with -fgpu-rdc the link optimizes the kernels again, unseen; verify the command without that flag"
 
 
 @dataclass
@@ -53,6 +57,8 @@ def _verify_job(session: Session, job: Job, notes: bool) -> Verified:
         session.all([(job.for_analysis, stripped, before), (job.for_analysis, source, after)])
     builds = Builds(before, after, settings.options, front_end)
     report = diff_builds(session, builds, job.label)
+    if "-fgpu-rdc" in job.flags and report.inputs[0].status == "ok" and not report.findings:
+        report.inputs[0].status, report.inputs[0].error = "incomplete", _OPTIMIZED_AT_LINK
     if not job.level:
         report.notices.append(f"{job.label} is compiled without optimization; verify the command of a release build.")
     if notes and report.inputs[0].status != "error":
@@ -67,8 +73,6 @@ def _verify_job(session: Session, job: Job, notes: bool) -> Verified:
 
 
 def _prepare(job: Job, source: Path, stripped: Path, front_end: Path, settings: Settings) -> tuple[InputResult, bool]:
-    from irscan.scan.unit import Unit
-
     job.front_end(source)
     job.for_analysis(source, front_end, "-disable-llvm-passes")
     account = modules.account_of(modules.load(front_end, settings.options), job.label, settings.kernels)
@@ -79,9 +83,6 @@ def _prepare(job: Job, source: Path, stripped: Path, front_end: Path, settings: 
 
 def _defects(front_end: Path, label: str, settings: Settings) -> list[Finding]:
     """What `irscan check` has against the promises of the chosen kernels."""
-    from irscan.scan.module import Scan
-    from irscan.scan.unit import analysing
-
     select = settings.options.select
     if not (rules := (DEFECT_RULES if select is None else DEFECT_RULES & select) - settings.options.ignore):
         return []

@@ -299,3 +299,51 @@ def test_verify_names_what_is_wrong_with_a_command(project):
     ):
         done = run_cli("verify", *words)
         assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+LONG_KERNEL = """
+#include "gpu.h"
+__device__ __forceinline__ float publish(float* __restrict__ slot, float v) {{
+    const float before = *slot;
+    __syncthreads();
+    if (threadIdx.x == 0) *slot = v;
+    __syncthreads();
+    return before + *slot;
+}}
+template <int> __global__ void BLOCK(128) late(float* io, int at) {{
+    __shared__ float line[128], ring[128];
+    const unsigned t = threadIdx.x;
+    line[t] = io[t];
+    float sum = 0;
+    for (int round = 0; {condition}; ++round) {{
+        ring[t] = io[t + round] + sum;
+        __syncthreads();
+        sum += ring[127 - t];
+        __syncthreads();
+    }}
+    io[t] = sum + publish(line + at, io[300]);
+}}
+template __global__ void late<0>(float*, int);
+"""
+
+
+def verify_long_kernel(session, tmp_path, version, condition, *flags):
+    (source := tmp_path / "late.hip").write_text(LONG_KERNEL.format(condition=condition))
+    return verify(session, CompileCommand.parse(command(version, source, *flags), tmp_path), notes=False)
+
+
+@pytest.mark.parametrize(("version", "rounds", "rules"), [(22, 60, set()), (23, 1030, {"load-forwarded"})])
+def test_the_replay_goes_on_through_thousands_of_barriers(session, tmp_path, version, rounds, rules):
+    report = verify_long_kernel(session, tmp_path, version, f"round < {rounds}")
+    assert (errors(report), report.inputs[0].status) == (rules, "ok")
+
+
+def test_a_promise_that_the_replay_cannot_reach_is_not_passed(session, tmp_path):
+    report = verify_long_kernel(session, tmp_path, 23, "round < *(volatile float*)io")
+    assert (errors(report), report.inputs[0].status) == (set(), "incomplete")
+
+
+def test_code_that_the_link_optimizes_again_is_not_passed(session, tmp_path):
+    (result,) = verify_long_kernel(session, tmp_path, 22, "round < 2", "-fgpu-rdc").inputs
+    assert result.status == "incomplete"
+    assert "-fgpu-rdc" in result.error

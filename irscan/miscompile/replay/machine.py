@@ -16,7 +16,7 @@ from irscan.execution.launch import Launch
 from irscan.execution.objects import Objects
 from irscan.execution.recorder import Recorder
 from irscan.execution.values import Path, Values
-from irscan.execution.walk import run_kernel
+from irscan.execution.walk import DEFAULT_LIMITS, LoopLimits, run_kernel
 from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value
 from irscan.ir.types import LDS_SPACE, Type
 from irscan.miscompile.replay import floats
@@ -30,6 +30,8 @@ from irscan.symbolic.terms import Terms, concrete
 
 # Events in one replay. It keeps a vector for each, so this bounds the memory at about a gigabyte.
 _MAX_EVENTS = 200_000
+# Blocks run in a replay that is to reach the kernel's end: a few for each event.
+_MAX_BLOCKS = 1_000_000
 # With these flags another build may round differently.
 _INEXACT = frozenset(["fast", "arcp", "afn"])
 _EventT = TypeVar("_EventT", bound=Event)
@@ -80,8 +82,8 @@ class _Builtins(Builtins):
         super().__init__(machine, sites, launch)
         self._scenario = machine.scenario
 
-    def _per_axis(self, name: str, axis: int, bits: int) -> Number:
-        value = super()._per_axis(name, axis, bits)
+    def per_axis(self, name: str, axis: int, bits: int) -> Number:
+        value = super().per_axis(name, axis, bits)
         if name not in ("block_id", "block_count") or isinstance(value, int):
             return value
         label = (value.args[0] if value.args else value).label
@@ -131,8 +133,8 @@ class Machine(Values):
             self._touches[event] = [Touch.of(a, self.key_of(a.object), phase, self.threads) for a in event.accesses]
         return self._touches[event]
 
-    def _fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
-        result, (of, offset) = super()._fixed(value, frame, path), value.type.at(path)
+    def fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
+        result, (of, offset) = super().fixed(value, frame, path), value.type.at(path)
         if isinstance(value, Constant):
             is_float = value.kind == "float" and of.bits in floats.WIDTHS
             return floats.from_literal(value.text, of.bits) if is_float else result
@@ -146,13 +148,13 @@ class Machine(Values):
             return self.algebra.coerce(number, of)
         return result
 
-    def _compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
+    def compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
         name = instruction.opcode
         if name == "call" and instruction.type.kind in ("float", "vector"):
             name = floats.operation_of(self.sites.symbol(instruction))
         if name in floats.OPERATIONS and (known := self._float(name, instruction, frame, path)) is not None:
             return known
-        return super()._compute(instruction, frame, path)
+        return super().compute(instruction, frame, path)
 
     def _float(self, name: str, instruction: Instruction, frame: Frame, path: Path) -> Result | None:
         of, source = instruction.type.at(path)[0], instruction.operands[0].type.at(path)[0]
@@ -231,10 +233,11 @@ def replay(
     scenario: Scenario,
     hidden: Collection[Instruction] = (),
     barriers: int | None = None,
+    is_thorough: bool = False,
 ) -> Replay:
-    """The run ends at the barrier after the first `barriers`."""
+    """The run ends at the barrier after the first `barriers`. A thorough one runs long loops out."""
     machine = Machine(sites, launch, scenario, hidden)
     recorder = _Recorder(sites, machine, barriers)
     with suppress(_Stop):
-        run_kernel(sites, launch, recorder)
+        run_kernel(sites, launch, recorder, LoopLimits(_MAX_EVENTS, _MAX_BLOCKS) if is_thorough else DEFAULT_LIMITS)
     return recorder.run

@@ -12,7 +12,7 @@ from irscan.analysis.memory.footprint import Integers, per_thread
 from irscan.execution.algebra import UNMODELLED, Result
 from irscan.execution.events import Address, MemoryEvent, Pointer
 from irscan.execution.frames import Frame
-from irscan.execution.loads import Memory, _Read
+from irscan.execution.loads import Memory, Read
 from irscan.ir.model import Instruction
 from irscan.ir.types import Type
 from irscan.miscompile.replay.scenario import Bytes, from_rows, to_rows
@@ -53,16 +53,16 @@ class SimulatedMemory(Memory):
         """The arrays and buffers whose written contents were needed."""
         self.unknown_loads: dict[Term, Loaded] = {}
 
-    def _at(self, address: Address, read: _Read, reader: Instruction) -> Result:
+    def read_at(self, address: Address, read: Read, reader: Instruction) -> Result:
         machine, target, of = self._machine, address.object, read.of
-        plain = super()._at(address, read, reader)
+        plain = super().read_at(address, read, reader)
         is_fixed = target.variable is not None and target.variable.initializer is not None
         if target.space not in ("lds", "global", "arguments") or is_fixed:
             return plain
         active = read.guard.may & address.when.may
         offset, key = settle(address.offset, active), machine.key_of(target)
         if not active or not is_concrete(offset) or key == ANY_LDS:
-            return self._algebra.function_of(("load", read.time), of.bits, [offset], UNMODELLED)
+            return self.algebra.function_of(("load", read.time), of.bits, [offset], UNMODELLED)
         starts = per_thread(concrete(offset), machine.threads)
         # Another block may be writing what a volatile or atomic load of global memory waits for.
         is_polled = target.space == "global" and not {"volatile", "atomic"}.isdisjoint(reader.keywords)
@@ -70,19 +70,19 @@ class SimulatedMemory(Memory):
             label = plain.label if isinstance(plain, Term) and isinstance(offset, int) else ""
             if (value := self._simulate(address, starts, active, read, reader, label)) is not None:
                 return value
-        unknown = self._algebra.function_of(("load", read.time), of.bits, [offset], UNMODELLED)
+        unknown = self.algebra.function_of(("load", read.time), of.bits, [offset], UNMODELLED)
         self.unknown_loads[unknown] = Loaded(reader, key, read.time, starts, of.size)
         return unknown
 
     def _simulate(
-        self, address: Address, starts: Integers, active: int, read: _Read, reader: Instruction, label: str
+        self, address: Address, starts: Integers, active: int, read: Read, reader: Instruction, label: str
     ) -> Number | None:
         machine, space, size = self._machine, address.object.space, read.of.size
         key, threads = machine.key_of(address.object), np.flatnonzero(from_bitset(active, machine.threads))
         wanted = starts[threads, None] + np.arange(size)
         rows, is_open = np.zeros(wanted.shape, np.uint8), np.ones(wanted.shape, np.bool_)
         low, high, phase = int(wanted.min()), int(wanted.max()), machine.phase_at(read.time)
-        may_be_written = space == "lds" or (space == "global" and self._sites.may_be_written(reader))
+        may_be_written = space == "lds" or (space == "global" and self.sites.may_be_written(reader))
         for store in self._stores_before(space, key, read.time) if may_be_written else ():
             self.steering.add(key)
             if store.starts is None:
@@ -145,7 +145,7 @@ class SimulatedMemory(Memory):
         site, frame, machine = event.instruction, event.frame, self._machine
         if site.opcode == "store":
             for path, of, start in _scalars(site.operands[0].type):
-                yield start, of.size, self._algebra.number(machine.of(site.operands[0], frame, path), of.bits)
+                yield start, of.size, self.algebra.number(machine.of(site.operands[0], frame, path), of.bits)
         elif site.opcode == "call" and site.callee.startswith("llvm.mem") and event.size:
             step = 1 if event.size % 4 else 4
             for start in range(0, min(event.size, _MAX_STORE_BYTES), step):
@@ -154,11 +154,11 @@ class SimulatedMemory(Memory):
     def _copied(self, site: Instruction, frame: Frame, start: int, of: Type) -> Number:
         source = self._machine.of(site.operands[1], frame)
         if not isinstance(source, Pointer):
-            byte = self._machine.terms.cast("zext", 8, of.bits, self._algebra.number(source, 8))
+            byte = self._machine.terms.cast("zext", 8, of.bits, self.algebra.number(source, 8))
             return self._machine.terms.binary("mul", of.bits, byte, ones(of.bits) // 255)
-        read = _Read(of, frame.time(site), frame, frame.guard(site))
-        options = [(each.when, self._at(each, read, site)) for each in self._algebra.moved(source, start).addresses]
-        return self._algebra.number(self._algebra.merge(options, of.bits), of.bits)
+        read = Read(of, frame.time(site), frame, frame.guard(site))
+        options = [(each.when, self.read_at(each, read, site)) for each in self.algebra.moved(source, start).addresses]
+        return self.algebra.number(self.algebra.merge(options, of.bits), of.bits)
 
 
 def _time(event: MemoryEvent) -> int:
