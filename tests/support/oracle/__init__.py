@@ -1,0 +1,1 @@
+"""Holds the analysis against plain runs of random kernels. Only `comparison` imports anything of irscan."""

@@ -1,0 +1,204 @@
+"""Runs a kernel one thread at a time on concrete inputs, and notes each defect that happens."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import NamedTuple
+
+from oracle.language import LDS_WORDS, THREADS, WAVE, as_python
+
+_GARBAGE = 555
+
+
+class TooLong(Exception):
+    """The run passed its limit of loop iterations."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`in` and `work` hold what `memory` says, by buffer and index; elsewhere noise, or zeros if there is no seed."""
+
+    n: int = 0
+    m: int = 0
+    blocks: tuple[int, ...] = (0,)
+    seed: int | None = None
+    memory: dict[tuple[str, int], int] = field(default_factory=dict)
+
+    def initial(self, buffer, index):
+        if (buffer, index) in self.memory:
+            return self.memory[buffer, index]
+        return 0 if self.seed is None else hash((self.seed, index, len(buffer))) % 1009
+
+
+class Touch(NamedTuple):
+    block: int
+    phase: int
+    thread: int
+    kind: str
+    value: int
+    changes: bool
+
+
+@dataclass
+class Run:
+    """`defects` holds the rules that must not clear the kernel."""
+
+    defects: set[str] = field(default_factory=set)
+    touches: dict[tuple[str, int], list[Touch]] = field(default_factory=lambda: defaultdict(list))
+    unwritten_reads: set[tuple[str, int]] = field(default_factory=set)
+    """The array and the thread."""
+    splits: list[dict[int, object]] = field(default_factory=list)
+    """For each barrier that not all threads met at, where those waited that did wait."""
+    has_stray_threads: bool = False
+    """Whether a thread went past a barrier that others wait at. Nothing else that such a run shows is certain."""
+
+    def conflict(self, array, threads):
+        """Whether these two threads touch one word of the array with nothing to order them, harmfully or not."""
+        for (name, _), touches in self.touches.items():
+            chosen = [each for each in touches if name == array and each.thread in threads]
+            if any(_collide(a, b) and {a.thread, b.thread} == set(threads) for a, b in combinations(set(chosen), 2)):
+                return True
+        return False
+
+
+def _collide(a, b):
+    if a.block == b.block and (a.phase != b.phase or a.thread == b.thread):
+        return False
+    return a.kind != b.kind or a.kind == "store"
+
+
+def _is_race(touches):
+    """Among touches of one word that no barrier parts. Stores of one value, or of the old value, are harmless."""
+    stores = [each for each in touches if each.kind != "load"]
+    own = {(each.block, each.thread, each.value) for each in stores}
+    for a in stores:
+        for b in touches:
+            if not _collide(a, b):
+                continue
+            if a.kind == b.kind:
+                is_harmful = a.value != b.value
+            elif b.kind == "load":
+                is_harmful = a.changes and (b.block, b.thread, a.value) not in own
+            else:
+                is_harmful = True
+            if is_harmful:
+                return True
+    return False
+
+
+class _Block:
+    def __init__(self, run, number, inputs, buffers, max_iterations):
+        self.run, self.number, self.inputs = run, number, inputs
+        self.memory = {"work": buffers} | {array: {} for array in LDS_WORDS}
+        self.phase, self.iterations_left = 0, max_iterations
+        self.early_reads = []
+        self.in_phase = defaultdict(list)
+
+    def tick(self):
+        self.iterations_left -= 1
+        if self.iterations_left < 0:
+            raise TooLong
+        return True
+
+    def data(self, index):
+        return self.inputs.initial("in", index)
+
+    def peek(self, thread, array, index):
+        value = self.memory[array].get(index)
+        if value is not None:
+            return value
+        if array == "work":
+            return self.inputs.initial(array, index)
+        self.early_reads.append((array, index, thread))
+        return _GARBAGE
+
+    def load(self, thread, array, index):
+        value = self.peek(thread, array, index)
+        self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "load", value, False))
+        return value
+
+    def store(self, thread, array, index, value):
+        old = self.memory[array].get(index, self.inputs.initial(array, index) if array == "work" else None)
+        self.memory[array][index] = value = value & 0xFFFF_FFFF
+        self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "store", value, value != old))
+
+    def increment(self, thread, array, index):
+        old = self.peek(thread, array, index)
+        self.memory[array][index] = old + 1
+        self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "atomic", old, True))
+        return old
+
+    def end_phase(self):
+        for array, index, thread in self.early_reads:
+            self.run.unwritten_reads.add((array, thread))
+            # Another thread's store in the same phase might have come first: that is a race instead.
+            if not any(each.kind == "store" and each.thread != thread for each in self.in_phase[array, index]):
+                self.run.defects.add("lds-uninit")
+        for place, touches in self.in_phase.items():
+            self.run.touches[place] += touches
+            if len(touches) > 1 and _is_race(touches):
+                self.run.defects.add("global-race" if place[0] == "work" else "lds-race")
+        self.phase, self.early_reads, self.in_phase = self.phase + 1, [], defaultdict(list)
+
+    def execute(self, function):
+        inputs, hooks = self.inputs, (self.data, self.load, self.store, self.increment, self.tick)
+        threads = [function(t, self.number, inputs.n, inputs.m, *hooks) for t in range(THREADS)]
+        ready, waiting, has_finisher = dict.fromkeys(range(THREADS)), {}, False
+        while ready:
+            lanes = defaultdict(dict)
+            for thread, answer in ready.items():
+                try:
+                    kind, site, operand = threads[thread].send(answer)
+                except StopIteration as end:
+                    has_finisher |= end.value != "early"
+                    continue
+                if kind == "barrier":
+                    waiting[thread] = site
+                else:
+                    lanes[kind, site, thread // WAVE][thread] = operand
+            ready = _exchange(lanes)
+            if waiting and not ready:
+                self.meet(waiting, has_finisher)
+                ready, waiting = dict.fromkeys(sorted(waiting)), {}
+        self.end_phase()
+
+    def meet(self, waiting, has_finisher):
+        """The hardware counts arrivals at any barrier, and does not wait for threads that have ended."""
+        are_apart = len(set(waiting.values())) > 1
+        if are_apart or len(waiting) < THREADS:
+            self.run.defects.add("barrier-divergent")
+            self.run.splits.append(waiting)
+            self.run.has_stray_threads |= are_apart or has_finisher
+        self.end_phase()
+
+
+def _exchange(lanes):
+    """What each thread gets from the shuffle or vote that it waits at. A lane that is not there gives 0."""
+    answers = {}
+    for (kind, _, wave), operands in lanes.items():
+        if kind == "vote":
+            answers |= dict.fromkeys(operands, int(any(operands.values())))
+        else:
+            for thread, (_, lane) in operands.items():
+                answers[thread] = operands.get(wave * WAVE + lane % WAVE, (0,))[0]
+    return answers
+
+
+class Interpreter:
+    def __init__(self, statements):
+        namespace = {}
+        exec(as_python(statements), namespace)
+        self._function = namespace["thread"]
+
+    def run(self, inputs, max_iterations=5_000):
+        run, buffers = Run(), {}
+        for number in inputs.blocks:
+            _Block(run, number, inputs, buffers, max_iterations).execute(self._function)
+        for (array, index), touches in list(run.touches.items()):
+            if array == "work" and len({each.block for each in touches}) > 1 and _is_race(touches):
+                run.defects.add("global-race")
+            if array in LDS_WORDS and index >= LDS_WORDS[array]:
+                run.defects.add("lds-bounds")
+        if run.has_stray_threads:
+            run.defects = {"barrier-divergent"}
+        return run
