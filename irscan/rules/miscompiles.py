@@ -48,7 +48,9 @@ parameter, the compiler is at fault.
 A missing store is not reported if no other thread reads it, or if it writes what was there already.
 `irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass."""
 
-RULES: tuple[Rule, ...] = (
-    Rule("load-forwarded", "error", "The compiler removed or moved a read that another thread feeds", _LOAD_FORWARDED),
-    Rule("store-dropped", "error", "The compiler removed or delayed a write that another thread reads", _STORE_DROPPED),
+LOAD_FORWARDED = Rule(
+    "load-forwarded", "error", "The compiler removed or moved a read that another thread feeds.", _LOAD_FORWARDED
+)
+STORE_DROPPED = Rule(
+    "store-dropped", "error", "The compiler removed or delayed a write that another thread reads.", _STORE_DROPPED
 )

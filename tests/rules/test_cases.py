@@ -1,48 +1,38 @@
 """Every labelled kernel gives the rules on its `expect` line, and no other error or warning."""
 
-import re
-
 import pytest
+from cases import ALL_CASES, Case
 from scanning import scan_file
-from toolbox import CASES, compile_hip
+from toolbox import CASES
 
-ALL = sorted(CASES.glob("*.hip"))
 RESTRICT_RULES = frozenset(["noalias-lds", "restrict-on-lds"])
 
 
-def header(case, key):
-    return re.search(rf"^// {key}: (.*)$", case.read_text(), re.M)[1]
-
-
-def expected(case):
-    return set(header(case, "expect").split(", ")) - {"none"}
-
-
 def reported(case, report):
-    assert report.inputs[0].status == "ok"
-    advice = expected(case) | ({"bank-conflict"} if case.name.startswith("bank_") else set())
-    return {finding.rule for finding in report.findings if finding.severity != "note" or finding.rule in advice}
-
-
-def build(case, tmp_path, **compiling):
-    return compile_hip(case, tmp_path / "unit.bc", arch=header(case, "arch"), **compiling)
+    advice = case.rules | ({"bank-conflict"} if case.path.name.startswith("bank_") else set())
+    loud = ("error",) if case.header("accept") and not case.rules else ("error", "warning")
+    found = {finding.rule for finding in report.findings if finding.severity in loud or finding.rule in advice}
+    if case.header("accept") == ["undecided"]:
+        found |= {question.rule for question in report.inputs[0].undecided} & case.rules
+    return found
 
 
 @pytest.mark.parametrize("clang", ["clang-22", "clang-23"])
-@pytest.mark.parametrize("case", ALL, ids=lambda case: case.stem)
+@pytest.mark.parametrize("case", ALL_CASES, ids=str)
 def test_front_end_ir(case, clang, tmp_path):
-    bitcode = build(case, tmp_path, clang=clang)
+    bitcode = case.build(tmp_path / "unit.bc", clang=clang)
     report = scan_file(bitcode)
-    assert reported(case, report) == expected(case)
+    assert reported(case, report) == case.rules
+    assert report.inputs[0].status == "ok"
     if clang == "clang-22":
         # Alone, these rules look only at the kernels that the triage lets through.
         alone = scan_file(bitcode, select=RESTRICT_RULES).findings
         assert alone == [finding for finding in report.findings if finding.rule in RESTRICT_RULES]
 
 
-@pytest.mark.parametrize("case", [case for case in ALL if not expected(case)], ids=lambda case: case.stem)
+@pytest.mark.parametrize("case", [case for case in ALL_CASES if not case.rules], ids=str)
 def test_optimized_ir_of_correct_kernels(case, tmp_path):
-    assert reported(case, scan_file(build(case, tmp_path, stage="optimized"))) == set()
+    assert reported(case, scan_file(case.build(tmp_path / "unit.bc", stage="optimized"))) == set()
 
 
 @pytest.mark.parametrize(
@@ -50,5 +40,5 @@ def test_optimized_ir_of_correct_kernels(case, tmp_path):
 )
 @pytest.mark.parametrize("name", ["restrict_buffer_view", "race_loop_refill", "unfenced_raw_barrier"])
 def test_other_ways_to_compile(name, compiling, tmp_path):
-    for case in (CASES / f"{name}.bad.hip", CASES / f"{name}.ok.hip"):
-        assert reported(case, scan_file(build(case, tmp_path, **compiling))) == expected(case)
+    for case in (Case(CASES / f"{name}.bad.hip"), Case(CASES / f"{name}.ok.hip")):
+        assert reported(case, scan_file(case.build(tmp_path / "unit.bc", **compiling))) == case.rules
