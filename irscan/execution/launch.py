@@ -33,6 +33,8 @@ class Launch:
     shape: BlockSize
     wave: int
     basis: Literal["stated", "bound", "asserted", "guessed"] = "stated"
+    grid: tuple[int | None, int | None, int | None] | None = None
+    """The blocks along each axis where that is a constant; None as a whole if no launch is in sight."""
 
     @property
     def threads(self) -> int:

@@ -24,6 +24,10 @@ class Traits:
     """A question that it leaves open makes the input incomplete."""
     needs_noalias_into_lds: bool = False
     """It has nothing to say of a kernel in which no noalias parameter can point into LDS."""
+    refutes_shape: bool = False
+    """Its errors under a guessed block shape are evidence that the kernel is launched with another."""
+    holds_at_any_shape: bool = False
+    """Its findings stand whatever the launch is, so one run is enough."""
     superseded_by: str = ""
     """A rule whose finding at the same site makes this one's needless."""
 
