@@ -21,18 +21,21 @@ def reported(case, report):
 @pytest.mark.parametrize("case", ALL_CASES, ids=str)
 def test_front_end_ir(case, clang, tmp_path):
     bitcode = case.build(tmp_path / "unit.bc", clang=clang)
-    report = scan_file(bitcode)
+    report = scan_file(bitcode, block_sizes=case.block_sizes)
     assert reported(case, report) == case.rules
     assert report.inputs[0].status == "ok"
     if clang == "clang-22":
         # Alone, these rules look only at the kernels that the triage lets through.
-        alone = scan_file(bitcode, select=RESTRICT_RULES).findings
+        alone = scan_file(bitcode, select=RESTRICT_RULES, block_sizes=case.block_sizes).findings
         assert alone == [finding for finding in report.findings if finding.rule in RESTRICT_RULES]
 
 
 @pytest.mark.parametrize("case", [case for case in ALL_CASES if not case.rules], ids=str)
 def test_optimized_ir_of_correct_kernels(case, tmp_path):
-    assert reported(case, scan_file(case.build(tmp_path / "unit.bc", stage="optimized"))) == set()
+    assert (
+        reported(case, scan_file(case.build(tmp_path / "unit.bc", stage="optimized"), block_sizes=case.block_sizes))
+        == set()
+    )
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,11 @@ class Case:
     def rules(self):
         return set(self.header("expect")) - {"none"}
 
+    @property
+    def block_sizes(self):
+        """What `// flags: --block-size N` gives, for languages that cannot state an exact size."""
+        return tuple(("*", (int(flag.removeprefix("--block-size ")), 1, 1)) for flag in self.header("flags"))
+
     def build(self, out, *, clang="clang-22", stage="frontend", debug="-gline-tables-only"):
         language = _LANGUAGES[self.path.suffix].format(*self.header("arch")).split()
         flags = [*language, *STAGES[stage], *filter(None, [debug]), f"-I{CASES}", "-w", "-c", "-emit-llvm"]
