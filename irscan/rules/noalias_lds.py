@@ -11,7 +11,7 @@ from irscan.rules.describe import undecided, witness_details
 from irscan.rules.parameters import call_chain, exchange_places, message_pass_findings, parameter_of, sync_name
 
 ID = "noalias-lds"
-_TRAITS = Traits(needs_front_end_ir=True, must_decide=True, needs_noalias_into_lds=True)
+_TRAITS = Traits(needs_front_end_ir=True, must_decide=True, needs_noalias_into_lds=True, holds_at_any_shape=True)
 _EXPLANATION = """
     `__restrict__` becomes LLVM's `noalias`. It promises that, while the function runs, bytes that are written are
     touched through that pointer alone, and by this thread alone

@@ -12,7 +12,8 @@ from irscan.rules.parameters import call_chain, parameter_of
 from irscan.symbolic.nodes import VARYING, flags_of
 
 ID = "noalias-overlap"
-_MAX_PAIRS = 4_000
+# Pairs of distinct accesses compared for two parameters of one call; a tile copy of 64 by 64 elements has this many.
+_MAX_PAIRS = 4_096
 _TRAITS = Traits(needs_front_end_ir=True)
 _EXPLANATION = """
     Two `__restrict__` parameters of one call promise to reach different bytes, unless both only read. When they
@@ -81,7 +82,6 @@ def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
 
 def _finding(facts: KernelFacts, first: Run, second: Run, conflict: Conflict) -> Finding:
     ours, theirs, name = parameter_of(facts, first), parameter_of(facts, second), conflict.first.object.name
-    needs_threads = conflict.first_thread or conflict.second_thread
     return ours.finding(
         ID,
         "error",
@@ -89,10 +89,6 @@ def _finding(facts: KernelFacts, first: Run, second: Run, conflict: Conflict) ->
         f"{byte_range(conflict.start, conflict.end)} of {name}, which the call writes",
         related=(*call_chain(facts, first, "both pointers"), *both_sides(facts, conflict)),
         remedy="pass ranges that do not overlap, or remove `__restrict__` from both parameters",
-        assumptions=[
-            facts.launch.assumption if needs_threads else "",
-            on_data(conflict.witness),
-            SAMPLED * conflict.is_sampled,
-        ],
+        assumptions=[on_data(conflict.witness), SAMPLED if conflict.is_sampled else ""],
         details=witness_details(facts, conflict),
     )

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.noalias.exchanges import Exchanges
 from irscan.analysis.noalias.runs import Run, global_runs
 from irscan.core.findings import Finding, Undecided
@@ -41,7 +40,8 @@ def check(facts: KernelFacts) -> Verdicts:
     for run in facts.get(global_runs):
         key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
         if key not in reported and (verdict := next(_verdicts(facts, run), None)):
-            reported.update([key] if isinstance(verdict, Finding) else [])
+            if isinstance(verdict, Finding):
+                reported.add(key)
             yield verdict
 
 
@@ -51,15 +51,7 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
     if exchange is None:
         return
     conflict = exchange.conflict
-    # Threads that all store to one place show that a guessed shape has axes which the launch does not.
-    stores = facts.footprints(exchange.first if exchange.first.event.writes else exchange.second)
-    is_wrong_shape = facts.launch.basis == "guessed" and next(stores.meetings(stores, Relation.OTHER_THREAD, 1), None)
-    if (
-        conflict is None
-        or conflict.witness.assumed
-        or is_wrong_shape
-        or (conflict.is_sampled and not exchange.first.event.writes)
-    ):
+    if conflict is None or conflict.witness.assumed or (conflict.is_sampled and not exchange.first.event.writes):
         reason = exchange.doubt or "which threads meet depends on run-time values"
         yield undecided(facts, ID, reason, exchange.second.event.instruction)
         return
@@ -71,5 +63,5 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
         f"of `{parameter.function}`",
         related=(*call_chain(facts, run, buffer), *exchange_places(facts, exchange)),
         remedy=parameter.remedy,
-        assumptions=[facts.launch.assumption * (facts.launch.basis == "guessed"), SAMPLED * conflict.is_sampled],
+        assumptions=[SAMPLED] if conflict.is_sampled else [],
     )

@@ -5,7 +5,7 @@ from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.parameters import call_chain, parameter_of
 
 ID = "restrict-on-lds"
-_TRAITS = Traits(needs_noalias_into_lds=True, superseded_by="noalias-lds")
+_TRAITS = Traits(needs_noalias_into_lds=True, holds_at_any_shape=True, superseded_by="noalias-lds")
 _EXPLANATION = """
     The parameter points into LDS, and no exchange between threads was found while its function runs. It is correct
     today, but one more barrier in the function makes it a `noalias-lds` error. The qualifier seldom makes LDS code
