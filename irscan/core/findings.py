@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from irscan.core.gaps import Gap
 
 # Compilers number unnamed types by what else the unit holds, and each spells them in its own way.
-_CLOSURE = re.compile(r"(?<=::)(?:\$_\d+|'(?:lambda|unnamed)\d*'|\{(?:lambda|unnamed type)[^{}]*\})(?=::)")
+_CLOSURE = re.compile(r"(?<=::)(?:\$_\d+|'(?:lambda|unnamed)\d*'|\{(?:lambda|unnamed type)[^{}]*\})(?!\w)")
 
 Severity = Literal["error", "warning", "note"]
 Status = Literal["ok", "incomplete", "error"]
@@ -42,6 +42,40 @@ class Related:
 
     message: str
     location: Location
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A finding's code as text, without comments and layout. Baselines match on it."""
+
+    code: str
+    """The statement, or the parameter's declaration."""
+    other: str
+    """The statement at the finding's counterpart."""
+    context: str
+    """A digest of the headers of the blocks around the code, and of its rank among its likes in there."""
+    is_unique: bool
+    """No function of this name has the same code again, so `context` is not needed to tell which is meant."""
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A parameter that a sentence speaks of, and of which the IR gives only the position."""
+
+    index: int
+    """From 0, as the source lists them."""
+    ir_index: int
+
+    def __str__(self) -> str:
+        return f"parameter {self.index + 1}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A finding's sentences in parts, kept until the source can be asked for the parameters' names."""
+
+    message: tuple[str | Mention, ...]
+    remedy: tuple[str | Mention, ...]
 
 
 class Site(NamedTuple):
@@ -88,6 +122,9 @@ class Finding:
     """The second place that makes the defect what it is: the other access, or the call that supplies the array."""
     access: Location | None = None
     """The instruction itself, where `location` is a call that leads to it."""
+    anchor: Anchor | None = field(default=None, compare=False)
+    """Set after the scan, if the source that was compiled is at hand."""
+    draft: Draft | None = field(default=None, compare=False)
 
     @property
     def site(self) -> Site:

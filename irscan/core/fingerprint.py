@@ -1,14 +1,18 @@
-"""The identity of a finding from one run to the next. Baselines store it, so it must never change."""
+"""Names that stay the same from one run to the next. Baselines and SARIF store them, so they must never change."""
 
 import hashlib
 import os
 import re
 from dataclasses import astuple, dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from irscan.core.findings import Finding
+from irscan.core.findings import Finding, Location, without_closure_numbers
+from irscan.core.names import short_name, template_arguments
 from irscan.core.sources import Sources, relative_to
 
+# The inline namespaces in which rocSOLVER, rocPRIM, CUB and Thrust carry their version.
+_VERSION_NAMESPACE = re.compile(r"\b(?:v\d{5,}|\w+_\d{5,}_\w*NS)::")
 _OPERATOR = re.compile(r"\boperator\s*(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+)")
 _BRACKETED = re.compile(r"<[^<>()]*>|\([^()]*\)|\{[^{}]*\}|\[[^\[\]]*\]")
 _QUALIFIERS = {"const", "volatile", "restrict", "__restrict"}
@@ -16,7 +20,7 @@ _QUALIFIERS = {"const", "volatile", "restrict", "__restrict"}
 
 @dataclass(frozen=True, order=True)
 class Fingerprint:
-    """Only what the programmer wrote: no line, column, message, template argument or mangled name.
+    """What format 1 of the baseline and SARIF go by: no line, column, message, template argument or mangled name.
 
     Several findings of one rule on one array in one function share a fingerprint; they are told apart by counting.
     """
@@ -32,12 +36,32 @@ class Fingerprint:
 
 
 def fingerprint(finding: Finding, root: Path, sources: Sources) -> Fingerprint:
-    """Paths are relative to `root`, so that another checkout gives the same result."""
-    file = ""
-    if finding.location.file:
-        path = sources.path(finding.location.file, finding.input)
-        file = relative_to(path, root) or _outside(path, root)
+    file = portable_path(finding.location, finding.input, root, sources)
     return Fingerprint(file, bare_name(finding.function), finding.rule, finding.subject)
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def stable_name(name: str) -> str:
+    """A demangled name without what other compilers, other units and later releases of a library spell otherwise."""
+    return _VERSION_NAMESPACE.sub("", without_closure_numbers(name))
+
+
+@lru_cache(maxsize=4096)
+def kernel_identity(symbol: str) -> tuple[str, str]:
+    """Its name, and for an instance of a template a digest of the arguments."""
+    arguments = stable_name(template_arguments(symbol))
+    return stable_name(short_name(symbol)), arguments and digest(arguments)
+
+
+def portable_path(location: Location, input_path: str, root: Path, sources: Sources) -> str:
+    """Relative to `root`, so that another checkout gives the same result. Empty without debug info."""
+    if not location.file:
+        return ""
+    path = sources.path_of(location, input_path)
+    return relative_to(path, root) or _outside(path, root)
 
 
 def _outside(path: Path, root: Path) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from irscan.core.findings import SEVERITIES, Finding
+from irscan.core.sources import Sources
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
@@ -12,10 +14,18 @@ def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
     The result does not depend on the order of `findings`, nor on whether parts were merged before, so `-j`, the cache
     and shards all give the same output.
     """
+    sources = Sources()
     by_site: dict[tuple[object, ...], list[Finding]] = {}
     for finding in findings:
-        by_site.setdefault(finding.site, []).append(finding)
+        by_site.setdefault((finding.site, _resolved(finding, sources)), []).append(finding)
     return sorted(map(_unite, by_site.values()), key=_place)
+
+
+def _resolved(finding: Finding, sources: Sources) -> Path | None:
+    """Units that were compiled in different folders can give different files one relative name."""
+    where = finding.location
+    is_ambiguous = where.file and not where.checksum and not where.file.startswith("/")
+    return sources.path_of(where, finding.input) if is_ambiguous else None
 
 
 def _unite(group: list[Finding]) -> Finding:
@@ -29,4 +39,4 @@ def _unite(group: list[Finding]) -> Finding:
 
 def _place(finding: Finding) -> tuple[object, ...]:
     site = finding.site
-    return (not site.file, site.file or finding.input, site.line, site.column, site.function, site)
+    return (not site.file, site.file or finding.input, site.line, site.column, site.function, site, finding.input)

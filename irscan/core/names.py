@@ -54,6 +54,17 @@ def bare_name(symbol: str) -> str:
     return short_name(symbol).rpartition("::")[2]
 
 
+def template_arguments(symbol: str) -> str:
+    """All that stands in angle brackets before the parameter list."""
+    name, depth = demangle(symbol).replace(_ANONYMOUS, ""), 0
+    for bracket in _BRACKET.finditer(name):
+        if bracket[0] == "(" and depth == 0:
+            name = name[: bracket.start()]
+            break
+        depth += 1 if bracket[0] in "<(" else -1
+    return name.partition("<")[2]
+
+
 def parameter_types(symbol: str) -> list[str] | None:
     """The C++ parameter types, or None for a symbol that does not encode them."""
     name = demangle(symbol)

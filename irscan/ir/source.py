@@ -11,7 +11,8 @@ from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument
 from irscan.ir.module import Definition
 
-_IR_EXCERPT_LENGTH = 240
+# Two lines of a terminal; a mangled name can fill a hundred.
+_MAX_EXCERPT_LENGTH = 240
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Place:
 
 def _excerpt(line: str) -> str:
     text = re.sub(r",? ![\w.]+ !\d+", "", line).strip()
-    return text if len(text) <= _IR_EXCERPT_LENGTH else text[: _IR_EXCERPT_LENGTH - 3] + "..."
+    return text if len(text) <= _MAX_EXCERPT_LENGTH else text[: _MAX_EXCERPT_LENGTH - 3] + "..."
 
 
 def _file(metadata: Metadata, scope: str) -> str | None:
@@ -134,6 +135,12 @@ def source_position(function: Definition, argument: Argument) -> tuple[int | Non
     if len(listed) == len(passed):
         return listed[passed.index(argument)], len(declared)
     return index, 0
+
+
+def counts_as_source(function: Definition) -> bool:
+    """Whether `source_position` counts as the source does: a mangled name lists the parameters, and a kernel takes each
+    struct whole."""
+    return function.symbol.startswith("_Z") or bool(re.search(r"\b(amdgpu|ptx)_kernel\b", function.signature[0]))
 
 
 def _written_parameters(function: Definition) -> list[Argument]:

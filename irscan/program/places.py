@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from irscan.core.findings import Location
 from irscan.core.sources import is_system_header
@@ -9,6 +10,7 @@ from irscan.ir.model import Instruction
 from irscan.ir.module import Definition, Variable
 from irscan.ir.source import Place
 from irscan.lowering.flat import FlatKernel
+from irscan.program.cfg import Cfg
 
 # Functions that stand for one operation, so that their caller is the place of interest.
 _PRIMITIVE = re.compile(r"(?:^|::)(?:__\w+|(?:a|(?:un)?safeA)tomic\w*|operator(?:[-+*/|&^]?=|\[\])|nontemporal_\w+)$")
@@ -71,6 +73,8 @@ class Places:
     def of_pair(self, first: Instruction, second: Instruction) -> Placement:
         """For two accesses, given in the order in which they run: where the calls that lead to them part."""
         earlier, later = self._parting(first, second)
+        if call := self._repeated_call(first, second, later):
+            return self._placement(second, call.location, None)
         is_one_place = _position(earlier.location) == _position(later.location)
         if first is second or (is_one_place and later is self._chain(second)[0]):
             return self.of_access(second)
@@ -88,6 +92,30 @@ class Places:
         while len(ours) > 1 and len(theirs) > 1 and _is_same_call(ours[-1], theirs[-1]):
             del ours[-1], theirs[-1]
         return ours[-1], theirs[-1]
+
+    def _repeated_call(self, first: Instruction, second: Instruction, parting: _Frame) -> _Frame | None:
+        """The call in a caller's loop, if `second` can follow `first` only when that loop calls the helper again."""
+        chain = self._chain(second)
+        if parting is chain[-1] or not (first.block and second.block) or self._rank(first) <= self._rank(second):
+            return None
+        loop = self._cfg.loop_of[second.block]
+        while loop.parent and first.block not in loop.blocks:
+            loop = loop.parent
+        if loop.parent is None:
+            return None
+        depths = [len(stack) for block in loop.blocks if (stack := self._kernel.stack(block.terminator))]
+        stack = self._kernel.stack(second)
+        if not depths or min(depths) >= len(stack) - stack.index(parting.place):
+            return None
+        return next(frame for frame in chain if frame.place == stack[-min(depths)])
+
+    def _rank(self, instruction: Instruction) -> tuple[int, int]:
+        assert instruction.block
+        return self._cfg.order.index(instruction.block), instruction.block.instructions.index(instruction)
+
+    @cached_property
+    def _cfg(self) -> Cfg:
+        return Cfg(self._kernel.function)
 
     def _placement(self, instruction: Instruction, location: Location, counterpart: Location | None) -> Placement:
         itself = self.of(instruction)

@@ -1,125 +1,217 @@
-"""The findings that a project has accepted for now, so that only new ones fail the gate."""
+"""The findings that a project has accepted for now, so that only new ones fail the gate.
 
-import json
-from collections.abc import Collection
-from dataclasses import asdict, fields, replace
+Each finding is judged by itself, so the verdict is the same however a run is split. Only format 1 counts.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from irscan.core.errors import IrscanError
-from irscan.core.findings import SEVERITIES, Finding, Report
-from irscan.core.fingerprint import Fingerprint, fingerprint
+from irscan.core.findings import Finding, Location, Report
+from irscan.core.fingerprint import bare_name, kernel_identity, portable_path, stable_name
+from irscan.core.kernels import distinct_kernels, processor
 from irscan.core.sources import Sources, absolute, relative_name
 from irscan.core.wording import count
-from irscan.project.files import check_version, read_text, replace_file
+from irscan.project.anchors import with_anchors
+from irscan.project.baseline_file import VERSION, Baseline, Entry, Format1Entry, read_baseline, save_baseline
+from irscan.project.baseline_format1 import match_format_1
+from irscan.project.baseline_kernels import KernelList
+from irscan.project.outline import Outline
 from irscan.project.policy import by_rule
 
-VERSION = 1
-MAX_BASELINE_BYTES = 64 << 20
-MAX_STALE_LISTED = 20
-MAX_CODE_LENGTH = 200
-_KEYS = [*(field.name for field in fields(Fingerprint)), "code"]
+# More than these would push the findings off the screen.
+_MAX_STALE_LISTED = 5
 
 
-class Entry(NamedTuple):
-    """Accepts one finding."""
+def write_baseline(report: Report, path: Path, *, rules: Collection[str] | None = None, partial: bool = False) -> None:
+    """Accept every finding and open kernel of `report`, and keep the entries that this run could not have found.
 
-    fingerprint: Fingerprint
-    code: str
-    """The source line. Among findings that share a fingerprint it picks out the old ones; it need not match."""
-
-
-def write_baseline(report: Report, path: Path) -> None:
-    """Accept every finding of `report`. Entries are sorted and hold no line numbers, so the file diffs quietly."""
-    entries = [{**asdict(entry.fingerprint), "code": entry.code} for entry in sorted(_entries(report, path))]
-    replace_file(path, json.dumps({"version": VERSION, "entries": entries}, indent=2).encode() + b"\n")
+    `rules` and `partial` are as for `apply_baseline`. Entries are sorted, so the file diffs quietly.
+    """
+    old = read_baseline(path) if path.is_file() and path.stat().st_size else Baseline(VERSION, ())
+    run = _Run(report, path, rules, partial)
+    _, unused = run.match(old.entries)
+    _, unconverted = match_format_1(run.findings, old.format_1_entries, run.root, run.sources)
+    entries = [*map(run.entry, run.findings), *(entry for entry in unused if not run.refutes(entry))]
+    # In part of a project, an entry of format 1 may have matched only one of the callers that it stands for.
+    kept = old.format_1_entries if partial else [entry for entry in unconverted if not run.has_seen(entry)]
+    kernels = KernelList(old.kernels, run.root, run.sources).renewed(report, run.could_find)
+    save_baseline(Baseline(VERSION, tuple(sorted(set(entries))), kernels, tuple(sorted(kept))), path)
 
 
 def apply_baseline(
-    report: Report, path: Path, *, rules: Collection[str] | None = None, partial: bool = False
+    report: Report,
+    path: Path,
+    *,
+    rules: Collection[str] | None = None,
+    partial: bool = False,
+    accept_kernels: bool = True,
 ) -> Report:
     """A copy of `report` without the accepted findings, and with notices of those and of stale entries.
 
     An entry is stale only if this run could have found it: give the `rules` that ran, if not all did, and set `partial`
-    for a run over part of the project, such as a shard.
+    for a run over part of the project, such as a shard. Without `accept_kernels`, an incomplete input stays so.
     """
-    unused: dict[Fingerprint, list[str]] = {}
-    for entry in _read(path):
-        unused.setdefault(entry.fingerprint, []).append(entry.code)
-    accepted = _accept(report.findings, _entries(report, path), unused)
+    baseline, name = read_baseline(path), relative_name(absolute(path))
+    run = _Run(report, path, rules, partial)
+    accepted, unused = run.match(baseline.entries)
+    accepted_of_old, unused_of_old = match_format_1(run.findings, baseline.format_1_entries, run.root, run.sources)
+    accepted |= accepted_of_old
+    kernels = KernelList(baseline.kernels, run.root, run.sources)
+    inputs = [kernels.applied(result, accept_kernels) for result in report.inputs]
 
-    name = relative_name(absolute(path))
     notices = list(report.notices)
     if accepted:
         notices.append(f"the baseline {name} accepts {by_rule([report.findings[index] for index in accepted])}")
-    if not partial and all(result.status == "ok" for result in report.inputs):
-        stale = [key for key, codes in sorted(unused.items()) for _ in codes if rules is None or key.rule in rules]
-        notices += _stale_notices(stale, name)
+    if listed := sum(each.accepted for result in inputs for each in distinct_kernels(result.kernel_results)):
+        notices.append(f"the baseline {name} accepts {count(listed, 'kernel')} as undecided or not checked")
+    if accepted_of_old and not partial:
+        notices.append(f"{name} has entries of format 1, which can hide new defects; renew it with --write-baseline")
+    stale: list[Entry | Format1Entry] = [*filter(run.refutes, unused), *filter(run.could_match, unused_of_old)]
     findings = [finding for index, finding in enumerate(report.findings) if index not in accepted]
-    return replace(report, findings=findings, notices=notices)
+    return replace(report, findings=findings, inputs=inputs, notices=[*notices, *_stale_notices(stale, name)])
 
 
-def _accept(findings: list[Finding], current: list[Entry], unused: dict[Fingerprint, list[str]]) -> set[int]:
-    """The indices of the findings that an entry accepts. Each takes its entry out of `unused`."""
-    accepted = set()
-    for index, entry in enumerate(current):
-        if entry.code in unused.get(entry.fingerprint, ()):
-            unused[entry.fingerprint].remove(entry.code)
-            accepted.add(index)
-    # The rest stand on lines that were edited since. When in doubt, the gravest finding is the one left showing.
-    for index in sorted(
-        set(range(len(current))) - accepted, key=lambda i: (-SEVERITIES.index(findings[i].severity), i)
-    ):
-        if codes := unused.get(current[index].fingerprint):
-            codes.pop()
-            accepted.add(index)
-    return accepted
+class _Run:
+    """A report, as seen from the folder of a baseline."""
+
+    def __init__(self, report: Report, path: Path, rules: Collection[str] | None, is_partial: bool) -> None:
+        self.root, self.sources = absolute(path).parent, Sources()
+        self.findings = with_anchors(report.findings, self.sources)
+        self._inputs = report.inputs
+        self._rules = rules
+        self._is_partial = is_partial
+        self._texts: dict[str, str | None] = {}
+
+    def entry(self, finding: Finding) -> Entry:
+        where, anchor, other = finding.location, finding.anchor, finding.counterpart
+        function, caller = stable_name(finding.function), stable_name(other.function) if other else ""
+        # One instance of each kernel is enough to tell whether a later run has looked.
+        kernels = dict(sorted(map(kernel_identity, finding.kernels), reverse=True))
+        return Entry(
+            portable_path(where, finding.input, self.root, self.sources),
+            function,
+            finding.rule,
+            finding.subject,
+            code=anchor.code if anchor else "",
+            other=anchor.other if anchor else "",
+            caller="" if caller == function else caller,
+            context=anchor.context if anchor else "",
+            offset=where.line - where.function_line,
+            kernels=tuple(sorted(map(_kernel_label, kernels.items()))),
+            targets=tuple(sorted(set(map(processor, finding.targets)))),
+        )
+
+    def match(self, entries: Sequence[Entry]) -> tuple[set[int], list[Entry]]:
+        """The indices of the findings that `entries` accept, and the entries that accept none."""
+        by_place: dict[tuple[str, ...], list[Entry]] = {}
+        for entry in entries:
+            by_place.setdefault(_place(entry), []).append(entry)
+        accepted, used = set(), set()
+        for index, finding in enumerate(self.findings):
+            current, is_unique = self.entry(finding), bool(finding.anchor and finding.anchor.is_unique)
+            for entry in by_place.get(_place(current), ()):
+                if _is_same_code(entry, current, is_unique):
+                    accepted.add(index)
+                    used.add(entry)
+        return accepted, [entry for entry in entries if entry not in used]
+
+    def could_find(self, rule: str) -> bool:
+        return not self._is_partial and (self._rules is None or rule == "*" or rule in self._rules)
+
+    def refutes(self, entry: Entry) -> bool:
+        """Whether the run shows that the defect of an entry which matched nothing is gone."""
+        if not self.could_find(entry.rule):
+            return False
+        if self._has_lost_code(entry):
+            return True
+        return all(self._has_judged(kernel, entry) or self._is_gone(kernel, entry) for kernel in entry.kernels)
+
+    def could_match(self, entry: Format1Entry) -> bool:
+        return self.could_find(entry.rule) and all(result.status == "ok" for result in self._inputs)
+
+    def has_seen(self, entry: Format1Entry) -> bool:
+        """Format 1 names no kernel, so this goes by the files that the run's kernels and findings stand in."""
+        if not self.could_match(entry):
+            return False
+        if not entry.file:
+            return any(bare_name(kernel) == entry.function for kernel in self._judged)
+        return entry.file in self._files or entry.function not in (self._text_of(entry.file) or "")
+
+    def _has_judged(self, kernel: str, entry: Entry) -> bool:
+        targets = {target for target, missing in self._judged.get(kernel, ()) if missing.isdisjoint(("*", entry.rule))}
+        return bool(targets) and targets.issuperset(entry.targets)
+
+    def _is_gone(self, kernel: str, entry: Entry) -> bool:
+        """Whether the entry stands in a kernel that its file, which the run has compiled, no longer names."""
+        name = kernel.partition("#")[0]
+        if name != entry.function or name in {label.partition("#")[0] for label in self._judged}:
+            return False
+        return entry.file in self._files and bare_name(name) not in (self._text_of(entry.file) or name)
+
+    def _has_lost_code(self, entry: Entry) -> bool:
+        if not entry.context:
+            return False
+        text = self._text_of(entry.file)
+        if text is None:
+            has_sources = any(map(self._text_of, self._files))
+            return has_sources and not Path(entry.file).is_absolute()
+        return entry.code.partition("... ")[0] not in text
+
+    def _text_of(self, file: str) -> str | None:
+        if file not in self._texts:
+            source = self.sources.read(Location(str(self.root / file)))
+            self._texts[file] = "".join(each.text for each in Outline(source.data).statements) if source else None
+        return self._texts[file]
+
+    @cached_property
+    def _judged(self) -> dict[str, list[tuple[str, set[str]]]]:
+        """For each kernel its targets, with the rules that could not check it there."""
+        found: dict[str, list[tuple[str, set[str]]]] = {}
+        for result in self._inputs:
+            missing: dict[str, set[str]] = {}
+            for gap in result.gaps:
+                for symbol in gap.kernels:
+                    missing.setdefault(symbol, set()).add(gap.rule)
+            for each in result.kernel_results:
+                label = _kernel_label(kernel_identity(each.symbol))
+                rules = {"*"} if each.verdict == "unchecked" else missing.get(each.symbol, set())
+                found.setdefault(label, []).append((processor(each.target), rules))
+        return found
+
+    @cached_property
+    def _files(self) -> set[str]:
+        places = {(each.location, result.path) for result in self._inputs for each in result.kernel_results}
+        places |= {(finding.access or finding.location, finding.input) for finding in self.findings}
+        return {portable_path(where, path, self.root, self.sources) for where, path in places if where and where.file}
 
 
-def _stale_notices(stale: list[Fingerprint], name: str) -> list[str]:
+def _place(entry: Entry) -> tuple[str, ...]:
+    return entry.file, entry.function, entry.rule, entry.subject, entry.caller
+
+
+def _is_same_code(old: Entry, new: Entry, is_unique: bool) -> bool:
+    if not old.context or not new.context:
+        return old.offset == new.offset
+    return (old.code, old.other) == (new.code, new.other) and (is_unique or old.context == new.context)
+
+
+def _kernel_label(identity: Iterable[str]) -> str:
+    return "#".join(filter(None, identity))
+
+
+def _stale_notices(stale: Sequence[Entry | Format1Entry], name: str) -> list[str]:
     if not stale:
         return []
     notices = [
         f"the baseline {name} has {count(len(stale), 'stale entry', 'stale entries')} that this run did not find; "
-        "if it covered the whole project, refresh the file with --write-baseline"
+        "refresh the file with --write-baseline"
     ]
-    for key in stale[:MAX_STALE_LISTED]:
-        subject = f" on {key.subject}" if key.subject else ""
-        notices.append(f"stale: {key.rule}{subject} in {key.function}" + (f" ({key.file})" if key.file else ""))
-    if rest := len(stale[MAX_STALE_LISTED:]):
-        notices.append(f"stale: {rest:,} more")
+    for entry in stale[:_MAX_STALE_LISTED]:
+        subject = f" on {entry.subject}" if entry.subject else ""
+        file = f" ({entry.file})" if entry.file else ""
+        notices.append(f"stale: {entry.rule}{subject} in {entry.function}{file}")
+    if rest := stale[_MAX_STALE_LISTED:]:
+        notices.append(f"stale: {len(rest):,} more")
     return notices
-
-
-def _entries(report: Report, path: Path) -> list[Entry]:
-    root, sources = absolute(path).parent, Sources()
-    return [Entry(fingerprint(finding, root, sources), _code(finding, sources)) for finding in report.findings]
-
-
-def _code(finding: Finding, sources: Sources) -> str:
-    source = sources.read(finding.location, finding.input)
-    line = source.line(finding.location.line) if source else None
-    return " ".join((line or b"").decode("utf-8-sig", "replace").split())[:MAX_CODE_LENGTH]
-
-
-def _read(path: Path) -> list[Entry]:
-    if not path.exists():
-        raise IrscanError(f"{path}: no such baseline; create it with --write-baseline")
-    try:
-        document = json.loads(read_text(path, MAX_BASELINE_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise IrscanError(f"{path}: not valid JSON: {error}") from None
-    if isinstance(document, dict) and "version" in document:
-        check_version(document["version"], VERSION, path)
-        if isinstance(document.get("entries"), list):
-            return [_entry(item, number, path) for number, item in enumerate(document["entries"], 1)]
-    raise IrscanError(f'{path}: not a baseline: expected an object with "version" and a list of "entries"')
-
-
-def _entry(item: object, number: int, path: Path) -> Entry:
-    values = item if isinstance(item, dict) else {}
-    for key in _KEYS:
-        if not isinstance(values.get(key), str):
-            raise IrscanError(f'{path}: entry {number} needs a string for "{key}"')
-    *identity, code = (values[key] for key in _KEYS)
-    return Entry(Fingerprint(*identity), code)

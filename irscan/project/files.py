@@ -1,5 +1,8 @@
 """Reading and replacing the files that a project keeps in its repository."""
 
+import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
@@ -27,10 +30,34 @@ def check_version(version: object, newest: int, path: Path) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Write all of `data` or nothing. Renaming over a file would ignore its being read-only, so that is checked."""
+    """Write all of `data` or nothing, and keep the file's owner, permissions and hard links."""
     try:
-        if path.exists() and not path.stat().st_mode & 0o222:
+        if not path.is_file():
+            write_atomically(path, data)
+        elif not path.stat().st_mode & 0o222:
+            # Renaming over the file would ignore this.
             raise IrscanError(f"{path}: cannot write: the file is read-only")
-        write_atomically(path, data)
+        else:
+            _replace_existing(path.resolve(), data)
     except OSError as error:
         raise IrscanError(f"{path}: cannot write: {error.strerror}") from None
+
+
+def _replace_existing(path: Path, data: bytes) -> None:
+    old = path.stat()
+    draft = path.with_name(f".irscan-{os.urandom(8).hex()}.tmp")
+    try:
+        draft.write_bytes(data)
+        with suppress(PermissionError):
+            os.chown(draft, old.st_uid, old.st_gid)
+        new = draft.stat()
+        if old.st_nlink == 1 and (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid):
+            shutil.copymode(path, draft)
+            draft.replace(path)
+            return
+    finally:
+        draft.unlink(missing_ok=True)
+    # Only the file itself has these links or this owner. The draft has shown that the disk will take the data.
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()

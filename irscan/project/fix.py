@@ -3,13 +3,21 @@
 import difflib
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
-from irscan.core.findings import Finding
-from irscan.core.sources import Source, Sources, relative_name
+from irscan.core.findings import Finding, InputResult
+from irscan.core.sources import (
+    Source,
+    Sources,
+    absolute,
+    checkout_of,
+    checkout_root,
+    is_system_header,
+    relative_name,
+    relative_to,
+)
 from irscan.project.files import replace_file
 from irscan.project.signature import CannotFix, find_restrict, is_plain_c
 from irscan.project.tokens import Token, tokenize
@@ -53,14 +61,19 @@ class FixPlan:
     """Each edited file as it was when the plan was made."""
 
 
-def plan_fixes(findings: Iterable[Finding]) -> FixPlan:
-    """Touches no file. A harmless restrict is left alone unless the project has raised its rule above a note."""
+def plan_fixes(findings: Iterable[Finding], inputs: Iterable[InputResult] = ()) -> FixPlan:
+    """Touches no file. A harmless restrict is left alone unless the project has raised its rule above a note.
+
+    `inputs` tell which folders the build treats as another project's.
+    """
+    system_folders = {result.path: result.system_folders for result in inputs}
     plan, sources = FixPlan(), Sources()
     tokens: dict[Path, list[Token]] = {}
     for finding in filter(_calls_for_fix, findings):
         try:
             source = _compiled_source(finding, sources)
             path = source.path.resolve()  # One file may be reached by several links.
+            _require_own(path, finding, system_folders.get(finding.input, ()))
             if path not in tokens:
                 tokens[path] = [token for token in tokenize(source.data) if token.kind != "comment"]
             keywords = find_restrict(tokens[path], finding, plain_c=is_plain_c(path))
@@ -104,14 +117,21 @@ def _compiled_source(finding: Finding, sources: Sources) -> Source:
     source = sources.read(finding.location, finding.input)
     if source is None:
         raise CannotFix("the source file cannot be read")
-    if source.changed_since(finding):
-        raise CannotFix("the source has changed since it was compiled; compile it again")
-    if not finding.details.get("source_md5"):
-        # Debug info before DWARF 5 has no checksum, which leaves the clock. Standard input has not even that.
-        with suppress(OSError, ValueError):
-            if finding.input and source.path.stat().st_mtime > Path(finding.input).stat().st_mtime:
-                raise CannotFix(f"the source has changed since {finding.input} was written; compile it again")
+    if reason := source.staleness(finding.location, finding.input):
+        raise CannotFix(f"{reason}; compile it again")
     return source
+
+
+def _require_own(path: Path, finding: Finding, system_folders: Iterable[str]) -> None:
+    """The project is the checkout that irscan runs in, and the one that holds the input."""
+    if is_system_header(path.as_posix()) or any(relative_to(path, Path(folder)) for folder in system_folders):
+        raise CannotFix("it is in a system header; report it to that library")
+    here, beside_input = checkout_root(), absolute(finding.input).parent
+    roots = [here]
+    if not here.is_relative_to(beside_input):
+        roots.append(checkout_of(beside_input) or beside_input)
+    if not any(path.is_relative_to(root.resolve()) for root in roots):
+        raise CannotFix(f"the file is outside the project, {here}; run irscan from a folder that holds it")
 
 
 def _span(data: bytes, keyword: Token) -> tuple[int, int]:

@@ -1,43 +1,47 @@
 """Takes a parameter's name from the source where the IR has only its number, as it does with line tables alone."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-from irscan.core.findings import Finding
+from irscan.core.findings import Finding, Mention
 from irscan.core.sources import Sources
 from irscan.project.signature import CannotFix, find_parameter, is_plain_c
 from irscan.project.tokens import tokenize
 
 # Enough for a parameter list; the rest of a large header would take longer than a cached scan.
-_SIGNATURE_LINES = 100
-_NUMBERED = re.compile(r"\bparameter ([0-9]{1,4})\b")
+_MAX_SIGNATURE_LINES = 100
 
 
 def with_parameter_names(finding: Finding, sources: Sources) -> Finding:
     """Only the prose and `details` change. The subject keeps the number, so baselines do not depend on the source."""
-    index, line = finding.details.get("parameter_index"), finding.location.line
-    if not isinstance(index, int) or finding.details.get("parameter"):
+    if finding.draft is None:
         return finding
-    source = sources.read(finding.location, finding.input)
-    if source is None or source.changed_since(finding) or source.line(line) is None:
+    source, line = sources.compiled(finding.location, finding.input), finding.location.line
+    if source is None or source.line(line) is None:
         return finding
-    excerpt = b"".join([b"\n" * (line - 1), *source.lines[line - 1 : line + _SIGNATURE_LINES]])
+    excerpt = b"".join([b"\n" * (line - 1), *source.lines[line - 1 : line + _MAX_SIGNATURE_LINES]])
     tokens = [token for token in tokenize(excerpt) if token.kind != "comment"]
 
-    def name_at(position: int) -> str:
-        asked = replace(finding, details=finding.details | {"parameter_index": position})
+    def name_of(asked: dict[str, object]) -> str:
         try:
-            return find_parameter(tokens, asked, plain_c=is_plain_c(source.path)).name
+            about = replace(finding, details=finding.details | asked)
+            return find_parameter(tokens, about, plain_c=is_plain_c(source.path)).name
         except CannotFix:
             return ""
 
-    def named(match: re.Match[str]) -> str:
-        name = name_at(int(match[1]) - 1)
-        return f"parameter `{name}`" if name else match[0]
+    def worded(part: str | Mention) -> str:
+        if isinstance(part, str):
+            return part
+        name = name_of({"parameter": "", "parameter_index": part.index, "ir_parameter": part.ir_index})
+        return f"parameter `{name}`" if name else str(part)
+
+    def sentence(parts: Iterable[str | Mention]) -> str:
+        return "".join(map(worded, parts))
 
     return replace(
         finding,
-        message=_NUMBERED.sub(named, finding.message),
-        remedy=_NUMBERED.sub(named, finding.remedy),
-        details=finding.details | {"parameter": name_at(index)},
+        message=sentence(finding.draft.message),
+        remedy=sentence(finding.draft.remedy),
+        details=finding.details | {"parameter": finding.details.get("parameter") or name_of({})},
+        draft=None,
     )

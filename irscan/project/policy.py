@@ -1,32 +1,37 @@
 """Applies a project's decisions to a report: excluded paths, suppression comments and severities."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from irscan.core.findings import Finding, Report
-from irscan.core.sources import Sources, relative_name, relative_to
+from irscan.core.findings import Finding, KernelResult, Location, Report
+from irscan.core.kernels import uncleared_kernels
+from irscan.core.sources import Source, Sources, relative_name, relative_to
 from irscan.core.wording import count, suggestion
+from irscan.project.anchors import with_anchors
 from irscan.project.config import Config, exclusion_spec
-
-if TYPE_CHECKING:
-    from irscan.project.suppressions import Suppression
+from irscan.project.naming import with_parameter_names
+from irscan.project.suppressions import SYNTAX, Suppression, find_suppressions
 
 
 def apply_policy(report: Report, config: Config) -> Report:
-    """A copy of `report` without the findings that the project has set aside. Notices say how many those were."""
+    """A copy of `report` without the findings that the project has set aside. Notices say how many those were.
+
+    The others gain what only the source can tell: their anchors, and the names of parameters.
+    """
     sources = Sources()
     notices: list[str] = []
     findings = _without_excluded(report.findings, config, sources, notices)
     findings = _without_suppressed(findings, config, sources, notices)
-    if any(finding.details.get("parameter") == "" for finding in findings):
-        from irscan.project.naming import with_parameter_names
-
-        findings = [with_parameter_names(finding, sources) for finding in findings]
+    findings = [with_parameter_names(finding, sources) for finding in with_anchors(findings, sources)]
     findings = [replace(f, severity=config.severities.get(f.rule, f.severity)) for f in findings]
     return replace(report, findings=findings, notices=[*report.notices, *notices])
+
+
+def uncleared(report: Report) -> list[KernelResult]:
+    """The kernels that fail `require-cleared`, in a report to which the baseline has been applied."""
+    return [kernel for result in report.inputs for kernel in uncleared_kernels(result)]
 
 
 def by_rule(findings: Collection[Finding]) -> str:
@@ -47,7 +52,9 @@ def _without_excluded(findings: list[Finding], config: Config, sources: Sources,
 
     def is_excluded(finding: Finding) -> bool:
         if finding.location.file:
-            return matches(sources.path(finding.location.file, finding.input))
+            # An overrun in another project's helper is still ours if we gave it the array.
+            places = (where for where in (finding.location, finding.counterpart) if where and where.file)
+            return all(matches(sources.path_of(where, finding.input)) for where in places)
         return all(matches(sources.path(path)) for path in finding.inputs or (finding.input,))
 
     kept: list[Finding] = []
@@ -61,38 +68,44 @@ def _without_excluded(findings: list[Finding], config: Config, sources: Sources,
 
 def _without_suppressed(findings: list[Finding], config: Config, sources: Sources, notices: list[str]) -> list[Finding]:
     comments: dict[Path, list[Suppression]] = {}
+
+    def comments_at(where: Location | None, finding: Finding) -> Iterator[tuple[Source, Suppression, str]]:
+        """Each with the reason, if any, why the file is not known to be the one that was compiled."""
+        if where and (source := sources.read(where, finding.input)):
+            if source.path not in comments:
+                comments[source.path] = find_suppressions(source.data)
+            for comment in comments[source.path]:
+                if where.line in comment.covers:
+                    yield source, comment, source.staleness(where, finding.input)
+
     faults: list[str] = []
     kept: list[Finding] = []
     suppressed: list[Finding] = []
     for finding in findings:
-        source = sources.read(finding.location, finding.input)
-        if source is None:
-            kept.append(finding)
-            continue
-        if source.path not in comments:
-            from irscan.project.suppressions import find_suppressions
-
-            comments[source.path] = find_suppressions(source.data)
-        nearby = [comment for comment in comments[source.path] if finding.location.line in comment.covers]
-        if any(finding.rule in comment.rules and not comment.fault for comment in nearby):
+        nearby = list(comments_at(finding.location, finding))
+        if any(finding.rule in comment.rules and not comment.fault and not stale for _, comment, stale in nearby):
             suppressed.append(finding)
             continue
         kept.append(finding)
-        for comment in nearby:
-            if fault := _why_ineffective(comment, config):
+        for source, comment, stale in nearby:
+            is_meant = stale and finding.rule in comment.rules
+            if fault := f"{stale}; compile it again" if is_meant else _why_ineffective(comment, config):
                 faults.append(f"{relative_name(source.path)}:{comment.line}: this comment suppresses nothing: {fault}")
+        for source, comment, _ in comments_at(finding.access, finding):
+            if finding.rule in comment.rules:
+                place = sources.place(finding.location, finding.input)
+                faults.append(f"{relative_name(source.path)}:{comment.line}: this comment belongs at the call, {place}")
     notices += dict.fromkeys(faults)
     if suppressed:
         notices.append(f"comments suppress {by_rule(suppressed)}")
     return kept
 
 
-def _why_ineffective(comment: "Suppression", config: Config) -> str:
+def _why_ineffective(comment: Suppression, config: Config) -> str:
     """Empty for a sound comment about some other rule."""
-    from irscan.project.suppressions import SYNTAX
-
     if comment.fault:
         return f"{comment.fault}; write `{SYNTAX}`"
+    # The catalog loads the analyses, which a cached run does without.
     from irscan.rules import catalog
 
     known = catalog(config.patterns)

@@ -7,14 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from irscan.core.findings import Finding
-from irscan.project.tokens import Token, tokenize
+from irscan.project.tokens import Token
 
 _OPENERS = {"(": ")", "[": "]", "{": "}"}
 _SCALAR_WORDS = re.compile(
     r"const|volatile|signed|unsigned|bool|char|short|int|long|float|double|uint|std|size_t|ptrdiff_t|u?int\d+_t"
 )
-# A mangled name lists the parameters, and a kernel takes each struct whole.
-_COUNTS_AS_SOURCE = re.compile(r'define [^@]*(\b(amdgpu|ptx)_kernel\b|@"?_Z)')
 _RESTRICT = ("__restrict__", "__restrict")
 # In C++ a plain `restrict` can only be a macro.
 _C_RESTRICT = (*_RESTRICT, "restrict")
@@ -217,15 +215,8 @@ def _by_name(parameters: list[Parameter], finding: Finding) -> Parameter | None:
 
 
 def _by_noalias_order(parameters: list[Parameter], finding: Finding) -> Parameter | None:
-    """If the source spells as many qualifiers as the IR header has `noalias`, they pair up in order."""
-    header = list(tokenize(finding.location.ir.replace("#", " ").encode(errors="replace")))
-    symbol = next((i for i, token in enumerate(header) if token.text == "@"), len(header))
-    opening = next((i for i in range(symbol, len(header)) if header[i].text == "("), len(header))
-    closing = _closing(header, opening)
-    if _text(header, 0) != "define" or closing == len(header):
-        return None
-    slots = [{token.text for token in part} for part in _split(header[opening + 1 : closing])]
-    marked = [i for i, words in enumerate(slots) if "noalias" in words and "sret" not in words]
+    """If the source spells as many qualifiers as the IR has `noalias`, they pair up in order."""
+    marked = finding.details.get("noalias_parameters", [])
     spelled = [parameter for parameter in parameters if parameter.qualifiers]
     slot = finding.details.get("ir_parameter")
     return spelled[marked.index(slot)] if slot in marked and len(marked) == len(spelled) else None
@@ -235,7 +226,7 @@ def _by_slot(parameters: list[Parameter], finding: Finding) -> Parameter:
     """The only parameter that can lie at the finding's place, which may count IR parameters."""
     index, count = _position(finding)
     is_spelled_out = count == len(parameters) and not any(parameter.may_be_several for parameter in parameters)
-    if is_spelled_out and _COUNTS_AS_SOURCE.match(finding.location.ir):
+    if is_spelled_out and finding.details.get("counts_as_source"):
         return parameters[index]
 
     def can_fill(group: list[Parameter], slots: int) -> bool:

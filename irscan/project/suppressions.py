@@ -4,7 +4,8 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from irscan.project.tokens import Token, tokenize
+from irscan.project.outline import Outline
+from irscan.project.tokens import Token
 
 SYNTAX = "// irscan: ignore[RULE] REASON"
 _MARKER = re.compile(r"\birscan\s*:\s*(?=ignore)", re.IGNORECASE)
@@ -24,15 +25,14 @@ class Suppression:
 def find_suppressions(source: bytes) -> list[Suppression]:
     if b"irscan" not in source.lower():
         return []
-    tokens = list(tokenize(source))
-    code = [token for token in tokens if token.kind not in ("comment", "directive")]
-    ends = _statement_ends(code)
+    outline = Outline(source)
+    tokens = outline.tokens
     found = []
     for comment in (token for token in tokens if token.kind == "comment"):
         for request in _MARKER.split(comment.text)[1:]:
             match = _REQUEST.match(request)
             whole_file = match and match["whole_file"]
-            covers = range(tokens[-1].last_line + 1) if whole_file else _statement_lines(comment, code, ends)
+            covers = range(tokens[-1].last_line + 1) if whole_file else _statement_lines(comment, outline)
             rules = frozenset(match["rules"].lower().replace(",", " ").split() if match else ())
             found.append(Suppression(comment.line, covers, rules, _fault(rules, match["reason"] if match else "")))
     return found
@@ -44,33 +44,13 @@ def _fault(rules: frozenset[str], reason: str) -> str:
     return "" if any(character.isalnum() for character in reason) else "it gives no reason"
 
 
-def _statement_ends(code: list[Token]) -> set[int]:
-    """The indices of the braces, and of the semicolons but those in a `for` header."""
-    ends = set()
-    brackets: list[str] = []
-    for index, token in enumerate(code):
-        if token.text in ("{", "}") or (token.text == ";" and brackets[-1:] != ["("]):
-            ends.add(index)
-        if token.text in ("(", "{"):
-            brackets.append(token.text)
-        elif token.text in (")", "}") and brackets:
-            brackets.pop()
-    return ends
-
-
-def _statement_lines(comment: Token, code: list[Token], ends: set[int]) -> range:
+def _statement_lines(comment: Token, outline: Outline) -> range:
     """The lines of the statement or function header that the comment stands in, behind or above.
 
     Compilers disagree on which line of a statement an access belongs to, and a parameter's finding stands on the line
     of the function's name, so a single line would be too narrow.
     """
-    following = bisect_left(code, comment.start, key=lambda token: token.start)
-    trailing = following > 0 and code[following - 1].last_line == comment.line
-    first = last = following - 1 if trailing else following
-    if first == len(code):
-        return range(0)
-    while first > 0 and first - 1 not in ends:
-        first -= 1
-    while last < len(code) - 1 and last not in ends:
-        last += 1
-    return range(code[first].line, code[last].line + 1)
+    following = bisect_left(outline.code, comment.start, key=lambda token: token.start)
+    before = outline.code[following - 1] if following else None
+    statement = outline.statement_at(before.start if before and before.last_line == comment.line else comment.start)
+    return statement.lines if statement else range(0)

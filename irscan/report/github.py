@@ -27,7 +27,7 @@ def _lines(report: Report) -> Iterator[str]:
         where = finding.location
         place: dict[str, str | int] = {}
         if where.file:
-            path = sources.path(where.file, finding.input)
+            path = sources.path_of(where, finding.input)
             place = {"file": relative_to(path, root) or path.as_posix(), "line": where.line, "col": where.column}
         message, *rest = describe(finding, sources)
         # The job's log shows only the message, so it repeats the place.

@@ -33,7 +33,7 @@ def _finding_case(finding: Finding, sources: Sources) -> Element:
     name = " ".join(part for part in (sources.place(where, finding.input), finding.function, finding.subject) if part)
     case = Element("testcase", classname=printable(f"irscan.{finding.rule}"), name=printable(name))
     if where.file:
-        case.set("file", printable(sources.name(where.file, finding.input)))
+        case.set("file", printable(sources.name(where, finding.input)))
         case.set("line", str(where.line))
     if finding.severity == "note":
         details = SubElement(case, "system-out")  # Advice should not turn a dashboard red.

@@ -18,7 +18,7 @@ def _lines(report: Report) -> Iterator[str]:
     sources = Sources()
     for finding in report.findings:
         where = finding.location
-        file = sources.name(where.file, finding.input) if where.file else finding.input
+        file = sources.name(where, finding.input)
         function = "" if where.file or finding.function in finding.message else f"in {finding.function}: "
         # Editors' patterns want both numbers, and count from 1.
         place = f"{file}:{max(where.line, 1)}:{max(where.column, 1)}"

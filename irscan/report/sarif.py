@@ -86,7 +86,7 @@ class _Run:
 
     def _location(self, where: Location, input_path: str) -> Json:
         """Without debug info the input stands in, since code scanning drops results that have no file."""
-        path = self.sources.path(where.file, input_path) if where.file else self.sources.path(input_path)
+        path = self.sources.path_of(where, input_path)
         physical = {"artifactLocation": self._artifact(path)}
         if where.file and where.line > 0:
             physical["region"] = self._region(where, input_path)

@@ -70,7 +70,7 @@ def _related_heading(related: Related, finding: Finding, sources: Sources) -> Li
 def _excerpt(location: Location, finding: Finding, sources: Sources, caret_style: str) -> Iterator[Line]:
     """The source line, with a caret if it has a style; the IR if there is no source line to trust."""
     source = sources.read(location, finding.input)
-    changed = source is not None and location.file == finding.location.file and source.changed_since(finding)
+    changed = source is not None and source.differs_from(location)
     line = source.line(location.line) if source and not changed else None
     if line is None:
         if location.ir:

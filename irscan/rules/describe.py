@@ -9,6 +9,7 @@ from irscan.core.findings import Finding, Location, Related, Severity, Undecided
 from irscan.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.program.places import Placement
+from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.nodes import Guard
 from irscan.symbolic.witness import NoWitness, Witness, find_thread
 
@@ -88,6 +89,12 @@ def given(witness: Witness) -> str:
     return f" (with {inputs})" if (inputs := witness.describe()) else ""
 
 
+def witness_inputs(witness: Witness) -> dict[str, int]:
+    return {
+        term.label.replace("`", ""): signed(value, term.bits) for term, value in witness.inputs.items() if term.label
+    }
+
+
 def on_data(witness: Witness) -> str:
     return ON_DATA if witness.assumed else ""
 
@@ -125,6 +132,7 @@ def witness_details(facts: KernelFacts, conflict: Conflict) -> dict[str, Any]:
         "bytes": [conflict.start, conflict.end - 1],
         "threads": [conflict.first_thread, conflict.second_thread],
         "block_size": list(facts.launch.shape),
+        "inputs": witness_inputs(conflict.witness),
     }
 
 

@@ -1,18 +1,19 @@
 """Names a noalias parameter in a finding, with what `--fix` needs to find it in the source."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.noalias.exchanges import Exchange
 from irscan.analysis.noalias.runs import Run
 from irscan.analysis.sync.message_passing import MessagePass, message_passes
-from irscan.core.findings import Finding, Location, Related, Severity
+from irscan.core.findings import Draft, Finding, Location, Mention, Related, Severity
 from irscan.core.names import bare_name, parameter_types, pointer_positions, short_name
 from irscan.execution.events import Barrier, Event, Fence
 from irscan.ir.source import (
     Place,
+    counts_as_source,
     inlined_subprogram,
     parameter_name,
     source_checksum,
@@ -21,7 +22,10 @@ from irscan.ir.source import (
 )
 from irscan.rules.describe import at, finding, sides, verb
 
+# The first and the last calls say where a pointer comes from and goes; a library has up to thirty between.
 _MAX_CALLS_SHOWN = 4
+
+Sentence = str | tuple[str | Mention, ...]
 
 
 @dataclass(frozen=True)
@@ -35,39 +39,55 @@ class Parameter:
     details: dict[str, Any]
 
     @property
-    def text(self) -> str:
+    def mention(self) -> str | Mention:
+        """As a part of a sentence. Where the IR gives only the position, the source may yet give the name."""
         if self.name:
             return f"parameter `{self.name}`"
         if self.index is None:
             return f"argument {self.details['ir_parameter'] + 1} (as numbered after optimization)"
-        return f"parameter {self.index + 1}"
+        return Mention(self.index, self.details["ir_parameter"])
+
+    @property
+    def text(self) -> str:
+        return str(self.mention)
+
+    @property
+    def removal(self) -> tuple[str | Mention, ...]:
+        return "remove `__restrict__` from ", self.mention, f" of `{self.function}`"
 
     @property
     def remedy(self) -> str:
-        return f"remove `__restrict__` from {self.text} of `{self.function}`"
+        return "".join(map(str, self.removal))
 
     def finding(
         self,
         rule: str,
         severity: Severity,
-        message: str,
+        message: Sentence,
         *,
         related: Iterable[Related] = (),
-        remedy: str = "",
+        remedy: Sentence = "",
         assumptions: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
     ) -> Finding:
-        return finding(
+        draft = Draft(_parts(message), _parts(remedy))
+        found = finding(
             rule,
             severity,
             self.location,
-            message,
+            "".join(map(str, draft.message)),
             subject=(self.name or self.text) if self.index is None else f"parameter {self.index + 1}",
             related=related,
-            remedy=remedy,
+            remedy="".join(map(str, draft.remedy)),
             assumptions=assumptions,
             details={**self.details, **(details or {})},
         )
+        lacks_names = any(isinstance(part, Mention) for part in (*draft.message, *draft.remedy))
+        return replace(found, draft=draft) if lacks_names else found
+
+
+def _parts(sentence: Sentence) -> tuple[str | Mention, ...]:
+    return (sentence,) if isinstance(sentence, str) else sentence
 
 
 def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
@@ -80,6 +100,8 @@ def parameter_of(facts: KernelFacts, run: Run) -> Parameter:
         name, location = parameter_name(function, argument), Place(function, 0).frames[0]
         name = name or ("this" if index is None else "")
         details |= {"parameter_index": index, "parameter_count": count}
+        details["noalias_parameters"] = [each.index for each in function.restrict_arguments]
+        details["counts_as_source"] = counts_as_source(function)
     else:
         stacks = (facts.kernel.stack(access.event.instruction) for access in run.accesses)
         subprogram = next(
@@ -140,7 +162,11 @@ def _message_pass_finding(facts: KernelFacts, rule: str, run: Run, message_pass:
     return parameter.finding(
         rule,
         "error",
-        f"data is handed over behind {means} through `__restrict__` {parameter.text} of `{parameter.function}`",
+        (
+            f"data is handed over behind {means} through `__restrict__` ",
+            parameter.mention,
+            f" of `{parameter.function}`",
+        ),
         related=(
             *call_chain(facts, run, release.data.object.name),
             at(facts, release.data.event, "one thread writes the data here"),
@@ -148,5 +174,5 @@ def _message_pass_finding(facts: KernelFacts, rule: str, run: Run, message_pass:
             at(facts, acquire.flag, "another waits here"),
             at(facts, acquire.data.event, "and then reads; this load may be moved above the wait, or be reused"),
         ),
-        remedy=parameter.remedy,
+        remedy=parameter.removal,
     )

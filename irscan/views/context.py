@@ -133,7 +133,9 @@ class ViewContext:
         key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
         if key not in self._parameters:
             parameter = parameter_of(self.facts, run)
-            named = with_parameter_names(replace(parameter.finding("", "note", ""), input=self._path), self._sources)
+            named = with_parameter_names(
+                replace(parameter.finding("", "note", parameter.removal), input=self._path), self._sources
+            )
             self._parameters[key] = replace(parameter, name=named.details["parameter"] or parameter.text)
         return self._parameters[key]
 

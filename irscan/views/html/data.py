@@ -8,7 +8,7 @@ from typing import Any
 
 from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report
 from irscan.core.names import short_name
-from irscan.core.sources import Source, Sources
+from irscan.core.sources import Sources
 from irscan.core.wording import printable, reach, some
 from irscan.report import summary
 from irscan.version import __version__
@@ -48,7 +48,11 @@ def page_data(report: Report, inspection: Inspection | None = None) -> dict[str,
             "modules": modules,
             "opens_kernel": bool(inspection and inspection.kernel),
             "inputs": [
-                {key: value for key, value in vars(result).items() if key not in ("undecided", "kernel_results")}
+                {
+                    key: value
+                    for key, value in vars(result).items()
+                    if key not in ("undecided", "kernel_results", "gaps")
+                }
                 | {"problem": summary.input_problem(result)}
                 for result in report.inputs
             ],
@@ -91,8 +95,6 @@ class _Page:
         view, mark = self._picture(finding)
         number = self._view(finding.input, view) if view else None
         steps = [Related("", finding.location), *finding.related, *finding.path]
-        source = self._sources.read(finding.location, finding.input)
-        stale = source if source and source.changed_since(finding) else None
         failures = (self._failures.get((finding.input, symbol)) for symbol in finding.kernels)
         return {
             **{key: getattr(finding, key) for key in ("rule", "severity", "message", "function", "remedy", "details")},
@@ -105,7 +107,7 @@ class _Page:
                 {
                     "message": step.message,
                     "ir": _MANGLED.sub(_demangled, step.location.ir),
-                    "place": self._place(step.location, finding.input, _CONTEXT_LINES, stale),
+                    "place": self._place(step.location, finding.input, _CONTEXT_LINES),
                     "is_path": position > len(finding.related),
                 }
                 for position, step in enumerate(steps)
@@ -135,10 +137,10 @@ class _Page:
             return {key: self._numbered(item, path) for key, item in value.items()}
         return [self._numbered(item, path) for item in value] if isinstance(value, list | tuple) else value
 
-    def _place(self, location: Location, path: str, context: int = 0, stale: Source | None = None) -> int:
+    def _place(self, location: Location, path: str, context: int = 0) -> int:
         source = self._sources.read(location, path)
-        file = self._sources.name(location.file, path) if location.file else ""
-        is_stale = source is not None and source is stale
+        file = self._sources.name(location, path) if location.file else ""
+        is_stale = source is not None and source.differs_from(location)
         line = source.line(location.line) if source and not is_stale else None
         if source and line is not None:
             for number in range(location.line - context, location.line + context + 1):

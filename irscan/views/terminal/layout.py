@@ -43,6 +43,6 @@ def short_place(location: Location) -> str:
 
 
 def source_text(location: Location, sources: Sources, path: str) -> str:
-    source = sources.read(location, path)
+    source = sources.compiled(location, path)
     line = source.line(location.line) if source else None
     return " ".join(line.decode("utf-8-sig", "replace").split()) if line else ""
