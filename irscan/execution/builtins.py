@@ -118,9 +118,6 @@ class Builtins:
 
     def per_axis(self, name: str, axis: int, bits: int) -> Number:
         """The value of an effect such as `block_id` along one axis. A subclass may know more of the launch."""
-        return self._per_axis(name, axis, bits)
-
-    def _per_axis(self, name: str, axis: int, bits: int) -> Number:
         terms, shape = self._terms, self._launch.shape
         if name == "block_size":
             self.reads_shape = True

@@ -18,6 +18,7 @@ class Parameter:
 _NUMBER = Parameter()
 _REQUIRED_NUMBER = Parameter(required=True)
 _OPERAND = Parameter(is_operand=True, takes_numbers=False, required=True)
+_OPTIONAL_OPERAND = Parameter(is_operand=True, takes_numbers=False)
 _AXIS = {"axis": Parameter(AXES, required=True)}
 _BARRIER = {"id": _NUMBER, "threads": _NUMBER}
 
@@ -28,7 +29,7 @@ def _word(words: tuple[str, ...], required: bool = False) -> Parameter:
 
 EVENT_EFFECTS: dict[str, dict[str, Parameter]] = {
     "barrier": _BARRIER,
-    "signal": {**_BARRIER, "object": Parameter(is_operand=True, takes_numbers=False), "elected": _NUMBER},
+    "signal": {**_BARRIER, "object": _OPTIONAL_OPERAND, "elected": _NUMBER},
     "wait": _BARRIER,
     "join": {"object": _OPERAND},
     "wave_barrier": {},
@@ -72,7 +73,7 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "in_space": {"pointer": _OPERAND, "space": _word(("lds", "global", "private"), True)},
     "uniform": {},
     "reduced": {},
-    "cross_lane": {},
+    "cross_lane": dict.fromkeys(("value", "lane", "byte", "up", "down", "xor", "clamp"), _OPTIONAL_OPERAND),
     "matrix": {},
     "pure": {},
     "launch_data": {"block_size": _REQUIRED_NUMBER, "block_count": _NUMBER, "remainder": _NUMBER},
@@ -98,6 +99,11 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     },
 }
 EFFECTS = EVENT_EFFECTS | VALUE_EFFECTS
+
+WAITING = frozenset(["barrier", "signal", "wait", "mbarrier_arrive", "mbarrier_wait", "unknown"])
+"""The effects at which threads may wait for each other."""
+SYNCHRONIZING = WAITING | {"fence", "wave_barrier", "atomic"}
+"""The effects that may order the accesses of different threads."""
 
 _ACCESS = {
     "space": _word(SPACES),
