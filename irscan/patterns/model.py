@@ -84,7 +84,7 @@ class Effect:
 class Meaning:
     """What the calls whose names match `patterns`, or the assembly statements that match them, do."""
 
-    kind: Literal["call", "asm"]
+    kind: Literal["call", "asm", "instruction"]
     patterns: tuple[str, ...]
     effects: tuple[Effect, ...]
     targets: tuple[str, ...] = ("*",)
@@ -137,6 +137,11 @@ class PathRule:
     remedy: str = ""
     explanation: str = ""
     position: str = ""
+
+    @property
+    def names_instructions(self) -> bool:
+        """Such a rule runs on machine code only."""
+        return any(matcher.kind == "instruction" for matcher in (*self.after, *self.without, *self.reach))
 
 
 @dataclass

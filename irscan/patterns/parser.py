@@ -12,6 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 from irscan.core.errors import PatternError
 from irscan.core.findings import SEVERITIES
 from irscan.patterns import model, vocabulary
+from irscan.patterns.instructions import INSTRUCTION_EFFECTS
 
 FORMAT_VERSION = 1
 _MAX_LANES = 64
@@ -111,13 +112,16 @@ class _Builder:
             groups = re.compile(subject[1:-1]).groups
         except (re.error, OverflowError) as error:
             raise PatternError(f"{self.position(subject)}: bad regular expression: {error}") from None
+        if tree.data == "instruction_meaning":
+            effects = tuple(self.effect(each, INSTRUCTION_EFFECTS) for each in listed.children)
+            return model.Meaning("instruction", (str(subject[1:-1]),), effects, targets)
         for operand in listed.scan_values(lambda token: token.type == "OPERAND"):
             self.check(1 <= int(operand[1:]) <= groups, operand, f"the expression has no group {operand[1:]}")
         return model.Meaning("asm", (str(subject[1:-1]),), tuple(map(self.effect, listed.children)), targets)
 
-    def effect(self, tree: Any) -> model.Effect:
+    def effect(self, tree: Any, known: dict[str, dict[str, vocabulary.Parameter]] = vocabulary.EFFECTS) -> model.Effect:
         name, *given = tree.children
-        parameters = vocabulary.EFFECTS[self.one_of(name, vocabulary.EFFECTS, "effect")]
+        parameters = known[self.one_of(name, known, "effect")]
         arguments = {}
         for key, value in (argument.children for argument in given):
             self.check(key not in arguments, key, f"'{key}' is given twice")
@@ -189,11 +193,12 @@ class _Builder:
     def matcher(self, tree: Any) -> model.Matcher:
         kind, callees, *listed = tree.children
         properties = vocabulary.EVENTS[self.one_of(kind, vocabulary.EVENTS, "event")]
-        self.check(bool(callees) == (kind == "call"), kind, "'call', and no other event, takes quoted names")
+        is_named = kind in ("call", "instruction")
+        self.check(bool(callees) == is_named, kind, "'call' and 'instruction', and no other event, take quoted names")
         conditions = []
         for subject, comparison, value in (condition.children for condition in listed):
             if subject.type == "OPERAND":
-                self.check(kind == "call", subject, "only a 'call' has operands")
+                self.check(is_named, subject, "only a 'call' or an 'instruction' has operands")
                 parameter, named = vocabulary.Parameter(), model.Operand(int(subject[1:]))
             else:
                 named = self.one_of(subject, properties, f"property of {kind}")

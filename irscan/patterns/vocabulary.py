@@ -125,6 +125,7 @@ EVENTS: dict[str, dict[str, Parameter]] = {
     "drain": {"counter": _word(COUNTERS), "leave": _NUMBER},
     "divide": {"divisor": _NUMBER},
     "call": {},
+    "instruction": {},
     "exit": {},
 }
 TARGET_NUMBERS = ("wave", "lds", "banks")
