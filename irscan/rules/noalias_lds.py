@@ -58,18 +58,18 @@ def _behind_flag(facts: KernelFacts, use: LdsParameter) -> Finding | None:
 def _finding(facts: KernelFacts, run: Run, exchange: Exchange) -> Finding:
     parameter, array = parameter_of(facts, run), exchange.first.object.name
     exchange, risks = _at_risk(facts, run, exchange)
-    lead = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array})"
+    lead = "`__restrict__` ", parameter.mention, f" of `{parameter.function}` points into LDS ({array})"
     across = f"across a {sync_name(exchange.sync)}"
     if exchange.conflict:
-        message = f"{lead}, which threads exchange {across}"
+        ending = f", which threads exchange {across}"
     else:
-        message = f"{lead}, which is written and used {across} with nothing to show that threads keep to their own"
+        ending = f", which is written and used {across} with nothing to show that threads keep to their own"
     return parameter.finding(
         ID,
         "error",
-        message,
+        (*lead, ending),
         related=(*call_chain(facts, run, array), *exchange_places(facts, exchange), *risks),
-        remedy=parameter.remedy,
+        remedy=parameter.removal,
         assumptions=["run-time sizes let threads share these bytes"] if exchange.doubt == RUN_TIME_ADDRESS else [],
         details=witness_details(facts, exchange.conflict) if exchange.conflict else {},
     )

@@ -82,11 +82,12 @@ def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
 
 def _finding(facts: KernelFacts, first: Run, second: Run, conflict: Conflict) -> Finding:
     ours, theirs, name = parameter_of(facts, first), parameter_of(facts, second), conflict.first.object.name
+    reached = f"{byte_range(conflict.start, conflict.end)} of {name}"
+    ending = f" of `{ours.function}` both reach {reached}, which the call writes"
     return ours.finding(
         ID,
         "error",
-        f"`__restrict__` {ours.text} and {theirs.text} of `{ours.function}` both reach "
-        f"{byte_range(conflict.start, conflict.end)} of {name}, which the call writes",
+        ("`__restrict__` ", ours.mention, " and ", theirs.mention, ending),
         related=(*call_chain(facts, first, "both pointers"), *both_sides(facts, conflict)),
         remedy="pass ranges that do not overlap, or remove `__restrict__` from both parameters",
         assumptions=[on_data(conflict.witness), SAMPLED if conflict.is_sampled else ""],

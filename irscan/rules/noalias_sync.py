@@ -56,12 +56,12 @@ def _verdicts(facts: KernelFacts, run: Run) -> Iterator[Finding | Undecided]:
         yield undecided(facts, ID, reason, exchange.second.event.instruction)
         return
     parameter, buffer = parameter_of(facts, run), exchange.first.object.name
+    lead = f"threads exchange global memory across a {sync_name(exchange.sync)} through `__restrict__` "
     yield parameter.finding(
         ID,
         "error",
-        f"threads exchange global memory across a {sync_name(exchange.sync)} through `__restrict__` {parameter.text} "
-        f"of `{parameter.function}`",
+        (lead, parameter.mention, f" of `{parameter.function}`"),
         related=(*call_chain(facts, run, buffer), *exchange_places(facts, exchange)),
-        remedy=parameter.remedy,
+        remedy=parameter.removal,
         assumptions=[SAMPLED] if conflict.is_sampled else [],
     )

@@ -21,8 +21,12 @@ def check(facts: KernelFacts) -> Verdicts:
         parameter, array = parameter_of(facts, use.run), _array(use.run)
         is_open = use.exchange or use.unknown_call
         verdict = "an exchange could not be ruled out" if is_open else "no threads exchange it across a barrier"
-        message = f"`__restrict__` {parameter.text} of `{parameter.function}` points into LDS ({array}); {verdict}"
-        remedy = f"{parameter.remedy}, unless it is measurably faster"
+        message = (
+            "`__restrict__` ",
+            parameter.mention,
+            f" of `{parameter.function}` points into LDS ({array}); {verdict}",
+        )
+        remedy = *parameter.removal, ", unless it is measurably faster"
         yield parameter.finding(ID, "note", message, related=call_chain(facts, use.run, array), remedy=remedy)
 
 
