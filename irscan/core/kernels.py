@@ -20,6 +20,20 @@ def distinct_kernels(results: Iterable[KernelResult]) -> list[KernelResult]:
     return list(found.values())
 
 
+def kernel_counts(inputs: Iterable[InputResult]) -> dict[str, dict[str, int]]:
+    """How many kernels have each verdict, and how many got their block shapes from each source."""
+    verdicts = dict.fromkeys(reversed(_WORST_FIRST), 0)
+    shapes = dict.fromkeys(("launch", "attribute", "option", "guess"), 0)
+    for result in inputs:
+        in_doubt = {symbol for gap in result.gaps for symbol in gap.kernels}
+        for kernel in distinct_kernels(result.kernel_results):
+            is_doubted = kernel.verdict == "cleared" and kernel.symbol in in_doubt
+            verdicts["undecided" if is_doubted else kernel.verdict] += 1
+            if kernel.shape_source:
+                shapes[kernel.shape_source] = shapes.get(kernel.shape_source, 0) + 1
+    return {"kernels": {str(verdict): number for verdict, number in verdicts.items()}, "block_shapes": shapes}
+
+
 def open_rules(result: InputResult) -> dict[str, set[str]]:
     """For each kernel that is not cleared, the rules that left a question open; `*` if no rule saw it."""
     uncleared = {each.symbol for each in result.kernel_results if each.verdict != "cleared"}

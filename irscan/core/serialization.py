@@ -6,6 +6,7 @@ import msgspec
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Report
+from irscan.core.kernels import kernel_counts
 
 SCHEMA = 1
 _Record = TypeVar("_Record")
@@ -13,7 +14,7 @@ _Record = TypeVar("_Record")
 
 def to_json(report: Report) -> dict[str, Any]:
     """The report as plain data, ready for `json.dumps`."""
-    return {"schema": SCHEMA, **msgspec.to_builtins(report)}
+    return {"schema": SCHEMA, "summary": kernel_counts(report.inputs), **msgspec.to_builtins(report)}
 
 
 def from_json(data: object) -> Report:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from irscan.core.findings import Finding
+from irscan.core.kernels import processor
 from irscan.core.sources import Sources
 
 
@@ -38,10 +39,12 @@ def one_line(text: str) -> str:
 
 
 def reach(finding: Finding) -> str:
-    """How widespread a finding is, such as `12 kernels in 3 inputs (a.bc, b.bc, c.bc)`."""
+    """How widespread a finding is, such as `12 kernels for gfx90a in 3 inputs (a.bc, b.bc, c.bc)`."""
     inputs = finding.inputs or ((finding.input,) if finding.input else ())
     where = f"{count(len(inputs), 'input')} ({some(inputs)})" if len(inputs) > 1 else "".join(inputs)
     kernels = count(len(finding.kernels), "kernel") if finding.kernels else ""
+    if targets := sorted(set(map(processor, finding.targets))):
+        kernels = f"{kernels or 'code'} for {', '.join(targets)}"
     return " in ".join(part for part in (kernels, where) if part)
 
 

@@ -9,8 +9,12 @@ from urllib.parse import quote
 
 from irscan.core.findings import Finding, Location, Report
 from irscan.core.fingerprint import Fingerprint, fingerprint
+from irscan.core.kernels import kernel_counts
 from irscan.core.sources import Sources, checkout_root, relative_to
 from irscan.report import summary
+from irscan.report.line_hash import LineHashes
+from irscan.report.presentation import DEFAULT, Presentation
+from irscan.report.problems import problems
 from irscan.version import __version__
 
 SCHEMA_URI = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -18,38 +22,42 @@ ROOT_ID = "%SRCROOT%"
 Json = dict[str, Any]
 
 
-def write(report: Report, stream: TextIO) -> None:
-    log = {"$schema": SCHEMA_URI, "version": "2.1.0", "runs": [_Run(report).to_json()]}
+def write(report: Report, stream: TextIO, presentation: Presentation = DEFAULT) -> None:
+    log = {"$schema": SCHEMA_URI, "version": "2.1.0", "runs": [_Run(report, presentation).to_json()]}
     stream.write(json.dumps(log, indent=2) + "\n")
 
 
 class _Run:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, presentation: Presentation) -> None:
         self.report = report
+        self.presentation = presentation
+        self.line_hashes: dict[Path, LineHashes] = {}
         self.sources = Sources()
         self.root = checkout_root()
         self.rule_ids = sorted({finding.rule for finding in report.findings})
         self.occurrences: Counter[Fingerprint] = Counter()
 
     def to_json(self) -> Json:
+        rules = _descriptors(self.rule_ids, self.presentation.patterns)
         return {
-            "tool": {"driver": {"name": "irscan", "version": __version__, "rules": _descriptors(self.rule_ids)}},
+            "tool": {"driver": {"name": "irscan", "version": __version__, "rules": rules}},
             "originalUriBaseIds": {ROOT_ID: {"uri": self.root.as_uri().rstrip("/") + "/"}},
             "columnKind": "utf16CodeUnits",
             "invocations": [self._invocation()],
             "results": [self._result(finding) for finding in self.report.findings],
+            "properties": kernel_counts(self.report.inputs),
         }
 
     def _invocation(self) -> Json:
         notifications: list[Json] = [
             {
-                "level": severity,
-                "message": _message(f"{result.path}: {problem}"),
-                "locations": [self._location(Location(), result.path)],
+                "level": problem.severity,
+                "message": _message(f"{problem.input}: {problem.text}"),
+                "locations": [self._location(problem.location, problem.input)],
             }
-            for result, severity, problem in summary.input_problems(self.report)
+            for problem in problems(self.report, self.presentation)
         ]
-        remarks = [summary.headline(self.report), *summary.remarks(self.report)]
+        remarks = [summary.headline(self.report), *summary.full_remarks(self.report)]
         notifications += [{"level": "note", "message": _message(remark)} for remark in remarks]
         return {
             "executionSuccessful": all(result.status != "error" for result in self.report.inputs),
@@ -59,6 +67,7 @@ class _Run:
     def _result(self, finding: Finding) -> Json:
         identity = fingerprint(finding, self.root, self.sources)
         self.occurrences[identity] += 1
+        own = f"{identity.digest}:{self.occurrences[identity]}"
         result = {
             "ruleId": finding.rule,
             "ruleIndex": self.rule_ids.index(finding.rule),
@@ -69,10 +78,11 @@ class _Run:
                 {"id": number, "message": _message(related.message), **self._location(related.location, finding.input)}
                 for number, related in enumerate(finding.related, 1)
             ],
-            "partialFingerprints": {"irscan/v1": f"{identity.digest}:{self.occurrences[identity]}"},
+            "partialFingerprints": {"primaryLocationLineHash": self._line_hash(finding) or own, "irscan/v1": own},
             "properties": {
                 "function": finding.function,
                 "kernels": len(finding.kernels),
+                "targets": list(finding.targets),
                 "inputs": list(finding.inputs or (finding.input,)),
             },
         }
@@ -83,6 +93,14 @@ class _Run:
             ]
             result["codeFlows"] = [{"threadFlows": [{"locations": flow}]}]
         return result
+
+    def _line_hash(self, finding: Finding) -> str:
+        source = self.sources.compiled(finding.location, finding.input)
+        if source is None or source.line(finding.location.line) is None:
+            return ""
+        if source.path not in self.line_hashes:
+            self.line_hashes[source.path] = LineHashes(source)
+        return self.line_hashes[source.path].of(finding.location.line)
 
     def _location(self, where: Location, input_path: str) -> Json:
         """Without debug info the input stands in, since code scanning drops results that have no file."""
@@ -113,19 +131,19 @@ def _utf16_column(line: bytes, byte_column: int) -> int:
     return len(before.encode("utf-16-le")) // 2 + 1
 
 
-def _descriptors(rule_ids: list[str]) -> list[Json]:
+def _descriptors(rule_ids: list[str], patterns: tuple[Path, ...]) -> list[Json]:
     if not rule_ids:
         return []
     from irscan.rules import catalog
 
-    # A rule from a user's pattern file is not in the built-in catalog; its id has to do.
-    known = catalog()
+    # `merge` may not have been given the pattern file of a user's rule; then its id has to do.
+    known = catalog(patterns)
     descriptors: list[Json] = [{"id": rule_id} for rule_id in rule_ids]
     for descriptor in descriptors:
         if rule := known.get(descriptor["id"]):
             descriptor["shortDescription"] = {"text": rule.summary}
             descriptor["fullDescription"] = {"text": rule.summary}
-            descriptor["help"] = {"text": rule.explanation, "markdown": rule.explanation}
+            descriptor["help"] = dict.fromkeys(("text", "markdown"), rule.explanation or rule.summary)
             descriptor["defaultConfiguration"] = {"level": rule.severity}
     return descriptors
 

@@ -3,29 +3,32 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report
+from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report, Severity
 from irscan.core.sources import Sources
-from irscan.core.wording import count, printable, reach
+from irscan.core.wording import printable, reach
 from irscan.report import summary
+from irscan.report.presentation import DEFAULT, Presentation
+from irscan.report.problems import problems
 from irscan.report.styled import SEVERITY_STYLES, Line, write_lines
 
-EXCERPT_WIDTH = 140
-MAX_OPEN_QUESTIONS = 8
+# A wide terminal; generated code has lines of thousands of characters.
+_MAX_EXCERPT_WIDTH = 140
+_LABEL_STYLES = {"not checked": "yellow", "undecided": "yellow", "notice": "bold cyan", "notes": "cyan"}
 _GUTTER = "blue"
 _MARGIN = " " * 8
 
 
-def write(report: Report, stream: TextIO) -> None:
-    write_lines(_report_lines(report), stream)
+def write(report: Report, stream: TextIO, presentation: Presentation = DEFAULT) -> None:
+    write_lines(_report_lines(report, presentation), stream)
 
 
-def _report_lines(report: Report) -> Iterator[Line]:
+def _report_lines(report: Report, presentation: Presentation) -> Iterator[Line]:
     sources = Sources()
     # In a long log the end is what people see, so the findings that fail the gate come last.
-    for finding in sorted(report.findings, key=lambda f: -SEVERITIES.index(f.severity)):
+    for finding in sorted(presentation.shown(report), key=lambda f: -SEVERITIES.index(f.severity)):
         yield from _finding_lines(finding, sources)
         yield []
-    yield from _summary_lines(report, sources)
+    yield from _summary_lines(report, presentation, sources)
 
 
 def _finding_lines(finding: Finding, sources: Sources) -> Iterator[Line]:
@@ -90,12 +93,12 @@ def _shown(source: bytes) -> str:
 
 def _window(text: str, caret: int) -> tuple[str, int]:
     """The part of an overlong line around the caret, and the caret's place in it."""
-    if len(text) <= EXCERPT_WIDTH:
+    if len(text) <= _MAX_EXCERPT_WIDTH:
         return text, caret
-    start = max(0, min(caret - EXCERPT_WIDTH // 2, len(text) - EXCERPT_WIDTH))
+    start = max(0, min(caret - _MAX_EXCERPT_WIDTH // 2, len(text) - _MAX_EXCERPT_WIDTH))
     before = "..." if start else ""
-    after = "..." if start + EXCERPT_WIDTH < len(text) else ""
-    return before + text[start : start + EXCERPT_WIDTH] + after, caret - start + len(before)
+    after = "..." if start + _MAX_EXCERPT_WIDTH < len(text) else ""
+    return before + text[start : start + _MAX_EXCERPT_WIDTH] + after, caret - start + len(before)
 
 
 def _cells(text: str) -> int:
@@ -106,23 +109,22 @@ def _cells(text: str) -> int:
     return cell_len(text)
 
 
-def _summary_lines(report: Report, sources: Sources) -> Iterator[Line]:
-    for result, severity, problem in summary.input_problems(report):
-        yield [(f"{result.path}: ", "bold"), (f"{severity}: ", SEVERITY_STYLES[severity]), (problem, "")]
-    questions = summary.open_questions(report)
-    for question in questions[:MAX_OPEN_QUESTIONS]:
-        example = f", first at {sources.place(question.example, question.example_input)}" if question.example else ""
-        yield [(f"{question.label}: ", "yellow"), (f"{question}{example}", "")]
-    if rest := questions[MAX_OPEN_QUESTIONS:]:
-        more = f"{count(sum(question.count for question in rest), 'more case')}; --format json lists them all"
-        yield [("undecided: ", "yellow"), (more, "")]
-    for notice in summary.notices(report):
-        yield [("notice: ", "bold cyan"), (notice, "")]
+def _summary_lines(report: Report, presentation: Presentation, sources: Sources) -> Iterator[Line]:
+    for label, text in summary.remarks(report, presentation):
+        yield [(f"{label}: ", _LABEL_STYLES.get(label, "bold")), (text, "")]
+    alike: dict[tuple[Severity, str], list[str]] = {}
+    for problem in problems(report, presentation):
+        alike.setdefault((problem.severity, problem.text), []).append(sources.place(problem.location, problem.input))
+    for (severity, text), places in alike.items():
+        first, *others = dict.fromkeys(places)
+        yield [(f"{first}: ", "bold"), (f"{severity}: ", SEVERITY_STYLES[severity]), (text, "")]
+        if others:
+            yield _field("likewise", ", ".join(others))
     yield [(f"irscan: {summary.tally(report)}", _verdict_style(report)), (f"; {summary.coverage(report)}", "")]
 
 
 def _verdict_style(report: Report) -> str:
-    if report.findings:
+    if any(finding.severity != "note" for finding in report.findings):
         return SEVERITY_STYLES[min((finding.severity for finding in report.findings), key=SEVERITIES.index)]
     complete = report.inputs and all(result.status == "ok" and not result.undecided for result in report.inputs)
     return "bold green" if complete else "bold yellow"

@@ -10,14 +10,14 @@ from reports import finding
 from toolbox import require
 
 from irscan.core.errors import IrscanError
-from irscan.core.findings import Location
+from irscan.core.findings import InputResult, Location
 from irscan.project.fix import apply_fixes, plan_fixes, unified_diff
 
 pytestmark = pytest.mark.usefixtures("project")
 PLAIN = "void f(float* __restrict__ p) {}\n"
 
 
-def blame(source, index=0, count=1, *, name="", function="f", line=1, ir="", slot=None, file="k.hip"):
+def blame(source, index=0, count=1, *, name="", function="f", line=1, noalias=(), slot=None, file="k.hip"):
     """Save `source`, and make the finding that blames one of its parameters."""
     data = source if isinstance(source, bytes) else source.encode()
     Path(file).write_bytes(data)
@@ -27,10 +27,13 @@ def blame(source, index=0, count=1, *, name="", function="f", line=1, ir="", slo
         "parameter_count": count,
         "ir_parameter": slot,
         "function_name": function,
-        "source_md5": hashlib.md5(data).hexdigest(),
+        "noalias_parameters": list(noalias),
     }
     return finding(
-        rule="noalias-lds", function=function, location=Location(file, line, 0, function, ir), details=details
+        rule="noalias-lds",
+        function=function,
+        location=Location(file, line, 0, function, "", line, hashlib.md5(data).hexdigest()),
+        details=details,
     )
 
 
@@ -76,7 +79,7 @@ def refusal(blamed):
             "void f(Pair s, float* «__restrict__ »p, float* __restrict__ b, Empty e) {}",
             2,
             4,
-            {"ir": "define void @f(ptr noalias sret(%S), ptr %this, i32, i32, ptr noalias, ptr noalias) #0", "slot": 4},
+            {"noalias": [4, 5], "slot": 4},
         ),
     ],
 )
@@ -121,7 +124,7 @@ def test_a_changed_missing_or_unknown_source_is_refused():
 
 def test_without_a_checksum_the_input_must_be_newer_than_the_source():
     blamed = blame(PLAIN)
-    blamed.details["source_md5"] = ""
+    blamed = replace(blamed, location=replace(blamed.location, checksum=""))
     Path("a.bc").touch()
     assert len(plan_fixes([blamed]).edits) == 1
     os.utime("a.bc", (0, 0))
@@ -164,6 +167,47 @@ def test_links_and_permissions_are_kept(project):
     assert Path("real.hip").stat().st_mode & 0o777 == 0o640
     assert Path("real.hip").read_text() == "void f(float* p) {}\n"
     assert sorted(path.name for path in project.iterdir()) == [".git", "k.hip", "real.hip"]
+
+
+def test_hard_links_and_the_owner_are_kept():
+    blamed = blame(PLAIN)
+    owner = (1234, 1234) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    for has_link in (False, True):
+        Path("k.hip").write_text(PLAIN)
+        os.chown("k.hip", *owner)
+        if has_link:
+            os.link("k.hip", "hard.hip")
+        apply_fixes(plan_fixes([blamed]))
+        assert (Path("k.hip").stat().st_uid, Path("k.hip").stat().st_gid) == owner
+    assert Path("hard.hip").read_text() == Path("k.hip").read_text() == "void f(float* p) {}\n"
+
+
+def test_files_outside_the_project_are_left_alone_also_behind_a_link(project):
+    assert "outside the project" in refusal(blame(PLAIN, file=str(project.parent / "sdk.h")))
+    Path("link.h").symlink_to(project.parent / "sdk.h")
+    assert "outside the project" in refusal(blame(PLAIN, file="link.h"))
+
+
+def test_the_checkout_of_the_input_is_part_of_the_project(project):
+    other = project.parent / "other"
+    (other / ".git").mkdir(parents=True)
+    blamed = replace(blame(PLAIN, file=str(other / "k.hip")), input=str(other / "build" / "k.bc"))
+    assert len(plan_fixes([blamed]).edits) == 1
+
+
+def test_system_headers_inside_the_project_are_left_alone(project):
+    for folder in ("deps", "venv/site-packages"):
+        (project / folder).mkdir(parents=True)
+    assert "system header" in refusal(blame(PLAIN, file="venv/site-packages/k.h"))
+    plan = plan_fixes([blame(PLAIN, file="deps/k.h")], [InputResult("a.bc", system_folders=(str(project / "deps"),))])
+    assert (plan.edits, "system header" in plan.refusals[0].reason) == ([], True)
+
+
+def test_without_a_checksum_a_header_may_be_newer_than_a_unit_that_was_just_compiled():
+    blamed = blame(PLAIN, file="k.h")
+    Path("unit.cu").touch()
+    os.utime("unit.cu", (0, 0))
+    assert plan_fixes([replace(blamed, location=replace(blamed.location, checksum=""), input="unit.cu")]).edits
 
 
 def test_files_that_cannot_be_edited_do_not_hold_up_the_others():

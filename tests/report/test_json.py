@@ -7,9 +7,13 @@ from reports import finding, full_report, rendered
 
 from irscan.core.errors import IrscanError
 from irscan.core.merge import merge_findings
-from irscan.core.serialization import from_json, to_json
+from irscan.core.serialization import from_json
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "report-v1.json"
+
+
+def written():
+    return json.loads(rendered(full_report(), "json"))
 
 
 def slots(node):
@@ -37,11 +41,11 @@ def test_nothing_is_lost_on_the_way_back():
 def test_schema_1_is_still_read_and_every_key_still_written():
     frozen = json.loads(FROZEN.read_text())
     assert from_json(frozen) == full_report()
-    assert contains(to_json(full_report()), frozen)
+    assert contains(written(), frozen)
 
 
 def test_keys_from_later_releases_are_ignored():
-    data = to_json(full_report())
+    data = written()
     data["timing"] = data["findings"][0]["colour"] = 1
     assert from_json(data) == full_report()
 
@@ -51,14 +55,14 @@ def test_keys_from_later_releases_are_ignored():
     [
         (lambda d: d.update(schema=2), "schema 2, but this irscan reads schema 1"),
         (lambda d: d.pop("inputs"), "not an irscan report"),
-        (lambda d: d["findings"][1].pop("rule"), r'findings\[1\] lacks "rule"'),
-        (lambda d: d["findings"][0].update(severity="fatal"), "severity must be one of error, warning, note"),
-        (lambda d: d["findings"][0]["location"].update(line="5"), "location.line must be a whole number"),
-        (lambda d: d["inputs"][0].update(kernels=True), "kernels must be a whole number"),
+        (lambda d: d["findings"][1].pop("rule"), r"missing required field `rule` - at `\$.findings\[1\]`"),
+        (lambda d: d["findings"][0].update(severity="fatal"), r"'fatal' - at .*\.severity"),
+        (lambda d: d["findings"][0]["location"].update(line="5"), r"Expected `int`.*location\.line"),
+        (lambda d: d["inputs"][0].update(kernels=True), r"Expected `int`.*\.kernels"),
     ],
 )
 def test_faults_are_named(change, message):
-    data = to_json(full_report())
+    data = written()
     change(data)
     with pytest.raises(IrscanError, match=message):
         from_json(data)
@@ -67,7 +71,7 @@ def test_faults_are_named(change, message):
 def test_a_damaged_report_is_refused_or_can_be_rendered(project):
     chance, refused = random.Random(1), 0
     for _ in range(300):
-        data = to_json(full_report())
+        data = written()
         node, key = chance.choice(list(slots(data)))
         node[key] = chance.choice([None, -1, 10**30, "", "\0", "\ud800", [], {}, [[]], 1.5, True])
         try:
@@ -81,10 +85,10 @@ def test_a_damaged_report_is_refused_or_can_be_rendered(project):
 
 
 def test_one_site_is_one_finding_led_by_the_gravest():
-    mild = finding(severity="warning", function="sum<1>")
-    grave = finding(function="sum<2>", kernels=("_Z1jv",), input="z.bc", inputs=("z.bc",))
+    mild = finding(severity="warning", message="mild")
+    grave = finding(message="grave", kernels=("_Z1jv",), input="z.bc", inputs=("z.bc",))
     [merged] = merge_findings([mild, grave, mild])
-    assert (merged.severity, merged.function, merged.input) == ("error", "sum<2>", "z.bc")
+    assert (merged.severity, merged.message, merged.input) == ("error", "grave", "z.bc")
     assert (merged.kernels, merged.inputs) == (("_Z1jv", "_Z1kv"), ("a.bc", "z.bc"))
 
 

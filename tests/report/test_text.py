@@ -7,7 +7,7 @@ import pytest
 from reports import SOURCE, finding, full_report, rendered
 
 from irscan.core.errors import IrscanError
-from irscan.core.findings import InputResult, Report, Undecided
+from irscan.core.findings import InputResult, Location, Report
 from irscan.views.render import FORMATS, render
 
 
@@ -24,7 +24,7 @@ def source(project, monkeypatch):
 
 
 def test_whole_report():
-    assert rendered(full_report()) == (
+    assert rendered(full_report(), show_all=True) == (
         """\
 sum.hip:2:5: note: 32 lanes share a bank [bank-conflict]
       2 |     part[t] = v;
@@ -51,15 +51,12 @@ b.bc: error: part is restrict [noalias-lds]
   function: sum
   seen in: 1 kernel in b.bc
 
-b.bc: warning: 1 of 3 kernels not checked
-c.bc: error: truncated bitcode
 not checked: it calls through a pointer (1 kernel)
 undecided: lds-race: the address depends on loaded data (2 cases in 1 kernel), first at sum.hip:2:5
 notice: the baseline accepts 1 finding
-notice: b.bc holds optimized IR, which can hide __restrict__ on LDS. Only front-end IR can rule that out: compile with \
-`--cuda-device-only -emit-llvm -c -gline-tables-only -Xclang -disable-llvm-passes`, or run `irscan check -p BUILD_DIR`.
-irscan: 1 error, 1 warning, 1 note; checked 4 of 5 kernels in 2 inputs; 1 input could not be checked; \
-99% of LDS accesses decided (299 of 300)
+b.bc: error: 1 of 3 kernels not checked
+c.bc: error: truncated bitcode
+irscan: 1 error, 1 warning, 1 note; checked 4 of 5 kernels in 2 inputs; 1 input could not be checked
 """
     )
 
@@ -127,7 +124,7 @@ def test_ir_stands_in_for_a_missing_source_line(where):
 
 
 def test_a_changed_source_is_not_quoted():
-    text = rendered(Report([finding(details={"source_md5": "0" * 32})]))
+    text = rendered(Report([finding(location=Location("sum.hip", 5, 16, checksum="0" * 32))]))
     assert "has changed since it was compiled" in text
     assert "return part" not in text
 
@@ -137,26 +134,6 @@ def test_a_relative_source_is_found_from_the_input(project, tmp_path, monkeypatc
     text = rendered(Report([finding(input="project/out/a.bc")]))
     assert text.startswith("project/sum.hip:5:16: error")
     assert "return part[t + 1];" in text
-
-
-def test_one_notice_for_many_optimized_inputs():
-    text = rendered(Report(inputs=[InputResult(f"{n}.bc", kernels=1, optimized=True) for n in range(50)]))
-    assert text.count("optimized IR") == 1
-    assert "0.bc, 1.bc, 2.bc and 47 more hold" in text
-
-
-def test_every_undecided_case_is_counted_even_if_not_listed():
-    undecided = [Undecided("lds-race", f"reason {n}", 2) for n in range(11)]
-    text = rendered(Report(inputs=[InputResult(name, undecided=undecided) for name in "ab"]))
-    assert text.count("(4 cases)") == 8
-    assert "undecided: 12 more cases" in text
-
-
-def test_a_clean_scan_is_one_line():
-    report = Report(inputs=[InputResult("a.bc", kernels=1, lds_accesses=4, lds_accesses_decided=4)])
-    assert (
-        rendered(report) == "irscan: no findings; checked 1 kernel in 1 input; 100% of LDS accesses decided (4 of 4)\n"
-    )
 
 
 def test_unknown_format():

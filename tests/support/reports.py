@@ -4,6 +4,7 @@ import io
 from dataclasses import replace
 
 from irscan.core.findings import Finding, InputResult, Location, Related, Report, Undecided
+from irscan.report.presentation import Presentation
 from irscan.views.render import render
 
 SOURCE = """\
@@ -32,7 +33,7 @@ def finding(line=5, column=16, file="sum.hip", **changes):
 
 
 def full_report():
-    """Every field of every record is set somewhere in this."""
+    """Every field of schema 1, as it was first released, is set somewhere in this."""
     rich = finding(
         severity="warning",
         related=(Related("the other access", Location("sum.hip", 2, 13, "sum", "store float %1, ptr %2")),),
@@ -59,7 +60,7 @@ def full_report():
     )
 
 
-def rendered(report, format="text"):
+def rendered(report, format="text", **presentation):
     stream = io.StringIO()
-    render(report, format, stream)
+    render(report, format, stream, Presentation(**presentation))
     return stream.getvalue()

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any, TextIO
 
 from irscan.core.findings import Report
+from irscan.report.presentation import DEFAULT, Presentation
 from irscan.views.html.data import page_data
 from irscan.views.model import Inspection
 
@@ -33,12 +34,12 @@ files that they serve. Download the file and open it.</p>
 """
 
 
-def write(report: Report, stream: TextIO) -> None:
-    stream.write(_page(page_data(report)))
+def write(report: Report, stream: TextIO, presentation: Presentation = DEFAULT) -> None:
+    stream.write(_page(page_data(report, presentation)))
 
 
 def write_inspection(inspection: Inspection, stream: TextIO) -> None:
-    stream.write(_page(page_data(inspection.report, inspection)))
+    stream.write(_page(page_data(inspection.report, DEFAULT, inspection)))
 
 
 def _page(data: dict[str, Any]) -> str:

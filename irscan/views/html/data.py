@@ -6,11 +6,14 @@ from dataclasses import asdict
 from difflib import SequenceMatcher
 from typing import Any
 
-from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report
+from irscan.core.findings import SEVERITIES, Finding, InputResult, Location, Related, Report
+from irscan.core.kernels import kernel_counts
 from irscan.core.names import short_name
 from irscan.core.sources import Sources
 from irscan.core.wording import printable, reach, some
 from irscan.report import summary
+from irscan.report.presentation import Presentation
+from irscan.report.problems import uncleared_problems
 from irscan.version import __version__
 from irscan.views.labels import labels
 from irscan.views.model import IllustratedReport, Inspection
@@ -24,7 +27,7 @@ _MANGLED = re.compile(r"(?<=@)_Z[\w.$]+")
 _View = dict[str, Any]
 
 
-def page_data(report: Report, inspection: Inspection | None = None) -> dict[str, Any]:
+def page_data(report: Report, presentation: Presentation, inspection: Inspection | None = None) -> dict[str, Any]:
     views = list(report.views) if isinstance(report, IllustratedReport) else []
     if inspection and inspection.kernel:
         views.append((inspection.path, asdict(inspection.kernel)))
@@ -47,22 +50,28 @@ def page_data(report: Report, inspection: Inspection | None = None) -> dict[str,
             "names": [name + instance for name, instance in names.values()],
             "modules": modules,
             "opens_kernel": bool(inspection and inspection.kernel),
-            "inputs": [
-                {
-                    key: value
-                    for key, value in vars(result).items()
-                    if key not in ("undecided", "kernel_results", "gaps")
-                }
-                | {"problem": summary.input_problem(result)}
-                for result in report.inputs
+            "inputs": list(map(_input, report.inputs)),
+            "remarks": [
+                *(each.text for each in uncleared_problems(report, presentation)),
+                *summary.full_remarks(report),
             ],
-            "remarks": summary.remarks(report),
             "views": page.views,
             "places": page.places,
             "sources": page.source_lines,
         }
     )
     return data
+
+
+def _input(result: InputResult) -> dict[str, Any]:
+    facts = {key: getattr(result, key) for key in ("path", "status", "targets", "optimized", "kernels", "producer")}
+    counts = kernel_counts([result])
+    return {
+        **facts,
+        "problem": summary.input_problem(result),
+        "verdicts": counts["kernels"],
+        "shapes": counts["block_shapes"],
+    }
 
 
 class _Page:

@@ -119,14 +119,14 @@ function findingDetail(finding) {
           quiet(launchText(view)),
         ),
     ),
-    isComparison && phasesPanel(details),
-    lanes?.banks && panel("Banks", bankCaption(lanes), bankMaps(lanes)),
-    view && html("div", { class: "side-by-side" }, graphPanel(view, mark), ldsPanel(view, details)),
     panel(
       "Source and IR",
       "",
       finding.steps.map((step, index) => stepBlock(step, index, mark?.excerpts[index])),
     ),
+    isComparison && phasesPanel(details),
+    lanes?.banks && panel("Banks", bankCaption(lanes), bankMaps(lanes)),
+    view && html("div", { class: "side-by-side" }, graphPanel(view, mark), ldsPanel(view, details)),
     finding.failure &&
       html(
         "p",

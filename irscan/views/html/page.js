@@ -1,6 +1,7 @@
 // The frame of the page. The part of the address after # says what is open, so that a finding can be linked to.
 
 const ADDRESS = /^#([a-z]+)(?:-(\d+))?$/;
+const VERDICTS = ["cleared", "findings", "undecided", "unchecked"];
 
 function inputsPage() {
   const row = (input) =>
@@ -16,12 +17,14 @@ function inputsPage() {
       ),
       html("td", {}, input.targets.join(", ")),
       html("td", { class: "tight" }, input.targets.length > 0 && (input.optimized ? "optimized" : "front-end")),
-      numberCell(`${grouped(input.kernels - input.kernels_skipped)} of ${grouped(input.kernels)}`),
-      numberCell(`${grouped(input.lds_accesses_decided)} of ${grouped(input.lds_accesses)}`),
+      [input.kernels, ...VERDICTS.map((verdict) => input.verdicts[verdict]), input.shapes.guess].map((number) =>
+        numberCell(grouped(number)),
+      ),
       html("td", { class: "quiet" }, input.producer),
     );
   const inputs = [...DATA.inputs].sort((a, b) => Boolean(b.problem) - Boolean(a.problem));
-  const headings = ["input", "target", "IR", ">kernels checked", ">LDS accesses decided", "producer"];
+  const counts = ["kernels", "cleared", "with findings", "undecided", "not checked", "block guessed"];
+  const headings = ["input", "target", "IR", ...counts.map((heading) => `>${heading}`), "producer"];
   return html(
     "div",
     { class: "page" },
@@ -43,7 +46,7 @@ function start() {
   const main = html("main");
   const findings = findingsPage();
   const home = DATA.opens_kernel ? "kernel-0" : DATA.modules.length ? "kernels" : "findings";
-  const doubts = DATA.remarks.length + DATA.inputs.filter((input) => input.problem).length;
+  const doubts = DATA.inputs.reduce((sum, input) => sum + (input.verdicts.undecided || Number(Boolean(input.problem))), 0);
   const hasFailed = DATA.inputs.some((input) => input.status === "error");
   const tab = (hash, ...text) => html("a", { href: `#${hash}` }, text);
   const tabs = {
