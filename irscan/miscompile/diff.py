@@ -6,9 +6,8 @@ from pathlib import Path
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import InputResult, Report, Undecided
+from irscan.core.gaps import Gap
 from irscan.core.merge import merge_findings
-from irscan.core.names import short_name
-from irscan.core.wording import some
 from irscan.inputs import containers, targets
 from irscan.llvm.reader import read_ir
 from irscan.miscompile import modules
@@ -94,10 +93,16 @@ def _summed_up(result: InputResult, verdicts: dict[str, KernelDiff], builds: Bui
         return rule == "*" or (rule not in options.ignore and (options.select is None or rule in options.select))
 
     result.undecided += [question for question in questions.values() if is_selected(question.rule)]
-    if builds.front_end and (open_kernels := [name for name, verdict in verdicts.items() if verdict.is_open]):
-        names = some(list(dict.fromkeys(map(short_name, open_kernels))))
-        result.error = f"LDS accesses under a `__restrict__` could not be followed in {names}; run `irscan check`"
-    result.status = "incomplete" if result.kernels_skipped or result.error else "ok"
+    result.gaps += (
+        Gap("unchecked", question.reason, "leave them out with --kernel", question.kernels)
+        for question in result.undecided
+        if question.rule == "*"
+    )
+    open_kernels = tuple(name for name, verdict in verdicts.items() if verdict.is_open and not verdict.obstacle)
+    if builds.front_end and open_kernels:
+        cause = "LDS accesses under a `__restrict__` could not be followed"
+        result.gaps.append(Gap("undecided", cause, "`irscan check` tells whether they are at risk", open_kernels))
+    result.status = "incomplete" if result.gaps else "ok"
     return Report(merge_findings(finding for finding in findings if is_selected(finding.rule)), [result])
 
 

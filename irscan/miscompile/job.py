@@ -112,3 +112,11 @@ def _job(launcher: tuple[str, ...], words: list[str], directory: Path, source: s
         launcher, Path(words[0]), tuple(f for f in flags if not _DROPPED.fullmatch(f)), tuple(given), directory, source
     )
     return replace(job, label=f"{source}: {job.arch}") if names_arch else job
+
+
+def read_text(path: Path) -> str:
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def write_text(path: Path, text: str) -> None:
+    path.write_bytes(text.encode(errors="surrogateescape"))

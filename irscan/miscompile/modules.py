@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+import msgspec
+
 from irscan.analysis.facts import KernelFacts
+from irscan.core.cache import Cache, digest
 from irscan.core.errors import IrscanError, UnsupportedError
 from irscan.core.findings import InputResult, Undecided
 from irscan.core.names import bare_name, demangle, short_name
@@ -15,13 +18,14 @@ from irscan.core.options import ScanOptions
 from irscan.ir.module import Definition
 from irscan.miscompile.kernel_diff import KernelDiff, diff_kernel
 from irscan.miscompile.sharing import noalias_memory
-from irscan.miscompile.strip_noalias import noalias_across_barriers
+from irscan.scan.cache_key import scan_fingerprint
 from irscan.scan.unit import Unit, analysing
 
 NOT_IN_AFTER = "the second build has no kernel of this name"
 NOT_IN_BEFORE = "the first build has no kernel of this name"
 # With -fgpu-rdc, a static kernel's name ends in a hash of the compile command.
 _UNIT_HASH = re.compile(r"(?:\.|__)(?:static|intern|anon)(?:\.|__)[0-9a-f]+$")
+_PROVENANCE = re.compile(r'clang version [^"]*|^; ModuleID = .*|__hip_cuid_\w+', re.MULTILINE)
 _ANNOTATION = re.compile(
     r",? ![\w.]+ !\d+| #\d+|\n +(?:#dbg_|(?:tail )?call void @llvm\.(?:dbg|experimental\.noalias)).*"
 )
@@ -29,12 +33,16 @@ _ANNOTATION = re.compile(
 
 @dataclass(frozen=True)
 class Builds:
-    """`front_end`, if given, is what both were optimized from: `after` as it is, `before` without its promises."""
+    """`front_end`, if given, is what both were optimized from: `after` as it is, `before` without its promises.
+
+    `before` then holds only the kernels that make one.
+    """
 
     before: Path
     after: Path
     options: ScanOptions
     front_end: Path | None = None
+    cache: Cache | None = None
 
 
 @lru_cache(maxsize=3)
@@ -70,6 +78,8 @@ def plan(builds: Builds, label: str, globs: Sequence[str]) -> tuple[InputResult,
     if not builds.front_end and before.is_optimized and after.module.kernels and not after.is_optimized:
         raise IrscanError("this is front-end IR and the first build is optimized; give the front-end IR first")
     old, new, result = kernels_of(before, globs), kernels_of(after, globs), account_of(after, label, globs)
+    if builds.front_end:
+        new = {name: kernel for name, kernel in new.items() if name in old}
     result.kernels = len(old | new)
     for reason, ours, theirs in ((NOT_IN_AFTER, old, new), (NOT_IN_BEFORE, new, old)):
         if unmatched := tuple(kernel.symbol for name, kernel in ours.items() if name not in theirs):
@@ -77,14 +87,7 @@ def plan(builds: Builds, label: str, globs: Sequence[str]) -> tuple[InputResult,
             result.undecided.append(Undecided("*", reason, len(unmatched), unmatched))
     if old and new and old.keys().isdisjoint(new):
         raise IrscanError("no kernel has the same name in both builds; they must come from the same source")
-    names = [name for name in old if name in new and _code(old[name]) != _code(new[name])]
-    if builds.front_end:
-        source = load(builds.front_end, builds.options)
-        promising, kernels = noalias_across_barriers(source), kernels_of(source)
-        names = [
-            n for n in names if n not in kernels or not promising.isdisjoint(source.module.reachable([kernels[n]]))
-        ]
-    return result, names
+    return result, [name for name in old if name in new and _code(old[name]) != _code(new[name])]
 
 
 def _code(kernel: Definition) -> dict[str, str]:
@@ -96,8 +99,36 @@ def _code(kernel: Definition) -> dict[str, str]:
 
 
 def diff_kernels(builds: Builds, names: Sequence[str]) -> list[KernelDiff]:
+    """Most steps of a bisection leave most kernels as they were, and then cost no replay."""
+    kept = builds.cache
+    if kept is None:
+        return _replay_kernels(builds, names)
+    keys = {name: _cache_key(builds, name) for name in names}
+    verdicts = {name: msgspec.convert(entry, KernelDiff) for name in names if (entry := kept.get(keys[name]))}
+    fresh = [name for name in names if name not in verdicts]
+    for name, verdict in zip(fresh, _replay_kernels(builds, fresh), strict=True):
+        kept.put(keys[name], msgspec.to_builtins(verdict))
+        verdicts[name] = verdict
+    return [verdicts[name] for name in names]
+
+
+def _cache_key(builds: Builds, name: str) -> str:
+    """The front end decides the sizes and the source lines, and each build only its instructions."""
+    assert builds.front_end
+    kernels = (kernels_of(load(path, builds.options)).get(name) for path in (builds.before, builds.after))
+    code = [sorted(_code(kernel).items()) if kernel else None for kernel in kernels]
+    return digest("replay", _source_digest(builds.front_end, builds.options), name, code)
+
+
+@cache
+def _source_digest(front_end: Path, options: ScanOptions) -> str:
+    """Without the compiler's version, which differs at each commit that is tried."""
+    return digest(scan_fingerprint(options), _PROVENANCE.sub("", load(front_end, options).module.text))
+
+
+def _replay_kernels(builds: Builds, names: Sequence[str]) -> list[KernelDiff]:
     with analysing():
-        paths = [builds.before, builds.after, *([builds.front_end] if builds.front_end else [])]
+        paths = filter(None, (builds.before, builds.after, builds.front_end))
         facts = [_facts(load(path, builds.options), names) for path in paths]
         return [_diff_one([each.pop(name, UnsupportedError(NOT_IN_AFTER)) for each in facts]) for name in names]
 

@@ -9,17 +9,19 @@ from pathlib import Path
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Finding, Report
 from irscan.core.names import demangle, short_name
+from irscan.core.options import ScanOptions
 from irscan.core.wording import count
 from irscan.inputs.command import CompileCommand
 from irscan.ir.module import Module
 from irscan.miscompile import modules
 from irscan.miscompile.diff import join
-from irscan.miscompile.job import Job
+from irscan.miscompile.job import Job, read_text, write_text
 from irscan.miscompile.modules import Builds
 from irscan.miscompile.pruning import keep_only
 from irscan.miscompile.session import Session
-from irscan.miscompile.strip_noalias import noalias_across_barriers
+from irscan.miscompile.strip_noalias import kernels_at_risk
 from irscan.miscompile.verify import Verified, verify_jobs
+from irscan.scan.unit import Unit
 
 _STEP = re.compile(r"^BISECT: running pass \((\d+)\) (.+?) on (.*)$", re.MULTILINE)
 _NO_LIMIT = 2**31 - 2
@@ -116,7 +118,7 @@ def _isolate(session: Session, verified: Verified, kernel: str) -> tuple[Path, l
     job, builds, whole = verified.job, verified.builds, verified.source
     assert job and builds and builds.front_end and whole
     # With a single caller left, constant propagation can remove the parameter that carries the promise.
-    siblings = session.call(_siblings, builds, kernel)
+    siblings = session.call(_siblings, whole, builds.options, kernel)
     for kernels in (*dict.fromkeys([(kernel,), (kernel, *siblings[:1]), (kernel, *siblings)]), None):
         source = whole if kernels is None else session.call(_cut, job, whole, session.file(), kernels)
         findings, _, log = session.call(_judge, job, source, replace(builds, after=session.file()), kernel, _NO_LIMIT)
@@ -125,13 +127,9 @@ def _isolate(session: Session, verified: Verified, kernel: str) -> tuple[Path, l
     raise IrscanError(f"{job.program.name} does not list its passes, or spares the kernel when asked to")
 
 
-def _siblings(builds: Builds, kernel: str) -> list[str]:
+def _siblings(source: Path, options: ScanOptions, kernel: str) -> list[str]:
     """The other kernels that share a promising function with this one."""
-    assert builds.front_end
-    unit = modules.load(builds.front_end, builds.options)
-    module = unit.module
-    shared = noalias_across_barriers(unit) & module.reachable(each for each in module.kernels if each.symbol == kernel)
-    return [each.symbol for each in module.kernels if each.symbol != kernel and shared & module.reachable([each])]
+    return [each for each in kernels_at_risk(Unit(read_text(source), options), [kernel]) if each != kernel]
 
 
 def _cut(job: Job, source: Path, output: Path, kernels: tuple[str, ...]) -> Path:
@@ -158,14 +156,6 @@ def tidied(job: Job, text: str, scratch: Path) -> str:
     write_text(draft, text)
     job.run("-cc1", "-triple", job.triple, "-w", "-emit-llvm", "-disable-llvm-passes", "-x", "ir", draft, "-o", clean)
     return re.sub(r"^; ModuleID = .*\n", "", read_text(clean), count=1)
-
-
-def read_text(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape")
-
-
-def write_text(path: Path, text: str) -> None:
-    path.write_bytes(text.encode(errors="surrogateescape"))
 
 
 def _changed_lines(before: str, after: str) -> Iterator[str]:

@@ -11,9 +11,9 @@ from irscan.core.names import demangle
 from irscan.core.options import ScanOptions
 from irscan.core.wording import printable
 from irscan.miscompile import modules, pruning
-from irscan.miscompile.job import Job
+from irscan.miscompile.job import Job, write_text
 from irscan.miscompile.modules import Builds
-from irscan.miscompile.passes import Culprit, tidied, write_text
+from irscan.miscompile.passes import Culprit, tidied
 from irscan.miscompile.session import Session
 
 _MAX_ATTEMPTS = 48

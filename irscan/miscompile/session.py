@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from irscan.core.cache import Cache
 from irscan.core.errors import IrscanError
 from irscan.core.limits import Limits
 from irscan.core.options import ScanOptions
@@ -29,6 +30,7 @@ class Settings:
     toolchain: Path | None = None
     limits: Limits = field(default_factory=Limits)
     jobs: int = 1
+    cache: Cache | None = None
 
 
 @dataclass
@@ -41,6 +43,11 @@ class Session:
     show_failure: Callable[[IrscanError], None] = lambda _: None
     """Passes on what a compiler said, for a failure that does not end the run."""
     _numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    @property
+    def cache(self) -> Cache:
+        """Even without the user's cache, the steps of one bisection share their verdicts."""
+        return self.settings.cache or Cache(self.pool.scratch / "verdicts")
 
     def file(self, suffix: str = ".ll") -> Path:
         """A name that has not been used. Workers remember files by name, so none is written twice."""

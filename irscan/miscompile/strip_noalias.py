@@ -1,6 +1,7 @@
 """Takes `noalias` off the parameters of each function that can reach a barrier, as removing `__restrict__` would."""
 
 import re
+from collections.abc import Collection
 
 from irscan.ir.module import Definition
 from irscan.ir.parser import unquote
@@ -39,11 +40,19 @@ def _waits(unit: Unit, function: Definition) -> bool:
     return any(effect.name in _MAY_WAIT for effect in effects) or _INDIRECT_CALL.search(body) is not None
 
 
-def without_noalias(unit: Unit) -> str | None:
-    """The module's text with those promises withdrawn; None if it makes none."""
+def kernels_at_risk(unit: Unit, chosen: Collection[str]) -> list[str]:
+    """Those of the chosen kernels that call such a function, and its other callers, which shape how it is optimized."""
+    module, promising = unit.module, noalias_across_barriers(unit)
+    called = {kernel.symbol: promising & module.reachable([kernel]) for kernel in module.kernels}
+    shared = {function for symbol in chosen for function in called[symbol]}
+    return [symbol for symbol, functions in called.items() if functions & shared]
+
+
+def without_noalias(unit: Unit) -> str:
+    """The module's text without those parameters' `noalias`."""
     text, pieces, position = unit.module.text, [], 0
     for function in sorted(noalias_across_barriers(unit), key=lambda each: each.start):
         start = text.index(f"@{function.name}(", function.start) + len(function.name) + 1
         pieces += [text[position:start], text[start : function.body_start].replace(" noalias ", " ")]
         position = function.body_start
-    return "".join([*pieces, text[position:]]) if pieces else None
+    return "".join([*pieces, text[position:]])

@@ -6,19 +6,23 @@ from pathlib import Path
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Finding, InputResult, Report
+from irscan.core.gaps import Gap
 from irscan.inputs.command import CompileCommand
 from irscan.miscompile import modules
 from irscan.miscompile.diff import diff_builds, join
-from irscan.miscompile.job import Job, find_jobs
+from irscan.miscompile.job import Job, find_jobs, read_text, write_text
 from irscan.miscompile.modules import Builds
+from irscan.miscompile.pruning import keep_only
 from irscan.miscompile.session import Session, Settings
-from irscan.miscompile.strip_noalias import without_noalias
+from irscan.miscompile.strip_noalias import kernels_at_risk, without_noalias
 from irscan.scan.module import Scan
 from irscan.scan.unit import Unit, analysing
 
 DEFECT_RULES = frozenset(["noalias-lds", "noalias-sync"])
 
-_OPTIMIZED_AT_LINK = "with -fgpu-rdc the link optimizes the kernels again, unseen; verify the command without that flag"
+_OPTIMIZED_AT_LINK = Gap(
+    "unlinked", "with -fgpu-rdc the link optimizes the kernels again", "verify the command without that flag"
+)
 
 
 @dataclass
@@ -50,18 +54,21 @@ def _verify_job(session: Session, job: Job, notes: bool) -> Verified:
     settings, (source, stripped, front_end, before, after) = session.settings, (session.file() for _ in range(5))
     with session.progress(3, f"Compiling {Path(job.label).name}") as advance:
         advance()
-        account, has_noalias = session.call(_prepare, job, source, stripped, front_end, settings)
+        account, has_noalias = session.call(_prepare, job, source, stripped, front_end, settings, notes)
         if not has_noalias:
             return Verified(Report(inputs=[account]))
         advance()
         session.all([(job.for_analysis, stripped, before), (job.for_analysis, source, after)])
-    builds = Builds(before, after, settings.options, front_end)
+    builds = Builds(before, after, settings.options, front_end, session.cache)
     report = diff_builds(session, builds, job.label)
-    if "-fgpu-rdc" in job.flags and report.inputs[0].status == "ok" and not report.findings:
-        report.inputs[0].status, report.inputs[0].error = "incomplete", _OPTIMIZED_AT_LINK
+    (result,) = report.inputs
+    result.kernels = account.kernels
+    if "-fgpu-rdc" in job.flags and result.status != "error":
+        result.gaps.append(_OPTIMIZED_AT_LINK)
+        result.status = "incomplete"
     if not job.level:
         report.notices.append(f"{job.label} is compiled without optimization; verify the command of a release build.")
-    if notes and report.inputs[0].status != "error":
+    if notes and result.status != "error":
         (defects,) = session.each([(_defects, front_end, job.label, settings)])
         if isinstance(defects, IrscanError):
             report.notices.append(
@@ -72,13 +79,24 @@ def _verify_job(session: Session, job: Job, notes: bool) -> Verified:
     return Verified(report, job, source, builds)
 
 
-def _prepare(job: Job, source: Path, stripped: Path, front_end: Path, settings: Settings) -> tuple[InputResult, bool]:
+def _prepare(
+    job: Job, source: Path, stripped: Path, front_end: Path, settings: Settings, notes: bool
+) -> tuple[InputResult, bool]:
+    """The account of the chosen kernels, and whether any of them makes a promise across a barrier.
+
+    Only the user's own build must be the whole unit. The reference, and the IR that gives source lines, are cut down.
+    """
     job.front_end(source)
-    job.for_analysis(source, front_end, "-disable-llvm-passes")
-    account = modules.account_of(modules.load(front_end, settings.options), job.label, settings.kernels)
-    if text := without_noalias(Unit(source.read_bytes().decode(errors="surrogateescape"), settings.options)):
-        stripped.write_bytes(text.encode(errors="surrogateescape"))
-    return account, text is not None
+    whole = Unit(read_text(source), settings.options)
+    account = modules.account_of(whole, job.label, settings.kernels)
+    chosen = [kernel.symbol for kernel in modules.kernels_of(whole, settings.kernels).values()]
+    at_risk = kernels_at_risk(whole, chosen)
+    if not at_risk:
+        return account, False
+    write_text(stripped, keep_only(without_noalias(whole), at_risk))
+    write_text(part := front_end.with_suffix(".part.ll"), keep_only(whole.module.text, chosen if notes else at_risk))
+    job.for_analysis(part, front_end, "-disable-llvm-passes")
+    return account, True
 
 
 def _defects(front_end: Path, label: str, settings: Settings) -> list[Finding]:
@@ -87,8 +105,6 @@ def _defects(front_end: Path, label: str, settings: Settings) -> list[Finding]:
     if not (rules := (DEFECT_RULES if select is None else DEFECT_RULES & select) - settings.options.ignore):
         return []
     unit = modules.load(front_end, replace(settings.options, select=rules))
-    chosen = {kernel.symbol for kernel in modules.kernels_of(unit, settings.kernels).values()}
-    unit.module.kernels[:] = [kernel for kernel in unit.module.kernels if kernel.symbol in chosen]
     with analysing():
         return [finding for finding in Scan(unit, label).run().findings if finding.severity != "note"]
 

@@ -4,6 +4,7 @@ import pytest
 from miscompiled import KERNELS, VERSIONS, command, expected_rules, run_json, script, source_of
 from toolbox import compile_hip, require, run_cli
 
+from irscan.core.cache import Cache
 from irscan.core.names import bare_name
 from irscan.inputs.command import CompileCommand
 from irscan.miscompile.diff import diff_files
@@ -346,4 +347,17 @@ def test_a_promise_that_the_replay_cannot_reach_is_not_passed(session, tmp_path)
 def test_code_that_the_link_optimizes_again_is_not_passed(session, tmp_path):
     (result,) = verify_long_kernel(session, tmp_path, 22, "round < 2", "-fgpu-rdc").inputs
     assert result.status == "incomplete"
-    assert "-fgpu-rdc" in result.error
+    assert "-fgpu-rdc" in result.gaps[0].cause
+
+
+def test_a_step_that_changes_no_kernel_is_not_replayed(tmp_path, monkeypatch):
+    unit = CompileCommand.parse(command(23, "stale_broadcast"), tmp_path)
+
+    def verified():
+        with open_session(Settings(cache=Cache(tmp_path / "cache"))) as opened:
+            return verify(opened, unit, notes=False)
+
+    first = verified()
+    monkeypatch.setattr("irscan.miscompile.modules.diff_kernel", None)
+    assert errors(first) == {"load-forwarded"}
+    assert verified() == first
