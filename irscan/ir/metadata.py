@@ -2,7 +2,7 @@
 
 import re
 
-from irscan.ir.parser import unquote
+from irscan.ir.scanner import unquote
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'!"[^"]*"|[^,{}!\s][^,{}]*|!\d+')

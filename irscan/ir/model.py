@@ -44,6 +44,7 @@ class Instruction:
         "_parse",
         "block",
         "callee",
+        "constraints",
         "element",
         "index",
         "indices",
@@ -69,6 +70,8 @@ class Instruction:
     """The type that a getelementptr steps over or an alloca holds."""
     callee: str
     """The symbol called, the quoted text of inline assembly, or "" for an indirect call."""
+    constraints: str
+    """Those of inline assembly, unquoted."""
     scope: str
     """The synchronization scope of a fence or atomic; "" is the whole system."""
 
@@ -90,7 +93,7 @@ class Instruction:
             raise AttributeError(attribute)
         self.type = self.element = VOID
         self.operands, self.keywords, self.labels, self.indices = [], [], [], ()
-        self.callee = self.scope = ""
+        self.callee = self.constraints = self.scope = ""
         parse(self)
         return getattr(self, attribute)
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from irscan.core.names import OPENCL_BODY
+from irscan.ir.indirect import IndirectCalls
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
-from irscan.ir.parser import NAME, Reader, TypeTable, unquote
+from irscan.ir.parser import Reader, TypeTable
+from irscan.ir.scanner import NAME, call_of, may_call_indirectly, statement_of, unquote
+from irscan.ir.scanner import SYMBOL as SYMBOL
 from irscan.ir.types import DataLayout, Type
 
-SYMBOL = re.compile(rf"@({NAME})")
 _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _VARIABLE_HEAD = re.compile(r"(.*?)\b(global|constant|alias|ifunc) (.*)")
@@ -42,6 +44,11 @@ class Variable:
             return None
         return Reader(self.definition, self.module.types).typed_value()
 
+    @cached_property
+    def references(self) -> tuple["Definition | Variable", ...]:
+        """The functions and variables that its initial value names."""
+        return self.module.named_in(self.definition, 0, len(self.definition))
+
 
 @dataclass(eq=False)
 class Definition:
@@ -61,6 +68,20 @@ class Definition:
     @property
     def header(self) -> str:
         return self.module.text[self.start : self.body_start]
+
+    @property
+    def body(self) -> str:
+        return self.module.text[self.body_start : self.end]
+
+    @property
+    def is_kernel(self) -> bool:
+        lead = self.module.text[self.start : self.module.text.find("@", self.start)]
+        is_marked = "kernel" in self.module.annotations.get(self.name, ())
+        return is_marked or any(convention in lead for convention in _KERNEL_CONVENTIONS)
+
+    @property
+    def is_variadic(self) -> bool:
+        return self.signature[1].endswith("...")
 
     @property
     def is_defined(self) -> bool:
@@ -126,8 +147,25 @@ class Definition:
     @cached_property
     def references(self) -> tuple["Definition | Variable", ...]:
         """The functions and variables that the body names, in order of first use."""
-        names = dict.fromkeys(SYMBOL.findall(self.module.text, self.body_start, self.end))
-        return tuple(target for name in names if (target := self.module.lookup(name)))
+        return self.module.named_in(self.module.text, self.body_start, self.end)
+
+    @cached_property
+    def indirect_targets(self) -> dict[int, tuple["Definition", ...]]:
+        """For each line that calls through a pointer, the functions that it may call."""
+        has_any = may_call_indirectly(self.module.text, self.body_start, self.end)
+        return self.module.indirect_calls.targets_in(self) if has_any else {}
+
+    @cached_property
+    def callees(self) -> tuple["Definition", ...]:
+        """The functions that it names, and those that it may call through pointers."""
+        named = [each for each in self.references if isinstance(each, Definition)]
+        return (*named, *(each for targets in self.indirect_targets.values() for each in targets))
+
+    def callees_at(self, line: int) -> tuple["Definition", ...]:
+        """The functions that one line may call."""
+        call = call_of(statement_of(self.lines[line]))
+        callee = self.module.function(call.symbol) if call else None
+        return (callee,) if callee else self.indirect_targets.get(line, ())
 
     @cached_property
     def is_optimized(self) -> bool:
@@ -157,6 +195,7 @@ class Module:
         groups = text[tail : nodes if nodes >= 0 else None]
         self.attribute_groups = dict(re.findall(r"\nattributes (#\d+) = \{(.*)\}", groups))
         self.by_number = list(self.functions.values())
+        self.indirect_calls = IndirectCalls(self)
 
     def _index_functions(self) -> int:
         text, position = self.text, 0
@@ -181,12 +220,19 @@ class Module:
             return self.functions.get(target[1], found)
         return found
 
+    def function(self, name: str) -> Definition | None:
+        found = self.lookup(name)
+        return found if isinstance(found, Definition) else None
+
+    def named_in(self, text: str, start: int, end: int) -> tuple[Definition | Variable, ...]:
+        return tuple(filter(None, map(self.lookup, dict.fromkeys(SYMBOL.findall(text, start, end)))))
+
     def reachable(self, roots: Iterable[Definition]) -> set[Definition]:
-        """The roots, and every function that they name directly or not."""
+        """The roots, and every function that they may call, directly or not."""
         found = set(roots)
         pending = list(found)
         while pending:
-            fresh = {each for each in pending.pop().references if isinstance(each, Definition)} - found
+            fresh = set(pending.pop().callees) - found
             found |= fresh
             pending += fresh
         return found
@@ -218,12 +264,11 @@ class Module:
 
     @cached_property
     def kernels(self) -> list[Definition]:
-        def is_kernel(function: Definition) -> bool:
-            lead = self.text[function.start : self.text.find("@", function.start)]
-            marked = "kernel" in self.annotations.get(function.name, ())
-            return marked or any(convention in lead for convention in _KERNEL_CONVENTIONS)
+        return [function for function in self.by_number if function.is_defined and function.is_kernel]
 
-        return [function for function in self.by_number if function.is_defined and is_kernel(function)]
+    @cached_property
+    def is_opencl(self) -> bool:
+        return any(kernel.attached("kernel_arg_addr_space") for kernel in self.kernels)
 
 
 def _setting(prologue: str, name: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 
 from irscan.core.errors import UnsupportedError
 from irscan.ir.model import Argument, Block, Constant, Function, GlobalRef, Instruction, Value
+from irscan.ir.scanner import NAME as NAME
+from irscan.ir.scanner import label_of, unescape_bytes
+from irscan.ir.scanner import unquote as unquote
 from irscan.ir.types import FLOAT_BITS, VOID, DataLayout, Type
 
-NAME = r'(?:[-\w$.]+|"[^"]*")'
 _TOKEN = re.compile(rf'[%@!]{NAME}|c?"[^"]*"|[-+\w.#$]+|[^\s,]')
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 CASTS = frozenset(
     ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "ptrtoaddr"]
 ) | {"inttoptr", "bitcast", "addrspacecast"}
@@ -19,15 +20,6 @@ _EXPRESSIONS = CASTS | BINARY | {"getelementptr", "extractelement", "inserteleme
 _VALUE_WORDS = _EXPRESSIONS | {"true", "false", "null", "none", "undef", "poison", "zeroinitializer", "splat", "asm"}
 _TYPE_WORDS = frozenset(FLOAT_BITS) | {"ptr", "void", "label", "metadata", "token", "opaque", "target", "[", "{", "<"}
 _END = "\n"
-
-
-def unescape_bytes(quoted: str) -> bytes:
-    return _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), quoted[1:-1].encode())
-
-
-def unquote(name: str) -> str:
-    """A name or string without its quotes and escapes."""
-    return unescape_bytes(name).decode(errors="replace") if name.startswith('"') else name
 
 
 def _starts_type(token: str) -> bool:
@@ -247,7 +239,7 @@ class Reader:
         if self.accept("asm"):
             call.keywords += ["asm", *self.words_before(lambda token: token[0] == '"')]
             call.callee = self.take()
-            self.position += 1
+            call.constraints = unquote(self.take())
         else:
             target = self.value(VOID)
             call.callee = target.name if isinstance(target, GlobalRef) else ""
@@ -302,8 +294,8 @@ def parse_function(lines: list[str], types: TypeTable) -> Function:
     block = Block(str(sum(argument.name[1:].isdigit() for argument in function.arguments)))
     for line in lines[1:]:
         if not line.startswith("  "):
-            if line and line != "}":
-                block = Block(line[: line.index(":", line.index('"', 1) if line[0] == '"' else 0)])
+            if label := label_of(line):
+                block = Block(label)
             continue
         line, _, tag = line.partition(", !dbg !")
         if line[2] in " ]":

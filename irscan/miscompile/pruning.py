@@ -3,14 +3,12 @@
 import re
 from collections.abc import Collection
 
-from irscan.ir.module import SYMBOL, Module
-from irscan.ir.parser import NAME
+from irscan.ir.module import Definition, Module
+from irscan.ir.scanner import NAME, SYMBOL, Statement, without_unused
 
 _VARIABLE_LINE = re.compile(rf"\n@({NAME}) = .*")
 _STRING_OR_SYMBOL = re.compile(rf'@({NAME})|"[^"]*"')
-_LOCAL = re.compile(rf"%{NAME}")
 _NUMBERED = re.compile(r'"[^"]*"|(%|^)(\d+)(?=:|\b)', re.MULTILINE)
-_PURE = re.compile(rf"  (%{NAME}) = (?!(?:\w+ )?call |atomicrmw |cmpxchg |load (?:atomic|volatile) )")
 _DEBUG_VERSION = re.compile(r'(!"Debug Info Version", i32 )\d+')
 _HINTS = re.compile(r", !(?:tbaa(?:\.struct)?|range|noundef|invariant\.load|srcloc|amdgpu\.[\w.]+) !\d+")
 _NAMED_METADATA = re.compile(r"\n!(?!llvm\.ident|nvvm\.annotations|\d)[\w.]+ = .*")
@@ -32,13 +30,16 @@ def keep_only(text: str, kernels: Collection[str]) -> str:
         kept |= fresh
         pending += fresh
     head = _VARIABLE_LINE.sub(lambda found: found[0] if found[1] in kept else "", text[:first])
-    bodies = [text[each.start : each.end] + "\n}" * each.is_defined for each in module.by_number if each.name in kept]
-    last = module.by_number[-1]
+    bodies = [text[each.start : _end_of(each)] for each in module.by_number if each.name in kept]
     # Metadata can name a function, as NVPTX's list of kernels does.
     tail = _STRING_OR_SYMBOL.sub(
-        lambda found: "null" if found[1] and found[1] not in kept else found[0], text[last.end + 2 * last.is_defined :]
+        lambda found: "null" if found[1] and found[1] not in kept else found[0], text[_end_of(module.by_number[-1]) :]
     )
     return head + "\n\n".join(bodies) + tail
+
+
+def _end_of(function: Definition) -> int:
+    return function.end + len("\n}") if function.is_defined else function.end
 
 
 def without_debug_info(text: str) -> str:
@@ -74,11 +75,9 @@ def without_lines(text: str, numbers: Collection[int]) -> str:
 def _without_dead_code(lines: list[str]) -> str:
     # Older LLVMs want numbered values without gaps, so each is given a name.
     lines = _NUMBERED.sub(lambda m: f"{m[1]}v.{m[2]}" if m[2] else m[0], "\n".join(lines)).split("\n")
-    definitions = {found[1]: line for line in lines if (found := _PURE.match(line))}
-    pending = [name for line in lines if not _PURE.match(line) for name in _LOCAL.findall(line)]
-    used = set()
-    while pending:
-        if (name := pending.pop()) not in used:
-            used.add(name)
-            pending += _LOCAL.findall(definitions.get(name, ""))
-    return "\n".join(line for line in lines if not (found := _PURE.match(line)) or found[1] in used)
+    return "\n".join(without_unused(lines, _has_no_effect))
+
+
+def _has_no_effect(statement: Statement) -> bool:
+    is_ordered = statement.opcode == "load" and statement.operands.startswith(("atomic ", "volatile "))
+    return not is_ordered and statement.opcode not in ("call", "atomicrmw", "cmpxchg")

@@ -1,36 +1,56 @@
-"""What the call graph tells about a kernel before it is flattened, which is the costly step.
+"""Which noalias parameters may receive a pointer into LDS, found before a kernel is flattened, which is costly.
 
 Everything here errs on the side of "may": it decides only what is worth a closer look.
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
 
-from irscan.ir.module import SYMBOL, Definition, Module, Variable
-from irscan.ir.parser import NAME
+from irscan.ir.closure import Closure
+from irscan.ir.module import Definition, Module, Variable
+from irscan.ir.scanner import (
+    NAME,
+    Call,
+    Statement,
+    call_of,
+    jump_targets,
+    label_of,
+    result_type,
+    split_list,
+    statement_of,
+)
 from irscan.ir.types import LDS_SPACE
-from irscan.program.calls import Calls
 
 Parameter = tuple[Definition, int]
+_Context = tuple[Definition, frozenset[int]]
+"""A function with the arguments that may point into LDS, or at memory that holds such a pointer."""
 
 _VALUE = re.compile(rf"[%@]{NAME}")
-_PLAIN_RESULT = re.compile(r" (?:void|i1|i8|i16|i32|half|bfloat|float|double|<\d+ x (?!ptr)\w+>) (?:\(.*\) )?$")
-_PLAIN_ACCESS = re.compile(r"(?:load|store) (?:atomic |volatile )*(?:i\d+|half|bfloat|float|double|<\d+ x (?!ptr))")
-_ARGUMENT = re.compile(r'(?:"[^"]*"|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|[<{\[][^>}\]]*[>}\]]|[^,()])+')
-_CARRIERS = ("load", "store", "getelementptr", "addrspacecast", "bitcast", "phi", "select", "freeze", "ret")
-_CARRIERS_OF_MEMBERS = ("insertvalue", "extractvalue", "insertelement", "extractelement", "atomicrmw", "cmpxchg")
-_LABEL = re.compile(rf"\n({NAME}):|label %({NAME})")
+# A pointer can be copied as an `i64`, so that type is not among these.
+_NO_POINTER = re.compile(r"(?:atomic |volatile )*(?:<\d+ x )?(?:void|i1|i8|i16|i32|half|bfloat|float|double)\b")
+_TYPED_FIRST = frozenset(["load", "store", "phi", "freeze"])
+_CARRIERS = _TYPED_FIRST | {"addrspacecast", "bitcast", "select", "atomicrmw", "cmpxchg", "va_arg"}
+_CARRIERS |= {"insertvalue", "extractvalue", "insertelement", "extractelement", "shufflevector"}
+_LDS_TYPE = f"addrspace({LDS_SPACE})"
 _LDS = "@"
-_SYNCHRONIZATION = re.compile(r"\n  fence | asm | atomic | volatile |atomicrmw |cmpxchg |call [^@\n]*%[\w.]+\(")
-_SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "wave_barrier", "fence", "unknown"])
 
 
-@dataclass(frozen=True)
-class Reach:
-    """What a function and everything that it calls contain."""
+class Feature(Enum):
+    """What a function, or something that it calls, contains."""
 
-    names_lds: bool = False
-    has_restrict: bool = False
+    LDS = auto()
+    RESTRICT = auto()
+    POINTER_FROM_INTEGER = auto()
+
+
+class _Step(NamedTuple):
+    """An instruction that pointers pass through. It joins the classes of `names`, after the call if it is one."""
+
+    names: list[str]
+    callees: tuple[Definition, ...] = ()
+    arguments: tuple[list[str], ...] = ()
 
 
 class _Classes:
@@ -55,116 +75,120 @@ class _Classes:
 class Triage:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._reach: dict[Definition, Reach] = {}
-        self._synchronizes: dict[Definition, bool] = {}
-        self._suspects: dict[tuple[Definition, frozenset[int]], frozenset[Parameter]] = {}
-
-    def reach(self, function: Definition) -> Reach:
-        if function not in self._reach:
-            # A function that is met again while it is being visited is recursive, and may hold anything.
-            self._reach[function] = Reach(function.is_defined, function.is_defined)
-            below = [self.reach(each) for each in function.references if isinstance(each, Definition)]
-            names_lds = any(isinstance(each, Variable) and _may_lead_to_lds(each) for each in function.references)
-            self._reach[function] = Reach(
-                names_lds or any(each.names_lds for each in below),
-                bool(function.restrict_arguments) or any(each.has_restrict for each in below),
-            )
-        return self._reach[function]
-
-    def may_synchronize(self, function: Definition, calls: Calls) -> bool:
-        """Whether a barrier, a fence, assembly or an unknown call may run while the function does."""
-        if function not in self._synchronizes:
-            self._synchronizes[function] = True
-            if function.is_defined and not calls.is_described(function):
-                callees = (each for each in function.references if isinstance(each, Definition))
-                has_own = _SYNCHRONIZATION.search(self._module.text, function.body_start, function.end) is not None
-                self._synchronizes[function] = has_own or any(self.may_synchronize(each, calls) for each in callees)
-            else:
-                self._synchronizes[function] = any(each.name in _SYNCHRONIZING for each in calls.effects(function))
-        return self._synchronizes[function]
+        self.features = Closure(_own_features)
+        self._suspects = Closure(self._follow)
 
     def uses_lds(self, kernel: Definition) -> bool:
-        return self.reach(kernel).names_lds or bool(_lds_arguments(kernel))
+        return Feature.LDS in self.features(kernel)
 
     def restrict_into_lds(self, kernel: Definition) -> frozenset[Parameter]:
         """The noalias parameters that may receive a pointer into LDS while the kernel runs."""
-        return self._follow(kernel, _lds_arguments(kernel)) if self.uses_lds(kernel) else frozenset()
-
-    def _follow(self, function: Definition, given: frozenset[int]) -> frozenset[Parameter]:
-        """`given` holds the arguments that may point into LDS, or at memory that holds such a pointer."""
-        reach, key = self.reach(function), (function, given)
-        if not reach.has_restrict or not (given or reach.names_lds):
+        if not self.uses_lds(kernel):
             return frozenset()
-        if key not in self._suspects:
-            found = {(function, each.index) for each in function.restrict_arguments if each.index in given}
-            self._suspects[key] = frozenset(found)
-            classes = _Classes()
-            classes.unite([_LDS, *(each.name for each in function.arguments if each.index in given)])
-            callees = (each for each in function.references if isinstance(each, Definition))
-            # A second pass stands for going round a loop, or for blocks that are listed out of order.
-            passes = 1 + _jumps_back(function) if any(self.reach(each).has_restrict for each in callees) else 0
-            for line in function.lines[1:] * passes if passes else ():
-                found |= self._step(line, classes)
-            self._suspects[key] = frozenset(found)
-        return self._suspects[key]
-
-    def _step(self, line: str, classes: _Classes) -> frozenset[Parameter]:
-        result, _, text = line[2:].partition(" = ") if line.startswith("  %") else ("", "", line[2:])
-        results, opcode = [result] if result else [], text.partition(" ")[0]
-        if opcode == "inttoptr":
-            classes.unite([_LDS, *results])
-        elif opcode == "getelementptr":
-            classes.unite([*results, *self._names(text)[:1]])
-        elif (
-            opcode in _CARRIERS and "ptr" in text and not _PLAIN_ACCESS.match(text)
-        ) or opcode in _CARRIERS_OF_MEMBERS:
-            classes.unite([*results, *self._names(text)])
-        elif opcode.endswith(("call", "tail")) and "@llvm.lifetime." not in text:
-            return self._call(text, results, classes)
-        return frozenset()
-
-    def _call(self, text: str, results: list[str], classes: _Classes) -> frozenset[Parameter]:
-        named = SYMBOL.search(text)
-        callee = self._module.lookup(named[1]) if named and text.startswith("(", named.end()) else None
-        if not named or not isinstance(callee, Definition):
-            classes.unite([*results, *self._names(text)])
-            return frozenset()
-        arguments = [self._names(each) for each in _ARGUMENT.findall(text, named.end() + 1)]
-        arguments = [names for names, _ in zip(arguments, callee.arguments or arguments, strict=False)]
-        holds_pointer = [each.type.holds_pointer for each in callee.arguments] or [True] * len(arguments)
-        pointers = [names if holds else [] for names, holds in zip(arguments, holds_pointer, strict=False)]
-        found = self._follow(callee, frozenset(n for n, names in enumerate(pointers) if classes.has_lds(names)))
-        returned = [] if _PLAIN_RESULT.search(text, 0, named.start()) else results
-        # What the callee does with them is not followed: it may store any of them, or LDS of its own, in any other.
-        classes.unite(
-            [*returned, *(name for names in pointers for name in names), *[_LDS] * self.reach(callee).names_lds]
+        return self._suspects(
+            (kernel, frozenset(each.index for each in kernel.arguments if each.type.space == LDS_SPACE))
         )
-        return found
+
+    def _may_bring_lds(self, function: Definition) -> bool:
+        return not self.features(function).isdisjoint((Feature.LDS, Feature.POINTER_FROM_INTEGER))
+
+    def _follow(self, context: _Context) -> tuple[Iterable[Parameter], Iterable[_Context]]:
+        function, given = context
+        if _is_foreign(function):
+            return [(function, index) for index in given], ()
+        own = [(function, each.index) for each in function.restrict_arguments if each.index in given]
+        is_worth_it = any(Feature.RESTRICT in self.features(each) for each in function.callees)
+        return own, self._contexts_of_calls(function, given) if is_worth_it else ()
+
+    def _contexts_of_calls(self, function: Definition, given: frozenset[int]) -> Iterator[_Context]:
+        classes, arguments = _Classes(), function.arguments
+        classes.unite([_LDS, *(each.name for each in arguments if each.index in given)])
+        # The caller may have passed one holder twice, so that what is stored through one is loaded through the other.
+        classes.unite([each.name for each in arguments if each.type.holds_pointer and "noalias" not in each.attributes])
+        steps = list(filter(None, (self._step_at(function, number) for number in range(1, len(function.lines)))))
+        # A second pass stands for going round a loop, or for blocks that are listed out of order.
+        for step in steps * 2 if _jumps_back(function) else steps:
+            for callee in step.callees:
+                if Feature.RESTRICT in self.features(callee):
+                    passed = frozenset(n for n, names in enumerate(step.arguments) if classes.has_lds(names))
+                    if passed or self._may_bring_lds(callee):
+                        yield callee, passed
+            classes.unite(step.names)
+
+    def _step_at(self, function: Definition, number: int) -> _Step | None:
+        statement = statement_of(function.lines[number])
+        results = [statement.result] if statement.result else []
+        if call := call_of(statement):
+            callee = self._module.function(call.symbol)
+            return self._call(call, results, (callee,) if callee else function.indirect_targets.get(number, ()))
+        if statement.opcode == "inttoptr":
+            return _Step([_LDS, *results])
+        if names := self._carried(statement):
+            return _Step([*results, *names])
+        return None
+
+    def _carried(self, statement: Statement) -> list[str]:
+        """The operands whose pointers the instruction passes on."""
+        if statement.opcode == "getelementptr":
+            return self._names(split_list(statement.operands)[1])
+        is_plain = statement.opcode in _TYPED_FIRST and _NO_POINTER.match(statement.operands)
+        return self._names(statement.operands) if statement.opcode in _CARRIERS and not is_plain else []
+
+    def _call(self, call: Call, results: list[str], callees: tuple[Definition, ...]) -> _Step | None:
+        if call.symbol.startswith(("llvm.lifetime.", "llvm.dbg.")):
+            return None
+        arguments = tuple([] if _NO_POINTER.match(each) else self._names(each) for each in call.arguments)
+        # What the callee does with them is not followed: it may store any of them, or LDS of its own, in any other.
+        names = [name for argument in arguments for name in argument]
+        if not _NO_POINTER.match(result_type(call.returns)):
+            names += results
+        # Variadic arguments come out of memory that nothing is seen to fill.
+        if (
+            _LDS_TYPE in call.returns
+            or call.symbol.startswith("llvm.va_start")
+            or any(map(self._may_bring_lds, callees))
+        ):
+            names.append(_LDS)
+        return _Step(names, callees, arguments)
 
     def _names(self, text: str) -> list[str]:
-        """The values in a piece of IR; every variable that may lead to LDS has one name."""
-        names = []
+        """The values in a piece of IR; all that may lead to LDS has one name."""
+        names = [_LDS] if _LDS_TYPE in text or "inttoptr" in text else []
         for name in _VALUE.findall(text):
-            if name[0] == "%":
-                names += [] if name in self._module.types.definitions else [name]
-            elif (variable := self._module.variables.get(name[1:])) and _may_lead_to_lds(variable):
-                names.append(_LDS)
+            if name[0] == "@":
+                variable = self._module.variables.get(name[1:])
+                if variable and Feature.LDS in self.features(variable):
+                    names.append(_LDS)
+            # Types and values are numbered apart, so `%0` can be both.
+            elif name[1].isdigit() or name not in self._module.types.definitions:
+                names.append(name)
         return names
+
+
+def _own_features(holder: Definition | Variable) -> tuple[list[Feature], list[Definition | Variable]]:
+    variables = [each for each in holder.references if isinstance(each, Variable)]
+    if isinstance(holder, Variable):
+        may_be_set = holder.kind == "global" and holder.type.holds_pointer
+        return [Feature.LDS] if holder.space == LDS_SPACE or may_be_set else [], [*variables]
+    text = holder.module.text
+    signs = {
+        Feature.LDS: text.find(_LDS_TYPE, holder.start, holder.end) >= 0,
+        Feature.RESTRICT: bool(holder.restrict_arguments) or _is_foreign(holder),
+        Feature.POINTER_FROM_INTEGER: text.find("inttoptr", holder.body_start, holder.end) >= 0,
+    }
+    return [feature for feature, is_present in signs.items() if is_present], [*variables, *holder.callees]
+
+
+def _is_foreign(function: Definition) -> bool:
+    """Whether its definition, which may have noalias parameters, lies in another unit."""
+    return not function.is_defined and not function.name.startswith(("llvm.", "__"))
 
 
 def _jumps_back(function: Definition) -> bool:
     passed = set()
-    for label, target in _LABEL.findall(function.module.text, function.body_start, function.end):
-        if target in passed:
+    for line in function.lines[1:]:
+        if label := label_of(line):
+            passed.add(label)
+        elif "label %" in line and not passed.isdisjoint(jump_targets(line)):
             return True
-        passed.update([label] if label else [])
     return False
-
-
-def _may_lead_to_lds(variable: Variable) -> bool:
-    may_be_set = variable.kind == "global" and variable.type.holds_pointer
-    return variable.space == LDS_SPACE or may_be_set or "addrspace(3) @" in variable.definition
-
-
-def _lds_arguments(kernel: Definition) -> frozenset[int]:
-    return frozenset(each.index for each in kernel.arguments if each.type.space == LDS_SPACE)

@@ -1,74 +1,91 @@
 """Runs the rules over every kernel of one module."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from irscan.analysis.facts import KernelFacts
+from irscan.core.cache import Cache
 from irscan.core.errors import UnsupportedError
-from irscan.core.findings import InputResult, Report, Undecided
+from irscan.core.findings import InputResult, Report
 from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
 from irscan.ir.module import Definition
-from irscan.program.triage import Reach, Triage
+from irscan.ir.source import Place
 from irscan.rules import catalog
 from irscan.scan.batches import batches
-from irscan.scan.collector import Collector
+from irscan.scan.collector import Collector, JudgedKernel
+from irscan.scan.gaps import Gaps
 from irscan.scan.kernel import KernelVerdict, judge_kernel, unchecked
+from irscan.scan.shares import Share
 from irscan.scan.unit import Unit, analysing
 
 
-def scan_module(text: str, path: str, options: ScanOptions, launches: Iterable[KernelLaunch] = ()) -> Report:
+def scan_module(
+    text: str, path: str, options: ScanOptions, launches: Iterable[KernelLaunch] = (), cache: Cache | None = None
+) -> Report:
     """`text` is valid IR as LLVM prints it, and `path` the name that the report gives it."""
     with analysing():
-        return Scan(Unit(text, options, launches), path).run()
+        return Scan(Unit(text, options, launches), path, cache).run()
+
+
+def judge_share(
+    text: str, options: ScanOptions, launches: Iterable[KernelLaunch], cache: Cache | None, index: int, count: int
+) -> Share:
+    """Judges one of `count` stretches of the module's kernels; see `irscan.scan.shares`."""
+    with analysing():
+        unit = Unit(text, options, launches)
+        scan, kernels = Scan(unit, "", cache), unit.module.kernels
+        scan.check_all(kernels[len(kernels) * index // count : len(kernels) * (index + 1) // count])
+        return scan.collector
 
 
 class Scan:
-    def __init__(self, unit: Unit, path: str) -> None:
+    def __init__(self, unit: Unit, path: str, cache: Cache | None = None) -> None:
         self._unit = unit
+        self._path = path
         options, module = unit.options, unit.module
         chosen = (rule for rule in catalog(options.patterns).values() if rule.check and rule.id not in options.ignore)
         self._rules = [rule for rule in chosen if options.select is None or rule.id in options.select]
-        self._triage = Triage(module)
+        self._gaps = Gaps(unit, self._rules)
         result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
         result.targets, result.optimized = (unit.target.name,), unit.is_optimized
-        self.collector = Collector(result, self._rules)
+        result.gaps = list(self._gaps.of_uncalled())
+        self.collector = Collector(result, {rule.id: rule.traits.superseded_by for rule in self._rules})
 
     def run(self) -> Report:
-        candidates = []
-        for kernel in self._unit.module.kernels:
-            if self._is_candidate(kernel):
-                candidates.append(kernel)
-            else:
-                self.collector.add(kernel.symbol, KernelVerdict())
-        for batch in batches(candidates):
-            for kernel, facts in self._unit.facts(batch):
-                if isinstance(facts, UnsupportedError):
-                    self.collector.add(kernel.symbol, unchecked(str(facts)))
-                else:
-                    self.check(facts)
-                del facts
-        self._note_uncalled()
+        self.check_all(self._unit.module.kernels)
         return self.report()
+
+    def check_all(self, kernels: Sequence[Definition]) -> None:
+        known = {kernel: self._verdict_at_hand(kernel) for kernel in kernels}
+        pending = (kernel for kernel, verdict in known.items() if verdict is None)
+        flattened = (facts for batch in batches(pending) for _, facts in self._unit.facts(batch))
+        for kernel, verdict in known.items():
+            if verdict is not None:
+                self._collect(kernel, verdict)
+                continue
+            facts = next(flattened)
+            if isinstance(facts, UnsupportedError):
+                self._collect(kernel, unchecked(str(facts)))
+            else:
+                self.check(facts)
+            del facts
+
+    def _verdict_at_hand(self, kernel: Definition) -> KernelVerdict | None:
+        return None if self._is_candidate(kernel) else KernelVerdict()
 
     def _is_candidate(self, kernel: Definition) -> bool:
         if not all(rule.traits.needs_noalias_into_lds for rule in self._rules):
             return True
-        has_scopes = self._unit.module.has_alias_scopes and self._triage.uses_lds(kernel)
-        return bool(self._rules) and (has_scopes or bool(self._triage.restrict_into_lds(kernel)))
+        triage = self._unit.triage
+        has_scopes = self._unit.module.has_alias_scopes and triage.uses_lds(kernel)
+        return bool(self._rules) and (has_scopes or bool(triage.restrict_into_lds(kernel)))
 
     def check(self, facts: KernelFacts) -> None:
-        self.collector.add(facts.kernel.definition.symbol, judge_kernel(facts, self._rules))
+        self._collect(facts.kernel.definition, judge_kernel(facts, self._rules))
 
-    def _note_uncalled(self) -> None:
-        """With -fgpu-rdc, a function's kernels can lie in another unit."""
-        module = self._unit.module
-        called = module.reachable(module.kernels)
-        reason = "no kernel in this module calls the function; link the device code first"
-        for function in module.by_number:
-            if function not in called and function.is_exported and self._triage.reach(function) != Reach():
-                for rule in self._rules:
-                    if rule.traits.must_decide:
-                        self.collector.leave_open(Undecided(rule.id, reason), function.symbol)
+    def _collect(self, kernel: Definition, verdict: KernelVerdict) -> None:
+        gaps = tuple(self._gaps.of_kernel(kernel, verdict))
+        self.collector.add(JudgedKernel(kernel.symbol, Place(kernel, 0).frames[0], verdict, gaps))
 
     def report(self) -> Report:
-        return self.collector.report()
+        return self.collector.report(self._path)

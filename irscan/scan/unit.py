@@ -18,7 +18,9 @@ from irscan.lowering.flat import flatten_kernels
 from irscan.lowering.skeleton import Skeletons
 from irscan.patterns.library import load_patterns
 from irscan.patterns.target import Target
+from irscan.program.call_graph import CallGraph
 from irscan.program.calls import Calls
+from irscan.program.triage import Triage
 
 # Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
 _RECURSION_LIMIT = 200_000
@@ -33,6 +35,8 @@ class Unit:
         self.patterns = load_patterns(options.patterns)
         self.target = Target(self.patterns, "nvptx" if family[0] == "nvptx" else "amdgpu", module_arch(text))
         self.calls = Calls(self.target, self.patterns)
+        self.call_graph = CallGraph(self.calls)
+        self.triage = Triage(module)
         self.skeletons = Skeletons(module, self.calls)
         self._launches: dict[str, list[KernelLaunch]] = {}
         for launch in dict.fromkeys(launches):

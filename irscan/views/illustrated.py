@@ -32,7 +32,6 @@ class IllustratingScan(Scan):
     def __init__(self, unit: Unit, path: str, *, is_thorough: bool = False) -> None:
         super().__init__(unit, path)
         self.views: list[dict[str, Any]] = []
-        self._path = path
         self._is_thorough = is_thorough
         self._pictured = Counter[str]()
 
