@@ -23,7 +23,7 @@ def test_front_end_ir(case, clang, tmp_path):
     bitcode = case.build(tmp_path / "unit.bc", clang=clang)
     report = scan_file(bitcode, block_sizes=case.block_sizes)
     assert reported(case, report) == case.rules
-    assert report.inputs[0].status == "ok"
+    assert report.inputs[0].status == ("incomplete" if "noalias-lds" in case.header("open") else "ok")
     if clang == "clang-22":
         # Alone, these rules look only at the kernels that the triage lets through.
         alone = scan_file(bitcode, select=RESTRICT_RULES, block_sizes=case.block_sizes).findings
