@@ -59,8 +59,8 @@ def message_passes(facts: KernelFacts) -> list[MessagePass]:
     for accesses in facts.written_buffers.values() if signals and waits else ():
         found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
     watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}
-    for event, steering in facts.get(observations):
-        for access in event.accesses if _may_be_flag(facts, event, steering) else ():
+    for event, steering in facts.get(flag_watches):
+        for access in event.accesses:
             watchers.setdefault(access.object, []).append((access, steering))
     for flag, watching in watchers.items():
         objects = facts.written_buffers | facts.lds_arrays
@@ -76,6 +76,11 @@ def message_passes(facts: KernelFacts) -> list[MessagePass]:
                 scope = "workgroup" if is_local else "agent"
                 found += _through(facts, accesses, [each.event for each in raised], reads, scope)
     return found
+
+
+def flag_watches(facts: KernelFacts) -> list[tuple[MemoryEvent, Steering]]:
+    """The reads by which a thread may wait for another."""
+    return [(event, steering) for event, steering in facts.get(observations) if _may_be_flag(facts, event, steering)]
 
 
 def _may_be_flag(facts: KernelFacts, event: MemoryEvent, steering: Steering) -> bool:
