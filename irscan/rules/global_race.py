@@ -87,6 +87,8 @@ def _assumption(facts: KernelFacts, race: GlobalRace) -> str:
     launch = facts.launch
     if race.axis is not None:
         return "" if launch.grid else f"the grid has more than one block along {AXES[race.axis]}"
+    if race.needs_odd_input:
+        return f"the kernel can run with {race.witness.describe() or 'such inputs'}"
     is_in_wave = race.first_thread // launch.wave == race.second_thread // launch.wave and not race.spreads
     if is_in_wave and race.first.event is not race.second.event and facts.target.family == "amdgpu":
         return "the compiler reorders the accesses; the lanes themselves run in step"

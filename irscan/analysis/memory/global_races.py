@@ -6,7 +6,7 @@ nothing but itself.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -55,6 +55,8 @@ class GlobalRace:
     """Where along that axis they lie."""
     is_on_data: bool = False
     """Whether it takes data that the witness does not give."""
+    needs_odd_input: bool = False
+    """Whether it takes a count of zero, or a length below the block size that lets spare threads in."""
     spreads: bool = False
     """Whether the threads share a wave, but later iterations of a loop move on to the other waves."""
 
@@ -172,6 +174,12 @@ class _WithinBlock:
             if relation is Relation.OTHER_LANE and self.lanes_are_ordered(a, b):
                 return
             outcome = facts.conflicts.find(self.known(first), self.known(second), relation, when, harm)
+            is_odd = False
+            if isinstance(outcome, Conflict) and (usual := self.usual_inputs(outcome, unparted)) is not None:
+                better = facts.conflicts.find(
+                    outcome.first, outcome.second, relation, facts.guards.both(when, usual), harm
+                )
+                outcome, is_odd = (better, False) if isinstance(better, Conflict) else (outcome, True)
             if isinstance(outcome, Conflict):
                 outcome = search.doubt(a, b, harm) or self.other_order(outcome) or outcome
             if isinstance(outcome, Conflict):
@@ -180,11 +188,30 @@ class _WithinBlock:
                     self.spreads(first, second) or self.spreads(second, first)
                 )
                 search.result.found.append(
-                    GlobalRace(a, b, *threads, witness, unparted, is_on_data=bool(witness.assumed), spreads=spreads)
+                    GlobalRace(
+                        a,
+                        b,
+                        *threads,
+                        witness,
+                        unparted,
+                        is_on_data=bool(witness.assumed),
+                        needs_odd_input=is_odd,
+                        spreads=spreads,
+                    )
                 )
                 return
             if outcome:
                 search.leave_open(b, outcome)
+
+    def usual_inputs(self, conflict: Conflict, unparted: Guard) -> Guard | None:
+        """What callers usually ensure, if the witness does not: loops with barriers run, and lengths fill the block."""
+        least = dict.fromkeys(inputs_of(unparted), 1)
+        if conflict.first.event is conflict.second.event:
+            least |= dict.fromkeys(thread_limits(conflict.first.guard), self.search.threads)
+        model, compare = conflict.witness.model(self.search.threads, 0), self.facts.trace.terms.compare
+        counts = [term for term in least if term.bits in (32, 64) and not term.grid and term.label]
+        tests = [compare("sge", term.bits, term, least[term]) for term in counts]
+        return None if all(map(model.holds, tests)) else reduce(self.facts.guards.both, tests)
 
     def known(self, side: Placed) -> Access:
         """The access with its generic addresses in place of the real ones."""

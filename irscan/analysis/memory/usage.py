@@ -7,9 +7,10 @@ from functools import reduce
 from itertools import chain
 
 from irscan.analysis.facts import KernelFacts
-from irscan.execution.events import MemoryEvent
+from irscan.execution.events import Fence, MemoryEvent
 from irscan.execution.frames import Frame
 from irscan.ir.model import Block, Instruction, Value
+from irscan.program.cfg import Loop
 from irscan.program.origin import space_of
 
 _ENDS = frozenset(["store", "br", "switch", "ret", "load", "atomicrmw", "cmpxchg"])
@@ -127,13 +128,31 @@ def _threads_entering(block: Block, start: Frame) -> int:
     return -1
 
 
+def _polling_loops(facts: KernelFacts) -> set[Loop]:
+    """Those that only load and fence. The fence makes a plain load look again, as in `while (!*flag) fence();`."""
+    sites = facts.sites
+    blocks = {event.instruction.block for event in facts.trace.events if isinstance(event, Fence)}
+    loops = {sites.cfg.loop_of[block] for block in blocks if block} - {sites.cfg.body}
+
+    def does_work(site: Instruction) -> bool:
+        return site.opcode in ("store", "atomicrmw", "cmpxchg") or (
+            site.opcode == "call" and sites.is_cooperative(site)
+        )
+
+    return {
+        loop for loop in loops if not any(does_work(site) for block in loop.blocks for site in sites.of_block[block])
+    }
+
+
 def observations(facts: KernelFacts) -> list[tuple[MemoryEvent, Steering]]:
-    """The atomic and volatile reads that steer a branch, which is how a thread waits for a flag."""
-    found, known = [], dict[Instruction, Steering | None]()
+    """The atomic, volatile and polling reads that steer a branch, which is how a thread waits for a flag."""
+    found, known, polling = [], dict[Instruction, Steering | None](), _polling_loops(facts)
     for event in facts.trace.events:
-        if isinstance(event, MemoryEvent) and event.reads and (event.order or event.is_volatile):
+        if not isinstance(event, MemoryEvent) or not event.reads:
+            continue
+        if event.order or event.is_volatile or event.frame.loop in polling:
             if event.instruction not in known:
                 known[event.instruction] = facts.get(Usage).steering(event.instruction)
-            if steering := known[event.instruction]:
+            if (steering := known[event.instruction]) and (event.order or event.is_volatile or steering.is_spin):
                 found.append((event, steering))
     return found

@@ -1,18 +1,20 @@
 """Finds data that is handed over by a flag or a cluster barrier, and the fences on each side."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.buffers import is_plain
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
 from irscan.ir.model import Instruction, constant_int
-from irscan.patterns.model import AXES, SCOPES
-from irscan.symbolic.model import BLOCK_INDEX, inputs_of
-from irscan.symbolic.nodes import BEYOND, VARYING, flags_of
+from irscan.patterns.model import SCOPES
+from irscan.symbolic.model import inputs_of
+from irscan.symbolic.nodes import BEYOND, VARYING, Grid, GridValue, Guard, flags_of
 
 _COUNTING = frozenset(["add", "sub", "uinc_wrap", "udec_wrap"])
 _EXTREMES = frozenset(["min", "max", "umin", "umax", "fmin", "fmax"])
@@ -26,6 +28,8 @@ class Side:
     flag: Event
     fence: Fence | MemoryEvent | None
     is_fenced_by_barrier: bool
+    is_always_fenced: bool
+    """Whether the waves that need the fence run it on every input."""
 
     @property
     def width(self) -> int:
@@ -40,10 +44,14 @@ class MessagePass:
     acquire: Side
     scope: str
     steering: Steering | None
+    is_second_signal: bool = False
+    """Whether the same flag is also raised elsewhere, with a wider fence."""
 
     @property
     def is_evident(self) -> bool:
         """Whether anything but the order of the accesses says that a hand-over is meant."""
+        if self.is_second_signal:
+            return False
         if not self.steering or self.steering.is_spin:
             return True
         # Graph searches claim nodes by setting a mark, in kernels whose barriers are there for other reasons.
@@ -52,29 +60,54 @@ class MessagePass:
         return any(side.fence and not (is_claim and side.is_fenced_by_barrier) for side in (self.release, self.acquire))
 
 
+@dataclass(frozen=True)
+class Flag:
+    """`scope` is the narrowest that holds those who raise it and those who watch it."""
+
+    object: MemoryObject
+    raised: list[Access]
+    watched: list[tuple[Access, Steering]]
+    scope: str
+
+    def payloads(self, facts: KernelFacts) -> Iterator[list[Access]]:
+        """The accesses to each object that the flag may hand over."""
+        # In a hash table the "flag" is the data, and LDS cannot be handed to another block.
+        is_polled = any(steering.is_spin and not access.event.writes for access, steering in self.watched)
+        watches = {access.event for access, _ in self.watched}
+        for data, accesses in (facts.written_buffers | facts.lds_arrays).items():
+            if data is not self.object and (data.space == "global" or self.scope == "workgroup"):
+                yield accesses
+            elif data is self.object and is_polled and not any(is_plain(access) for access, _ in self.watched):
+                yield [each for each in accesses if each.event not in watches]
+
+
 def message_passes(facts: KernelFacts) -> list[MessagePass]:
     cluster = [event for event in facts.phases.all_barriers if event.id == CLUSTER]
     signals, waits = ([event for event in cluster if event.kind != other] for other in ("wait", "signal"))
     found: list[MessagePass] = []
     for accesses in facts.written_buffers.values() if signals and waits else ():
         found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
+    for flag in facts.get(flags):
+        reads = [(access.event, steering) for access, steering in flag.watched]
+        for accesses in flag.payloads(facts):
+            found += _through(facts, accesses, [each.event for each in flag.raised], reads, flag.scope)
+    return found
+
+
+def flags(facts: KernelFacts) -> list[Flag]:
+    """The objects that the kernel both watches and changes."""
     watchers: dict[MemoryObject, list[tuple[Access, Steering]]] = {}
     for event, steering in facts.get(flag_watches):
         for access in event.accesses:
             watchers.setdefault(access.object, []).append((access, steering))
-    for flag, watching in watchers.items():
-        objects = facts.written_buffers | facts.lds_arrays
-        raised = [each for each in objects.get(flag, ()) if each.event.writes and not _is_plain(each)]
-        if not raised or (flag.space == "lds" and _stays_in_wave(facts, raised, [each for each, _ in watching])):
-            continue
-        is_local = flag.space == "lds" or _is_per_block(facts, raised[0], watching[0][0])
-        is_polled = any(steering.is_spin and not access.event.writes for access, steering in watching)
-        for data, accesses in objects.items():
-            # In a hash table the "flag" is the data, and LDS cannot be handed to another block.
-            if (data is not flag or is_polled) and (data.space == "global" or is_local):
-                reads = [(access.event, steering) for access, steering in watching]
-                scope = "workgroup" if is_local else "agent"
-                found += _through(facts, accesses, [each.event for each in raised], reads, scope)
+    found = []
+    for flag, watched in watchers.items():
+        accesses = (facts.lds_arrays if flag.space == "lds" else facts.written_buffers).get(flag, [])
+        is_read_plainly = any(is_plain(access) for access, _ in watched)
+        raised = [each for each in accesses if each.event.writes and (is_read_plainly or not is_plain(each))]
+        if raised and not (flag.space == "lds" and _stays_in_wave(facts, raised, [each for each, _ in watched])):
+            is_local = flag.space == "lds" or _is_per_block(facts, raised[0], watched[0][0])
+            found.append(Flag(flag, raised, watched, "workgroup" if is_local else "agent"))
     return found
 
 
@@ -105,10 +138,6 @@ def _stays_in_wave(facts: KernelFacts, raised: list[Access], watching: list[Acce
     )
 
 
-def _is_plain(access: Access) -> bool:
-    return not access.event.order and not access.event.is_volatile
-
-
 def _through(
     facts: KernelFacts,
     accesses: list[Access],
@@ -127,8 +156,10 @@ def _through(
     if not releases:
         return
     release, seen = max(releases, key=lambda side: side.width), set[Instruction]()
+    weaker = [side for side in releases if side.width < release.width and side.data is not release.data]
+    weaker = [side for side in weaker if not is_reset(side.flag, watched)]
     for read in accesses:
-        if not read.event.reads or not _is_plain(read) or read.event.instruction in seen:
+        if not read.event.reads or not is_plain(read) or read.event.instruction in seen:
             continue
         before = ((flag, how) for flag, how in watched if flag.index < read.event.index)
         found = next(((flag, how) for flag, how in before if _go_together(facts, flag, read.event, scope)), None)
@@ -138,8 +169,21 @@ def _through(
         flag, steering = found
         # An index that the atomic returns makes it a work queue, not a flag.
         is_indexed = steering is not None and read.event.instruction in facts.get(Usage).dependents(flag.instruction)
-        if not is_indexed and not _is_own(facts, read, writes, scope):
-            yield MessagePass(release, _side(facts, read, flag), scope, steering)
+        if not is_indexed and not is_own(facts, read, writes, scope):
+            found_pass = MessagePass(release, _side(facts, read, flag), scope, steering)
+            yield found_pass
+            yield from (replace(found_pass, release=side, is_second_signal=True) for side in weaker)
+            weaker = []
+
+
+def is_reset(raised: Event, watched: Sequence[tuple[Event, object]]) -> bool:
+    """Whether it only clears a counter for the next launch. For a lock, the same store is the release."""
+    is_lock = any(event.instruction.opcode == "cmpxchg" or "xchg" in event.instruction.keywords for event, _ in watched)
+    if is_lock or not isinstance(raised, MemoryEvent):
+        return False
+    if "xchg" in raised.instruction.keywords:
+        return constant_int(raised.instruction.operands[1]) == 0
+    return raised.stored is not None and raised.stored() == 0
 
 
 def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) -> bool:
@@ -159,30 +203,53 @@ def _side(facts: KernelFacts, data: Access, flag: Event) -> Side:
         if isinstance(event, Fence | MemoryEvent) and event.order not in excluded
         if data.event.space in (event.spaces if isinstance(event, Fence) else ("lds", "global"))
     ]
+    ordering = [each for each in ordering if not _never_fenced(facts, data, flag, each)]
+    widest = max(ordering, key=lambda event: SCOPES.index(event.scope), default=None)
+    missed = (_unfenced(facts, data, flag, each) for each in ordering if widest and each.scope == widest.scope)
     return Side(
         data,
         flag,
-        max(ordering, key=lambda event: SCOPES.index(event.scope), default=None),
+        widest,
         all(each.scope == "workgroup" and facts.phases.is_beside_barrier(each) for each in ordering),
+        not reduce(facts.guards.both, map(facts.guards.someone, missed), facts.guards.true).may,
     )
+
+
+def _fencing_waves(facts: KernelFacts, data: Access, flag: Event, fence: Event) -> Guard:
+    """Who must run this fence: each wave for itself on the data's side of a barrier, and one for all beyond it."""
+    guards, phase_of = facts.guards, facts.phases.phase_of
+    is_for_itself = phase_of(fence) == phase_of(data.event) != phase_of(flag)
+    own, other = (data.guard, flag.guard) if is_for_itself else (flag.guard, data.guard)
+    return guards.both(guards.whole_waves(own, facts.launch.wave), guards.someone(other))
+
+
+def _unfenced(facts: KernelFacts, data: Access, flag: Event, fence: Event) -> Guard:
+    fenced = facts.guards.whole_waves(fence.guard, facts.launch.wave)
+    return facts.guards.without(_fencing_waves(facts, data, flag, fence), fenced)
+
+
+def _never_fenced(facts: KernelFacts, data: Access, flag: Event, fence: Event) -> bool:
+    """Whether the fence lies on another path, or some wave that needs it skips it on every input."""
+    needed, fenced = _fencing_waves(facts, data, flag, fence), facts.guards.whole_waves(fence.guard, facts.launch.wave)
+    return bool(needed.may & ~facts.guards.both(needed, fenced).may)
 
 
 def _names_block(facts: KernelFacts, access: Access) -> bool:
     """Whether the address depends on every block index that the kernel reads, so that blocks can keep apart."""
-    read = {BLOCK_INDEX + AXES[axis] for axis in facts.sites.axes_read("block_id", "global_id")}
+    read = {GridValue(Grid.BLOCK_INDEX, axis) for axis in facts.sites.axes_read("block_id", "global_id")}
     if not read:
         return bool(flags_of(access.offset) & VARYING)
-    return read <= {term.label for term in inputs_of(access.offset)}
+    return read <= {term.grid for term in inputs_of(access.offset)}
 
 
 def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:
     a, b = facts.footprints(raised), facts.footprints(watched)
-    is_indexed = bool(a.factors) and all(term.label.startswith(BLOCK_INDEX) for term in a.factors)
+    is_indexed = bool(a.factors) and all(term.is_block_index for term in a.factors)
     meets = a.is_comparable(b) and next(a.meetings(b, Relation.ANY, 1), None) is not None
     return is_indexed and meets and _names_block(facts, raised)
 
 
-def _is_own(facts: KernelFacts, read: Access, writes: list[Access], scope: str) -> bool:
+def is_own(facts: KernelFacts, read: Access, writes: list[Access], scope: str) -> bool:
     """Whether the reader, or beyond a workgroup the reader's block, wrote all these bytes itself."""
     footprint = facts.footprints(read)
     if scope == "workgroup":
