@@ -14,7 +14,7 @@ _Record = TypeVar("_Record")
 
 def to_json(report: Report) -> dict[str, Any]:
     """The report as plain data, ready for `json.dumps`."""
-    return {"schema": SCHEMA, "summary": kernel_counts(report.inputs), **msgspec.to_builtins(report)}
+    return {"schema": SCHEMA, "summary": kernel_counts(report.inputs), **encode(report)}
 
 
 def from_json(data: object) -> Report:
@@ -26,10 +26,15 @@ def from_json(data: object) -> Report:
         raise IrscanError('not an irscan report: expected an object with "schema", "findings" and "inputs"')
     if type(data["schema"]) is not int or data["schema"] != SCHEMA:
         raise IrscanError(f"the report has schema {data['schema']!r}, but this irscan reads schema {SCHEMA}")
-    return decoded(data, Report)
+    return decode(Report, data)
 
 
-def decoded(data: object, kind: type[_Record]) -> _Record:
+def encode(record: object) -> Any:
+    """A dataclass as plain data, ready for `json.dumps`."""
+    return msgspec.to_builtins(record)
+
+
+def decode(kind: type[_Record], data: object) -> _Record:
     """Parsed JSON as a `kind`, checked against its annotations. IrscanError names the faulty field."""
     try:
         return msgspec.convert(data, kind)

@@ -41,7 +41,7 @@ class Place:
             owner = subprogram_name(metadata, subprogram) if reference else name
             line, column = int(position.get("line", 0)), int(position.get("column", 0))
             if line:
-                file, checksum = _file(metadata, scope), source_checksum(metadata, scope)
+                file, checksum = source_file(metadata, scope), source_checksum(metadata, scope)
                 function_line = int(metadata.fields(subprogram).get("line", 0))
                 frames.append(Location(file, line, column, owner, excerpt, function_line, checksum))
         # The optimizer drops the position of an instruction that it moves or merges; the function still has one.
@@ -53,7 +53,7 @@ def _excerpt(line: str) -> str:
     return text if len(text) <= _MAX_EXCERPT_LENGTH else text[: _MAX_EXCERPT_LENGTH - 3] + "..."
 
 
-def _file(metadata: Metadata, scope: str) -> str | None:
+def source_file(metadata: Metadata, scope: str) -> str | None:
     file = metadata.fields(metadata.fields(scope).get("file", ""))
     if not file.get("filename"):
         return None
@@ -91,7 +91,7 @@ def subprogram_location(metadata: Metadata, subprogram: str, function: str, exce
     if not line:
         return Location(function=function, ir=excerpt)
     return Location(
-        _file(metadata, subprogram), line, 0, function, excerpt, line, source_checksum(metadata, subprogram)
+        source_file(metadata, subprogram), line, 0, function, excerpt, line, source_checksum(metadata, subprogram)
     )
 
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from irscan.core.errors import IrscanError
-from irscan.core.serialization import decoded
+from irscan.core.serialization import decode, encode
 from irscan.project.files import check_version, read_text, replace_file
 
 VERSION = 2
@@ -82,11 +82,11 @@ def read_baseline(path: Path) -> Baseline:
     check_version(document["version"], VERSION, path)
     try:
         if document["version"] == 1:
-            return Baseline(1, (), format_1_entries=decoded(document, _Format1).entries)
-        return decoded(document, Baseline)
+            return Baseline(1, (), format_1_entries=decode(_Format1, document).entries)
+        return decode(Baseline, document)
     except IrscanError as error:
         raise IrscanError(f"{path}: {error}") from None
 
 
 def save_baseline(baseline: Baseline, path: Path) -> None:
-    replace_file(path, json.dumps(to_builtins(baseline), indent=2).encode() + b"\n")
+    replace_file(path, json.dumps(encode(baseline), indent=2).encode() + b"\n")
