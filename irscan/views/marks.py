@@ -23,7 +23,7 @@ def places_of(finding: Finding) -> list[Location]:
 def marked_graph(context: ViewContext, findings: Sequence[Finding]) -> tuple[Graph, list[Mark]]:
     """`findings` must come from these very facts."""
     index = _Index(context) if findings else None
-    located = [[index.instruction(place) for place in places_of(finding)] for finding in findings if index]
+    located = [index.instructions(finding) for finding in findings if index]
     folded = FoldedGraph(context, {each for listed in located for each in listed if each})
     marks = [index.mark(finding, found, folded) for finding, found in zip(findings, located, strict=True) if index]
     return folded.graph, marks
@@ -54,14 +54,18 @@ class _Index:
         self._places.setdefault(facts.places.definition, Place(facts.kernel.definition, 0))
         self._memory = {event.instruction for event in events if isinstance(event, MemoryEvent)}
 
-    def instruction(self, location: Location) -> Instruction | None:
+    def instructions(self, finding: Finding) -> list[Instruction | None]:
+        """For each of its places. Calls are inlined, so a finding at a call is marked at its access."""
+        return [self._instruction(place) for place in (finding.access or finding.location, *places_of(finding)[1:])]
+
+    def _instruction(self, location: Location) -> Instruction | None:
         return self._instructions.get(id(location)) or self._instructions.get(replace(location, ir=""))
 
     def mark(self, finding: Finding, found: list[Instruction | None], folded: FoldedGraph) -> Mark:
         context = self._context
         rows = [folded.row_of.get(each) if each else None for each in found]
         excerpts = [self._excerpt(place, each) for place, each in zip(places_of(finding), found, strict=True)]
-        mark = Mark(list(finding.site), finding.message, rows, excerpts, [], "none")
+        mark = Mark(list(finding.site), finding.details, finding.message, rows, excerpts, [], "none")
         stops = [each for each in found[1 : 1 + len(finding.related)] if each]
         accesses = [position for position, each in enumerate(stops) if each in self._memory]
         if finding.path:

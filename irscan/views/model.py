@@ -213,6 +213,8 @@ class Mark:
     """Where a finding lies in the views. Its places are its location, then `related`, then `path`."""
 
     site: list[str | int]
+    details: dict[str, Any]
+    """The finding's, which tell whether this is the picture of its witness."""
     message: str
     rows: list[tuple[int, int] | None]
     """The node and row of each place."""
@@ -249,6 +251,11 @@ class Inspection:
     modules: list[ModuleView] = field(default_factory=list)
     kernel: KernelView | None = None
     report: Report = field(default_factory=Report)
+
+
+def is_worth_drawing(report: Report) -> bool:
+    """Whether a module whose result is cached should be read again for its pictures."""
+    return any(finding.severity != "note" for finding in report.findings)
 
 
 @dataclass

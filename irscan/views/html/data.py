@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import asdict
-from difflib import SequenceMatcher
 from typing import Any
 
 from irscan.core.findings import SEVERITIES, Finding, InputResult, Location, Related, Report
@@ -18,10 +17,12 @@ from irscan.version import __version__
 from irscan.views.labels import labels
 from irscan.views.model import IllustratedReport, Inspection
 
-MAX_VIEW_BYTES = 16 << 20
-"""Pictures beyond this are left out, those of the least severe findings first, so that a browser opens the file."""
+# Pictures beyond this are left out, those of the least severe findings first, so that a browser opens the file.
+_MAX_VIEW_BYTES = 16 << 20
 _CONTEXT_LINES = 2
+# Twice what a panel shows without scrolling.
 _MAX_LINE_LENGTH = 300
+# Leaves room on a line of IR for the call's arguments.
 _MAX_SYMBOL_LENGTH = 80
 _MANGLED = re.compile(r"(?<=@)_Z[\w.$]+")
 _View = dict[str, Any]
@@ -93,12 +94,12 @@ class _Page:
                 self._by_site.setdefault((path, *mark["site"], len(mark["rows"])), []).append((view, mark))
 
     def _picture(self, finding: Finding) -> tuple[_View, _View] | tuple[None, None]:
-        """A bundle has a picture for each architecture. The message tells which, though it may be reworded since."""
+        """A bundle has a picture for each architecture, and the finding has the witness of one of them."""
         places = 1 + len(finding.related) + len(finding.path)
         found = self._by_site.get((finding.input, *finding.site, places))
         if not found:
             return None, None
-        return max(found, key=lambda each: SequenceMatcher(None, each[1]["message"], finding.message).ratio())
+        return max(found, key=lambda each: sum(each[1]["details"].get(k) == v for k, v in finding.details.items()))
 
     def finding(self, finding: Finding) -> dict[str, Any]:
         view, mark = self._picture(finding)
@@ -132,7 +133,7 @@ class _Page:
         return {"symbol": self._kernels[symbol], "view": self._view(*found) if found else None}
 
     def _view(self, path: str, view: _View) -> int | None:
-        if id(view) not in self._view_numbers and self._view_bytes < MAX_VIEW_BYTES:
+        if id(view) not in self._view_numbers and self._view_bytes < _MAX_VIEW_BYTES:
             self._view_numbers[id(view)] = len(self.views)
             self.views.append(self._numbered(view | {"marks": [], "symbol": self._kernels[view["symbol"]]}, path))
             self._view_bytes += len(json.dumps(self.views[-1]))

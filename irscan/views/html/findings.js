@@ -140,7 +140,12 @@ function findingDetail(finding) {
       html("code", {}, `irscan explain ${finding.rule}`),
       " describes the rule. ",
       !view &&
-        !isComparison && [html("code", {}, "irscan inspect FILE --kernel NAME --format html"), " draws any kernel."],
+        !isComparison && [
+          html("code", {}, "irscan inspect FILE --kernel NAME --format html"),
+          " draws any kernel, and ",
+          html("code", {}, "--no-cache"),
+          " those whose results were cached without pictures.",
+        ],
     ),
   ];
 }
