@@ -1,16 +1,20 @@
 """Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
+from irscan.analysis.launch_sets import LaunchSet, LaunchSets
 from irscan.analysis.memory.conflicts import Conflicts
 from irscan.analysis.memory.footprint import Footprints
-from irscan.analysis.shape_fit import is_refused, shape_mismatches
+from irscan.analysis.shape_fit import Fit, is_refused, measure_fit
 from irscan.analysis.sync.phases import Phases
 from irscan.execution.events import Access, MemoryEvent, MemoryObject
-from irscan.execution.launch import Declared, Launch, candidate_launches, power_of_two_launches
+from irscan.execution.launch import Declared, Launch
+from irscan.execution.objects import is_dynamic
+from irscan.execution.recorder import Recorder
+from irscan.execution.values import Values
 from irscan.execution.walk import Trace, run_kernel
 from irscan.lowering.flat import FlatKernel
 from irscan.patterns.target import Target
@@ -19,9 +23,13 @@ from irscan.program.places import Places
 from irscan.program.sites import Sites
 from irscan.symbolic.guards import Guards
 from irscan.symbolic.nodes import Guard
+from irscan.symbolic.terms import Terms
 
 _Fact = TypeVar("_Fact")
-_SHAPE_SEARCH_WORK = 30_000
+# Shapes tried, and instructions run, in search of one that fits before any rule has found fault with the kernel.
+_MAX_FIRST_SHAPES = 7
+# See above: a tenth of a second or so.
+_MAX_FIRST_SHAPE_WORK = 30_000
 # The hardest search, in percent of the default. It has a limit so that every scan ends.
 _MAX_EFFORT = 10_000
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
@@ -35,12 +43,17 @@ class KernelFacts:
         self.effort = effort
         self.places = Places(kernel)
         self.work = kernel.size
-        """Roughly the lines of IR read and run so far."""
+        """Roughly the lines of IR read and run so far, under all launches."""
         self._calls = calls
+        self._root = self
+        self._launch: Launch | None = None
+        self._siblings: dict[Launch, KernelFacts] = {}
         self._derived: dict[Callable[[KernelFacts], Any], Any] = {}
 
     def get(self, analysis: Callable[["KernelFacts"], _Fact]) -> _Fact:
         """The result of an analysis, which runs once however many rules want it."""
+        if self._root is self:
+            return self.under(self.launch).get(analysis)
         if analysis not in self._derived:
             self._derived[analysis] = analysis(self)
         result: _Fact = self._derived[analysis]
@@ -52,45 +65,69 @@ class KernelFacts:
 
     @cached_property
     def sites(self) -> Sites:
-        return Sites(self.kernel, self._calls)
+        return Sites(self.kernel, self._calls) if self._root is self else self._root.sites
 
     @cached_property
-    def trace(self) -> Trace:
-        """The run with the block shape that is stated or, of those that are allowed, fits the LDS arrays best."""
+    def launch_sets(self) -> LaunchSets:
         features = self.kernel.definition.attributes.get("target-features", "")
         wave = next((size for name, size in _WAVE_FEATURES.items() if name in features), self.target.wave_size)
-        launches = candidate_launches(self.declared, self.sites, wave)
-        tried = []
-        for launch in launches:
-            trace = self._run(launch)
-            mismatches = shape_mismatches(trace) if len(launches) > 1 and self.sites.uses_lds else (0, 0)
-            tried.append((mismatches, trace))
-            if mismatches == (0, 0) or (not mismatches[0] and self.work > _SHAPE_SEARCH_WORK):
+        return LaunchSets(self.declared, self.sites, wave)
+
+    def under(self, launch: Launch) -> "KernelFacts":
+        """The facts of the same kernel under a given launch."""
+        root = self._root
+        if launch not in root._siblings:
+            sibling = root._siblings[launch] = KernelFacts(self.kernel, self._calls, self.declared, self.effort)
+            sibling._root, sibling._launch, sibling.places = root, launch, self.places
+        return root._siblings[launch]
+
+    def likeliest(self, launch_set: LaunchSet) -> Launch:
+        """The first launch of the set that suits the kernel, or else the best of the few that are tried."""
+        launches = launch_set.launches
+        if len(launches) == 1:
+            return launches[0]
+        tried: list[KernelFacts] = []
+        for launch in chain(launches, self._unlikely(launch_set)):
+            if tried and self._has_searched_enough(tried):
                 break
-        best = min(tried, key=lambda each: each[0])[1]
-        if len(tried) == len(launches) > 1 and all(trace is best or is_refused(trace) for _, trace in tried):
-            best = self._first_allowed(best)
-        return best
+            tried.append(facts := self.under(launch))
+            is_bound = launch.shape[0] == self.declared.threads and not facts.fit.overrun
+            if not facts.fit.is_refused and (facts.fit.is_sound or is_bound):
+                break
+        return min(tried, key=_misfit).launch
 
-    def _run(self, launch: Launch) -> Trace:
-        trace = run_kernel(self.sites, launch)
-        self.work += trace.steps
-        return trace
+    def _unlikely(self, launch_set: LaunchSet) -> Iterator[Launch]:
+        yield from self.launch_sets.further(launch_set)
 
-    def _first_allowed(self, best: Trace) -> Trace:
-        """For a kernel whose assertions refuse the likely shapes, except perhaps that of `best`."""
-        trace, unlikely = best, power_of_two_launches(self.declared, self.sites.axes_used, best.launch.wave)
-        while is_refused(trace):
-            launch = next(unlikely, None)
-            if launch is None or self.work > _SHAPE_SEARCH_WORK:
-                return best
-            trace = self._run(launch)
-        trace.launch = replace(trace.launch, basis="asserted")
-        return trace
+    def _has_searched_enough(self, tried: Sequence["KernelFacts"]) -> bool:
+        has_few = len(tried) < _MAX_FIRST_SHAPES
+        is_cheap = self.work <= self.scaled(_MAX_FIRST_SHAPE_WORK)
+        if all(each.fit.is_refused for each in tried):
+            return not (has_few or is_cheap)
+        return not has_few or not (is_cheap or all(each.fit.is_refused or each.fit.overrun for each in tried))
 
     @property
     def launch(self) -> Launch:
-        return self.trace.launch
+        """The launch that these facts hold under. Unless `under` gave one, it is the kernel's likeliest."""
+        if self._launch is None:
+            self._launch = self.likeliest(self.launch_sets.all[0])
+        return self._launch
+
+    @cached_property
+    def trace(self) -> Trace:
+        if self._root is self:
+            return self.under(self.launch).trace
+        values = Values(self.sites, self.launch, Terms(self.launch.threads))
+        values.objects.assume(self.launch)
+        trace = run_kernel(self.sites, self.launch, Recorder(self.sites, values))
+        self._root.work += trace.steps
+        return trace
+
+    @cached_property
+    def fit(self) -> Fit:
+        if not self.sites.uses_lds:
+            return Fit(is_refused(self.trace))
+        return measure_fit(self.trace, self.footprints, self.phases)
 
     @property
     def guards(self) -> Guards:
@@ -131,7 +168,9 @@ class KernelFacts:
         buffers: dict[MemoryObject, list[Access]] = {
             access.object: [] for event in events if event.writes for access in event.accesses
         }
-        for event in events if buffers else ():
+        if not buffers:
+            return buffers
+        for event in events:
             if event.writes or self.sites.may_be_written(event.instruction):
                 for access in event.accesses:
                     buffers.get(access.object, []).append(access)
@@ -140,4 +179,11 @@ class KernelFacts:
     @cached_property
     def lds_bytes(self) -> int:
         """The size of the static arrays that the kernel touches."""
-        return sum(array.size or 0 for array in self.lds_arrays)
+        return sum(array.size or 0 for array in self.lds_arrays if not is_dynamic(array))
+
+
+def _misfit(facts: KernelFacts) -> tuple[bool, bool, bool, int]:
+    """A block of one wave hides every race, so it goes before larger ones only where the arrays are made for it."""
+    fit = facts.fit
+    is_excuse = not facts.launch.has_several_waves and not fit.fills_array
+    return fit.is_refused, fit.overrun > 0, is_excuse, fit.misplaced

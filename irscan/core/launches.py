@@ -1,10 +1,13 @@
 """What host code says about the launches of kernels. Plain data, which `irscan.launches` reads from host IR."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from irscan.core.findings import Location
 
+MAX_THREADS = 1024
+"""Of one block, on every target."""
 _COOPERATION = re.compile(r"^@.* addrspace\(3\) (?:global|constant) |barrier|\bbar\.|\.bar0", re.MULTILINE)
 
 
@@ -29,6 +32,15 @@ class Span:
         is_above, is_below = self.low is None or self.low <= value, self.high is None or value <= self.high
         return is_above and is_below and value % self.step == 0
 
+    def joined(self, other: "Span") -> "Span":
+        """The smallest span that holds both."""
+        if self == other:
+            return self
+        low = None if self.low is None or other.low is None else min(self.low, other.low)
+        high = None if self.high is None or other.high is None else max(self.high, other.high)
+        steps = (each.step if each.value is None else each.value for each in (self, other))
+        return Span(low, high, math.gcd(*steps) or 1)
+
 
 UNKNOWN = Span()
 Dimensions = tuple[Span, Span, Span]
@@ -44,6 +56,20 @@ class PassedValue:
     span: Span
     is_tied: bool = False
     """The host tests it on the way, or computes it or the block from the other, so `span` may hold too much."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A launch whose block the host computes from the kernel's arguments, worked out for one choice of these."""
+
+    sides: tuple[int, ...]
+    lds_bytes: Span
+    arguments: tuple[PassedValue, ...]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        x, y, z = self.sides
+        return x, y, z
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,45 @@ class KernelLaunch:
     """The kernel has internal linkage, so one with the same symbol in another unit is another kernel."""
     is_certain: bool = True
     """False if a condition that was not followed may keep these sizes from this kernel."""
+    wave: int | None = None
+    """The wave size that the host seems to test for on the way here."""
+    examples: tuple[Example, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int, int] | None:
+        """The block, if it is a constant."""
+        x, y, z = (each.value for each in self.block)
+        return None if x is None or y is None or z is None else (x, y, z)
+
+    @property
+    def fewest_threads(self) -> int:
+        return math.prod(max(each.low or 1, 1) for each in self.block)
+
+    def admits(self, shape: tuple[int, int, int]) -> bool:
+        return all(side in span for side, span in zip(shape, self.block, strict=True))
+
+    def joined(self, other: "KernelLaunch") -> "KernelLaunch":
+        """A launch at the place of this one that covers both."""
+        theirs = {(each.index, each.offset, each.bits): each for each in other.arguments}
+        arguments = tuple(
+            replace(ours, span=ours.span.joined(same.span), is_tied=ours.is_tied or same.is_tied)
+            for ours in self.arguments
+            if (same := theirs.get((ours.index, ours.offset, ours.bits)))
+        )
+        return replace(
+            self,
+            block=_joined(self.block, other.block),
+            lds_bytes=self.lds_bytes.joined(other.lds_bytes),
+            grid=_joined(self.grid, other.grid),
+            arguments=arguments,
+            is_certain=self.is_certain or other.is_certain,
+            wave=self.wave if self.wave == other.wave else None,
+        )
+
+
+def _joined(ours: Dimensions, theirs: Dimensions) -> Dimensions:
+    x, y, z = map(Span.joined, ours, theirs)
+    return x, y, z
 
 
 def depends_on_launches(device_ir: str) -> bool:

@@ -1,57 +1,60 @@
-"""The block shape that a kernel is analysed with, and how sure that is."""
+"""The launch that one run of a kernel stands for, and what is declared about a kernel's launches."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from itertools import product
 from typing import Literal
 
-from irscan.core.launches import KernelLaunch
-from irscan.core.names import bare_name, demangle, short_name, template_numbers
+from irscan.core.launches import MAX_THREADS, KernelLaunch, PassedValue
+from irscan.core.names import bare_name, demangle, short_name
 from irscan.core.options import BlockSize
 from irscan.ir.module import Definition
 from irscan.patterns.model import AXES
-from irscan.program.sites import Sites
 
-MAX_THREADS = 1024
 UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
-_SOURCES = {"bound": "which its launch bound allows", "asserted": "which its assertions allow", "guessed": "a guess"}
-_USUAL_COUNTS = (256, 128, 64, 32, 512, 1024, 16)
-_GUESSED_SHAPES: dict[int, tuple[BlockSize, ...]] = {
-    2: ((16, 16, 1), (32, 8, 1), (32, 32, 1), (64, 4, 1), (8, 8, 1), (4, 4, 1)),
-    3: ((8, 8, 4), (4, 4, 4), (32, 4, 2), (2, 2, 2)),
-}
+ShapeSource = Literal["attribute", "option", "launch", "guess"]
+GridSize = tuple[int | None, int | None, int | None]
+# The bound that clang gives an OpenCL kernel that states none.
+_OPENCL_DEFAULT_BOUND = 256
+
+
+def shape_text(shape: BlockSize) -> str:
+    x, y, z = shape
+    return str(x) if y == z == 1 else f"{x}x{y}" if z == 1 else f"{x}x{y}x{z}"
+
+
+def as_shape(sides: Sequence[int]) -> BlockSize:
+    x, y, z = [*sides, 1, 1][:3]
+    return x, y, z
 
 
 @dataclass(frozen=True)
 class Launch:
-    """`basis` is "stated" for an exact shape, "bound" for one axis at its launch bound, "asserted" for a shape
-    that the kernel's assertions let through while they refuse the other likely ones, else "guessed".
-    """
+    """Rules take it to be true. `source` says where the shape came from, which only the report cares about."""
 
     shape: BlockSize
     wave: int
-    basis: Literal["stated", "bound", "asserted", "guessed"] = "stated"
-    grid: tuple[int | None, int | None, int | None] | None = None
+    source: ShapeSource = "attribute"
+    grid: GridSize | None = None
     """The blocks along each axis where that is a constant; None as a whole if no launch is in sight."""
+    lds_bytes: int | None = None
+    """The size of dynamic LDS, if it is known."""
+    arguments: tuple[PassedValue, ...] = ()
+    basis = "stated"
+    assumption = ""
 
     @property
     def threads(self) -> int:
         return math.prod(self.shape)
 
     @property
-    def text(self) -> str:
-        x, y, z = self.shape
-        return str(x) if y == z == 1 else f"{x}x{y}" if z == 1 else f"{x}x{y}x{z}"
+    def has_several_waves(self) -> bool:
+        return self.threads > self.wave
 
     @property
-    def assumption(self) -> str:
-        """What a finding that depends on the shape rests on; empty for a stated one."""
-        if self.basis == "stated":
-            return ""
-        source = _SOURCES[self.basis]
-        return f"the kernel is launched with {self.text} threads per block ({source}; set --block-size to be sure)"
+    def text(self) -> str:
+        return shape_text(self.shape)
 
     def thread_name(self, thread: int) -> str:
         x, y, z = self.shape
@@ -63,17 +66,32 @@ class Launch:
 
 @dataclass(frozen=True)
 class Declared:
-    """What attributes and options say: an exact shape, or else a thread count that is exact or an upper bound."""
+    """What a kernel's attributes, the options and host code say about its blocks."""
 
-    shape: BlockSize | None = None
+    required: BlockSize | None = None
+    """The one shape that its attributes allow."""
     threads: int | None = None
+    """Its launch bound, if the programmer gave one."""
     is_exact: bool = False
+    """Whether the block must have exactly `threads` threads."""
+    limit: int = MAX_THREADS
+    """The most threads that it can run with: the bound, or the compiler's default."""
+    given: BlockSize | None = None
+    """From an option that names the kernel, which outranks host code."""
+    default: BlockSize | None = None
+    """From an option for all kernels, which only replaces a guess."""
+    unusable: BlockSize | None = None
+    """From an option that names the kernel, and that it cannot run with."""
     launches: tuple[KernelLaunch, ...] = ()
 
+    @property
+    def shape(self) -> BlockSize | None:
+        return self.required or self.given
 
-def _shape(numbers: list[int]) -> BlockSize:
-    x, y, z = [*numbers, 1, 1][:3]
-    return x, y, z
+    def allows(self, shape: BlockSize) -> bool:
+        if self.required:
+            return shape == self.required
+        return math.prod(shape) == self.limit if self.is_exact else 0 < math.prod(shape) <= self.limit
 
 
 def names_kernel(glob: str, symbol: str) -> bool:
@@ -84,64 +102,36 @@ def names_kernel(glob: str, symbol: str) -> bool:
 def declared_size(
     kernel: Definition, given: tuple[tuple[str, BlockSize], ...], launches: Sequence[KernelLaunch] = ()
 ) -> Declared:
-    """`launches` are those of this kernel."""
-    return replace(_stated_size(kernel, given), launches=tuple(launches))
+    """`launches` are those of this kernel. Its attributes outrank the options, since it cannot run against them."""
+    declared = replace(_from_attributes(kernel), launches=tuple(launches))
+    for glob, shape in given:
+        if glob == "*":
+            if declared.allows(shape):
+                return replace(declared, default=shape)
+        elif names_kernel(glob, kernel.symbol):
+            if declared.allows(shape):
+                return replace(declared, given=shape)
+            declared = replace(declared, unusable=declared.unusable or shape)
+    return declared
 
 
-def _stated_size(kernel: Definition, given: tuple[tuple[str, BlockSize], ...]) -> Declared:
-    """An exact shape in the IR outranks the options, since the kernel cannot run with another."""
-    attributes, annotations = kernel.attributes, kernel.module.annotations.get(kernel.name, {})
-
-    def nvptx(name: str) -> list[int]:
-        if listed := attributes.get(f"nvvm.{name}"):
-            parts = [part.strip() for part in listed.split(",")]
-            return list(map(int, parts)) if all(map(str.isdecimal, parts)) else []
-        return [annotations.get(name + axis, 1) for axis in AXES] if name + "x" in annotations else []
-
-    required = [int(item.split()[-1]) for item in kernel.module.metadata.items(kernel.attached("reqd_work_group_size"))]
-    if (required := required or nvptx("reqntid")) and 0 < math.prod(required) <= MAX_THREADS:
-        return Declared(_shape(required))
-    least, _, most = attributes.get("amdgpu-flat-work-group-size", "").partition(",")
-    limit = int(most) if most.isdigit() else math.prod(nvptx("maxntid") or [MAX_THREADS])
+def _from_attributes(kernel: Definition) -> Declared:
+    listed = kernel.module.metadata.items(kernel.attached("reqd_work_group_size"))
+    required = [int(item.split()[-1]) for item in listed] or _nvptx_sides(kernel, "reqntid")
+    if required and 0 < (threads := math.prod(required)) <= MAX_THREADS:
+        return Declared(as_shape(required), threads, is_exact=True, limit=threads)
+    least, _, most = kernel.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
+    limit = int(most) if most.isdigit() else math.prod(_nvptx_sides(kernel, "maxntid") or [MAX_THREADS])
     limit = min(max(limit, 1), MAX_THREADS)
     is_exact = least == str(limit)
-    for glob, shape in given:
-        fits = math.prod(shape) == limit if is_exact else math.prod(shape) <= limit
-        is_named = glob != "*" and math.prod(shape) <= MAX_THREADS
-        if (fits or is_named) and names_kernel(glob, kernel.symbol):
-            return Declared(shape)
-    return Declared(None, limit if is_exact or limit < MAX_THREADS else None, is_exact)
+    is_opencl = kernel.module.is_opencl
+    is_default = limit == (_OPENCL_DEFAULT_BOUND if is_opencl else MAX_THREADS) and not is_exact
+    return Declared(None, None if is_default else limit, is_exact, limit)
 
 
-def candidate_launches(declared: Declared, sites: Sites, wave: int) -> list[Launch]:
-    """The shapes worth trying for a kernel, likeliest first."""
-    threads, axes = declared.threads, sites.axes_used
-    if declared.shape:
-        return [Launch(declared.shape, wave)]
-    if threads is None:
-        # A template's first argument that could be a block size usually is.
-        numbers = template_numbers(sites.kernel.definition.symbol)
-        named = [number for number in numbers if number in _USUAL_COUNTS and number >= wave][:1]
-        counts = list(dict.fromkeys([*named, *_USUAL_COUNTS]))[: None if sites.uses_lds else 1]
-        shapes = list(_GUESSED_SHAPES.get(axes) or ((count, 1, 1) for count in counts))
-    elif axes == 1:
-        return [Launch((threads, 1, 1), wave, "stated" if declared.is_exact else "bound")]
-    else:
-        depth = 2 if axes == 3 and threads % 2 == 0 else 1
-        widths = dict.fromkeys((math.isqrt(threads), wave, 32, 16, 8, 64, 128, 4, 2))
-        shapes = [(x, threads // depth // x, depth) for x in widths if x < threads and threads // depth % x == 0]
-        shapes.append((threads, 1, 1))
-    if axes > 1 and sites.multiplies_matrices:
-        # A matrix instruction takes a whole wave, so such kernels mostly number lanes with x and waves with y.
-        shapes.sort(key=lambda shape: shape[0] != wave)
-    return [Launch(shape, wave, "guessed") for shape in shapes]
-
-
-def power_of_two_launches(declared: Declared, axes: int, wave: int) -> Iterator[Launch]:
-    """Every allowed shape whose sides are powers of two, largest first."""
-    sides = [1 << power for power in range(MAX_THREADS.bit_length())]
-    shapes = [_shape(list(each)) for each in product(sides, repeat=axes)]
-    limit = declared.threads or MAX_THREADS
-    for shape in sorted(shapes, key=math.prod, reverse=True):
-        if (limit if declared.is_exact else 1) <= math.prod(shape) <= limit:
-            yield Launch(shape, wave, "guessed")
+def _nvptx_sides(kernel: Definition, name: str) -> list[int]:
+    if listed := kernel.attributes.get(f"nvvm.{name}"):
+        parts = [part.strip() for part in listed.split(",")]
+        return list(map(int, parts)) if all(map(str.isdecimal, parts)) else []
+    annotations = kernel.module.annotations.get(kernel.name, {})
+    return [annotations.get(name + axis, 1) for axis in AXES] if name + "x" in annotations else []

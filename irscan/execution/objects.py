@@ -1,11 +1,13 @@
 """The memory objects and arguments of one kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from irscan.core.errors import UnsupportedError
+from irscan.core.launches import UNKNOWN, Span
 from irscan.core.names import bare_name
 from irscan.execution.algebra import Algebra, Result
 from irscan.execution.events import MemoryObject
+from irscan.execution.launch import Launch
 from irscan.ir.model import Argument, Instruction
 from irscan.ir.module import Variable
 from irscan.ir.parser import unquote
@@ -13,6 +15,8 @@ from irscan.ir.source import parameter_name
 from irscan.ir.types import LDS_SPACE
 from irscan.lowering.flat import FlatKernel
 from irscan.program.origin import Root
+from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.nodes import Grid, Number
 
 # Sets of an array's bytes take a bit for each, and a length that wrapped around would exhaust the memory.
 _MAX_LDS_BYTES = 1 << 24
@@ -24,12 +28,36 @@ def variable_name(variable: Variable) -> str:
     return bare_name(symbol) if symbol.startswith("_Z") else symbol.partition(".")[2] or symbol
 
 
+def is_dynamic(array: MemoryObject) -> bool:
+    """Whether the launch gives the array its size."""
+    return array.variable is None or array.variable.external
+
+
 class Objects:
     def __init__(self, kernel: FlatKernel, algebra: Algebra) -> None:
         self._kernel = kernel
         self._algebra = algebra
         self._objects: dict[object, MemoryObject] = {}
         self._labels: dict[int, str] = {}
+        self._dynamic_bytes: int | None = None
+        self._passed: dict[tuple[int, int, int], Span] = {}
+        self._struct_arguments: dict[MemoryObject, int] = {}
+
+    def assume(self, launch: Launch) -> None:
+        """Takes in what the host says of dynamic LDS, the arguments and the grid. Call it before the run."""
+        if launch.lds_bytes is not None and launch.lds_bytes <= _MAX_LDS_BYTES:
+            self._dynamic_bytes = launch.lds_bytes
+        self._passed = {(each.index, each.offset, each.bits): each.span for each in launch.arguments}
+        terms = self._algebra.terms
+        for axis, count in enumerate(launch.grid or ()):
+            if count is not None:
+                terms.guards.require(terms.compare("ult", 32, terms.grid_value(Grid.BLOCK_INDEX, axis), count))
+                terms.guards.require(terms.compare("eq", 32, terms.grid_value(Grid.BLOCK_COUNT, axis), count))
+
+    def passed(self, struct: MemoryObject, offset: int, bits: int) -> int | None:
+        """The constant that the host put in a field of an argument."""
+        value = self._passed.get((self._struct_arguments.get(struct, -1), offset, bits), UNKNOWN).value
+        return None if value is None else value & ones(bits)
 
     def of_symbol(self, name: str) -> MemoryObject:
         if name not in self._objects:
@@ -43,7 +71,8 @@ class Objects:
             return MemoryObject("global", f"`{name}`", variable=variable)
         if not variable.external and variable.type.size > _MAX_LDS_BYTES:
             raise UnsupportedError(f"the LDS array `{name}` has {variable.type.size:,} bytes, far more than any GPU")
-        array = MemoryObject("lds", f"`{name}`", None if variable.external else variable.type.size, variable)
+        size = self._dynamic_bytes if variable.external else variable.type.size
+        array = MemoryObject("lds", f"`{name}`", size, variable)
         # Every `extern __shared__` declaration names the same bytes.
         return self._objects.setdefault(LDS_SPACE, array) if variable.external else array
 
@@ -76,9 +105,22 @@ class Objects:
         of, offset = argument.type.at(path)
         label = f"byte {offset} of {self._label(argument.index)}" if path else self._label(argument.index)
         if of.kind != "ptr":
-            return self._algebra.coerce(self._algebra.terms.leaf((argument, path), of.bits, label=label), of)
+            # A `bool` is a byte on the host.
+            span = self._passed.get((argument.index, offset, of.size * 8), UNKNOWN) if of.kind == "int" else UNKNOWN
+            return self._algebra.coerce(self._within(span, (argument, path), of.bits, label), of)
         if (argument, path) not in self._objects:
             is_struct = not path and self._kernel.definition.arguments[argument.index].pointee is not None
             space = "lds" if of.space == LDS_SPACE else "arguments" if is_struct else "global"
             self._objects[argument, path] = MemoryObject(space, label)
+            self._struct_arguments[self._objects[argument, path]] = argument.index
         return self._algebra.point_at(self._objects[argument, path])
+
+    def _within(self, span: Span, identity: Hashable, bits: int, label: str) -> Number:
+        terms = self._algebra.terms
+        if span.value is not None:
+            return span.value & ones(bits)
+        value = terms.leaf(identity, bits, label=label)
+        for predicate, bound in (("sge", span.low), ("sle", span.high)):
+            if bound is not None and bits > 1:
+                terms.guards.require(terms.compare(predicate, bits, value, bound & ones(bits)))
+        return value

@@ -44,7 +44,7 @@ class Rule:
     summary: str
     explanation: str
     check: Check | None = None
-    """Judges one kernel; None for a rule that compares two builds."""
+    """Judges one kernel; None for a rule that compares two builds, or that is only for machine code."""
     traits: Traits = NO_TRAITS
 
 

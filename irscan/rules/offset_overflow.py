@@ -2,21 +2,22 @@ from collections.abc import Iterator
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import Finding
+from irscan.core.launches import MAX_THREADS
 from irscan.execution.frames import Frame
 from irscan.ir.model import Instruction, Value
 from irscan.lowering.skeleton import RESTRICT
 from irscan.program.sites import pointer_operands
-from irscan.rules.base import Verdicts, rule
+from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import at, finding
 from irscan.symbolic.arithmetic import lowest
-from irscan.symbolic.model import BLOCK_COUNT, BLOCK_INDEX, inputs_of
+from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Number, Term, flags_of
 from irscan.symbolic.witness import Witness, find_witness
 
 ID = "offset-overflow"
 # Grids of this many blocks are common, so a wrap below it is a warning.
 _LIKELY_BLOCKS = 1 << 16
-_LARGEST_BLOCK = 1024
+_TRAITS = Traits(holds_at_any_shape=True)
 _EXPLANATION = """
     A block index is multiplied by a stride in 32 bits, and only then widened into an address. Past 4 GiB (or 2^31
     elements for `int`) the product wraps, and the block silently uses the memory of another.
@@ -34,7 +35,7 @@ _WIDE_STEPS = frozenset(["add", "sub", "or", "mul", "shl", "phi", "select", "add
 _NARROW_STEPS = frozenset(["add", "sub", "or", "phi", "select", "freeze", "mul", "shl"])
 
 
-@rule(ID, "warning", "A 32-bit product of a block index and a stride is widened after it may wrap.", _EXPLANATION)
+@rule(ID, "warning", "A 32-bit product of a block index and a stride is widened too late.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
     sites, seen = facts.sites, set[Value]()
     for site in sites.all:
@@ -86,11 +87,12 @@ def _check_product(
     scaled = _block_factor(facts, values.number(product, frame))
     location, wraps_at = facts.places.of(product), None
     if scaled:
-        label, factor = scaled
-        if factor <= (facts.launch.threads if facts.launch.basis == "stated" else _LARGEST_BLOCK):
+        index, factor = scaled
+        label = index.label
+        if factor <= MAX_THREADS:
             return None
         wraps_at = -(-limit // factor)
-        if not _is_reached(facts, site, label, wraps_at):
+        if not _is_reached(facts, site, index, wraps_at):
             return None
         message = f"this 32-bit product of {label} and {factor:,} wraps at {label} = {wraps_at:,}"
     else:
@@ -99,40 +101,44 @@ def _check_product(
         found = next(((scaled, stride) for scaled, stride in pairs if scaled and _is_stride(stride)), None)
         if found is None or product.opcode != "mul":
             return None
-        (label, factor), stride = found
+        (index, factor), stride = found
+        label = index.label
         name = stride.label if isinstance(stride, Term) and stride.label else "the stride"
         message = f"this 32-bit product wraps once {label} times {name} reaches {-(-limit // factor):,}"
     is_likely = wraps_at is not None and wraps_at <= _LIKELY_BLOCKS
-    events = (event for event in facts.trace.events if event.instruction is site)
+    use = next((event for event in facts.trace.events if event.instruction is site), None)
     return finding(
         ID,
         "warning" if is_likely else "note",
         location,
         message + ", before it is widened into an address",
-        related=tuple(at(facts, event, "the address is used here") for event in [next(events, None)] if event),
+        related=[at(facts, use, "the address is used here")] if use else [],
         remedy="make one factor 64 bits wide before multiplying",
         assumptions=[f"the grid has more than {wraps_at:,} blocks"] if is_likely else [],
         details={"wraps_at": wraps_at},
     )
 
 
-def _is_reached(facts: KernelFacts, site: Instruction, label: str, block: int) -> bool:
+def _is_reached(facts: KernelFacts, site: Instruction, index: Term, block: int) -> bool:
     """Whether a block with that index can get to the access; a test of the index may keep it away."""
+    count = facts.launch.grid[index.grid.axis] if facts.launch.grid and index.grid else None
+    if count is not None and count <= block:
+        return False
     guard = next((event.guard for event in facts.trace.events if event.instruction is site), facts.guards.false)
-    fixed = {term: block for term in inputs_of(guard) if term.label == label}
+    fixed = {index: block}
     return bool(guard.may) and isinstance(
         find_witness(facts.guards, [(guard, lowest(guard.may))], fixed=fixed), Witness
     )
 
 
-def _block_factor(facts: KernelFacts, value: Number) -> tuple[str, int] | None:
+def _block_factor(facts: KernelFacts, value: Number) -> tuple[Term, int] | None:
     """The block index with the largest constant factor in a 32-bit value."""
     factors = facts.footprints.linear(value, 32).factors
-    blocks = [(abs(factor), term.label) for term, factor in factors.items() if term.label.startswith(BLOCK_INDEX)]
-    return max(blocks)[::-1] if blocks else None
+    blocks = [(term, abs(factor)) for term, factor in factors.items() if term.is_block_index]
+    return max(blocks, key=lambda each: each[1], default=None)
 
 
 def _is_stride(value: Number) -> bool:
     if isinstance(value, int) or flags_of(value) & (VARYING | DATA | BEYOND):
         return False
-    return not any(term.label.startswith((BLOCK_INDEX, BLOCK_COUNT)) for term in inputs_of(value))
+    return not any(term.is_block_index or term.is_block_count for term in inputs_of(value))

@@ -9,7 +9,7 @@ from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import Event
-from irscan.ir.model import Block, Constant, Instruction
+from irscan.ir.model import Block, Instruction
 from irscan.patterns.model import Matcher, PathRule
 from irscan.program.solver import solve
 from irscan.rules.base import Rule, Verdicts
@@ -19,7 +19,8 @@ from irscan.symbolic.nodes import Guard
 
 def from_pattern(rule: PathRule) -> Rule:
     explanation = dedent(rule.explanation).strip() or rule.remedy
-    return Rule(rule.id, rule.severity, rule.summary or rule.message, explanation, partial(_check, rule))
+    check = None if rule.names_instructions else partial(_check, rule)
+    return Rule(rule.id, rule.severity, rule.summary or rule.message, explanation, check)
 
 
 def _check(rule: PathRule, facts: KernelFacts) -> Verdicts:
@@ -30,12 +31,15 @@ def _check(rule: PathRule, facts: KernelFacts) -> Verdicts:
         return
     starts, blockers = matching(rule.after), matching(rule.without)
     suspects = _on_some_path(facts, rule, starts, blockers, ends)
+    if not suspects:
+        return
     guards = facts.guards
     armed: list[tuple[Event | None, Guard]] = [] if rule.after else [(None, guards.true)]
-    for event in facts.trace.events if suspects else ():
+    for event in facts.trace.events:
         if event in ends and event.instruction in suspects:
             for verdict in _confirm(facts, rule, event, armed):
-                suspects -= {event.instruction} if isinstance(verdict, Finding) else set()
+                if isinstance(verdict, Finding):
+                    suspects.discard(event.instruction)
                 yield verdict
         if event in blockers or event in starts:
             armed = [(start, left) for start, when in armed if (left := guards.without(when, event.guard)).may]
@@ -74,9 +78,6 @@ def _confirm(
             yield found
         elif found:
             thread, witness = found
-            numbers = [operand for operand in end.instruction.operands if operand.type.kind == "int"]
-            is_computed = end.instruction.opcode == "call" and not all(isinstance(each, Constant) for each in numbers)
-            rests_on_shape = thread > 0 or (is_computed and facts.trace.values.builtins.reads_shape)
             yield finding(
                 rule.id,
                 rule.severity,
@@ -85,9 +86,6 @@ def _confirm(
                 related=(at(facts, start, "the path starts here"),) if start else (),
                 path=path_to(facts, end, thread, witness, guard),
                 remedy=rule.remedy,
-                assumptions=[
-                    facts.launch.assumption * rests_on_shape,
-                    on_data(witness) * bool(rule.after or rule.without),
-                ],
+                assumptions=[on_data(witness)] if rule.after or rule.without else [],
             )
             return

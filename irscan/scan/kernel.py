@@ -1,13 +1,21 @@
-"""Runs the rules on one kernel. The verdict depends on that kernel, its target and the options, and on nothing else."""
+"""Runs the rules on one kernel. The verdict depends on that kernel, its launches, its target and the options alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.launch_sets import Guess, KnownLaunch, LaunchSet
 from irscan.analysis.memory.coverage import decided_accesses
 from irscan.core.errors import UnsupportedError
-from irscan.core.findings import Finding, Undecided
+from irscan.core.findings import SEVERITIES, Finding, Related, Site, Undecided
+from irscan.core.launches import KernelLaunch
+from irscan.core.names import short_name
+from irscan.execution.launch import Launch, shape_text
 from irscan.rules import Rule
+from irscan.scan.shape_policy import Judgement, assuming
+
+# Distinct launches of one kernel that are judged. Twice the powers of two from 8 to 1024 threads.
+_MAX_LAUNCHES = 16
 
 
 @dataclass
@@ -19,6 +27,7 @@ class KernelVerdict:
     lds_accesses: int = 0
     lds_accesses_decided: int = 0
     shape_source: str = ""
+    """`guess` if any of its launches had to be guessed."""
     shapes: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     """For `Report.notices`."""
@@ -29,26 +38,76 @@ def unchecked(reason: str) -> KernelVerdict:
 
 
 def judge_kernel(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
-    verdict = KernelVerdict()
     try:
-        verdict.lds_accesses, verdict.lds_accesses_decided = facts.get(decided_accesses)
+        return _judge(facts, rules)
     except UnsupportedError as error:
         return unchecked(str(error))
-    for rule in rules:
-        _apply(rule, facts, verdict)
+
+
+def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
+    verdict = KernelVerdict(notices=_notices(facts))
+    findings: dict[Site, Finding] = {}
+    questions: dict[Undecided, None] = {}
+    launches: list[Launch] = []
+    launch_sets, most = facts.launch_sets.all, facts.scaled(_MAX_LAUNCHES)
+    for launch_set in launch_sets[:most]:
+        judgement = Judgement(facts, launch_set, rules)
+        for finding in judgement.answers.findings:
+            is_shape_free = any(rule.id == finding.rule and rule.traits.holds_at_any_shape for rule in rules)
+            placed = finding if is_shape_free else _with_host(finding, launch_set, judgement.main.launch)
+            findings[placed.site] = min(findings.get(placed.site, placed), placed, key=_mildness)
+        questions |= dict.fromkeys(judgement.answers.undecided)
+        launches += judgement.judged
+        accesses, decided = judgement.main.facts.get(decided_accesses)
+        if (accesses, -decided) > (verdict.lds_accesses, -verdict.lds_accesses_decided):
+            verdict.lds_accesses, verdict.lds_accesses_decided = accesses, decided
+    if launch_sets[most:]:
+        reason = "the kernel has too many distinct launches to check them all; raise --effort"
+        questions |= dict.fromkeys(Undecided(rule.id, reason) for rule in rules if not rule.traits.holds_at_any_shape)
+    verdict.findings, verdict.undecided = list(findings.values()), list(questions)
+    verdict.shapes = tuple(dict.fromkeys(launch.text for launch in launches))
+    verdict.shape_source = "guess" if any(each.source == "guess" for each in launches) else launches[0].source
     return verdict
 
 
-def _apply(rule: Rule, facts: KernelFacts, verdict: KernelVerdict) -> None:
-    """A rule that cannot follow the kernel costs no other rule its result."""
-    assert rule.check
-    questions: dict[Undecided, None] = {}
-    try:
-        for answer in rule.check(facts):
-            if isinstance(answer, Finding):
-                verdict.findings.append(answer)
-            else:
-                questions[answer] = None
-    except UnsupportedError as error:
-        questions[Undecided(rule.id, str(error))] = None
-    verdict.undecided += questions
+def _mildness(finding: Finding) -> int:
+    return SEVERITIES.index(finding.severity)
+
+
+def _with_host(finding: Finding, launch_set: LaunchSet, launch: Launch) -> Finding:
+    """Shows the launch's line, and what the finding assumes of the code around it."""
+    host = launch_set.host
+    if host is None or finding.severity == "note":
+        return finding
+    if host.wave not in (None, launch.wave):
+        finding = assuming(finding, f"this launch, which seems meant for waves of {host.wave}, happens on this target")
+    if isinstance(launch_set, KnownLaunch | Guess) and _rests_on_tied_argument(finding, host):
+        finding = assuming(finding, "the host's tests let these arguments go with this block")
+    if not host.location.function:
+        return finding
+    message = f"launched here with {launch.text} threads per block"
+    if not isinstance(launch_set, KnownLaunch):
+        message = "launched here"
+    elif launch.lds_bytes:
+        message += f" and {launch.lds_bytes:,} bytes of dynamic LDS"
+    return replace(finding, related=(*finding.related, Related(message, host.location)))
+
+
+def _rests_on_tied_argument(finding: Finding, host: KernelLaunch) -> bool:
+    tied = [each for each in host.arguments if each.is_tied]
+    if "witness" not in finding.details:
+        return bool(tied)
+    used = finding.details["witness"]["arguments"]
+    return any(f"{each.index}+{each.offset}" in used or str(each.index) in used for each in tied)
+
+
+def _notices(facts: KernelFacts) -> tuple[str, ...]:
+    declared = facts.declared
+    if declared.unusable is None:
+        return ()
+    if declared.required:
+        need = f"requires blocks of {shape_text(declared.required)}"
+    else:
+        need = f"runs with {'exactly' if declared.is_exact else 'at most'} {declared.limit} threads"
+    name = short_name(facts.kernel.definition.symbol)
+    return (f"--block-size {shape_text(declared.unusable)} is not used for `{name}`, which {need}",)

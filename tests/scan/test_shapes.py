@@ -12,17 +12,12 @@ __global__ void {attribute} mirror(const float* in, float* out) {{
 
 
 @pytest.mark.parametrize(
-    ("attribute", "sizes", "severity"),
-    [
-        ("BLOCK(256)", (), "error"),
-        ("__launch_bounds__(256)", (), "warning"),
-        ("", (), "warning"),
-        ("", (("mirr*", (256, 1, 1)),), "error"),
-    ],
+    ("attribute", "sizes"),
+    [("BLOCK(256)", ()), ("__launch_bounds__(256)", ()), ("", ()), ("", (("mirr*", (256, 1, 1)),))],
 )
-def test_a_race_on_an_assumed_block_size_is_a_warning(attribute, sizes, severity, tmp_path):
+def test_a_race_that_no_block_size_avoids_is_an_error(attribute, sizes, tmp_path):
     finding = only(scan_source(tmp_path, RACE.format(attribute=attribute), block_sizes=sizes).findings)
-    assert (finding.severity, bool(finding.assumptions), finding.location.line) == (severity, severity == "warning", 4)
+    assert (finding.severity, finding.assumptions, finding.location.line) == ("error", (), 4)
     writer, reader = finding.details["threads"]
     assert (writer + reader, finding.details["bytes"]) == (255, [4 * writer, 4 * writer + 3])
     assert "before line 4" in finding.remedy
@@ -49,10 +44,9 @@ __global__ void kernel(const float* in, float* out) {
 }"""
 
 
-def test_stores_that_collide_under_a_guessed_shape_of_several_axes_are_undecided(tmp_path):
+def test_a_kernel_that_is_right_as_one_row_is_taken_to_have_one(tmp_path):
     report = scan_source(tmp_path, ROW_SUM, select="lds-race")
-    assert report.findings == []
-    assert "--block-size" in only(report.inputs[0].undecided).reason
+    assert (report.findings, report.inputs[0].kernel_results[0].shapes) == ([], ("128",))
 
 
 @pytest.mark.parametrize(("shape", "severities"), [((128, 1, 1), []), ((128, 2, 1), ["error"])])
@@ -87,6 +81,6 @@ def test_a_test_for_the_edge_of_the_image_does_not_excuse_a_shape_larger_than_th
     assert only(scan_source(tmp_path, source, select="lds-race").findings).details["block_size"] == [8, 8, 1]
 
 
-def test_a_shape_that_assertions_single_out_is_named_as_such(tmp_path):
+def test_a_shape_that_assertions_single_out_is_as_good_as_stated(tmp_path):
     finding = only(alarms(scan_case(tmp_path, "race_plane_3d")))
-    assert "8x8x4 threads per block (which its assertions allow" in only(finding.assumptions)
+    assert (finding.severity, finding.details["block_size"]) == ("error", [8, 8, 4])
