@@ -20,17 +20,19 @@ class Algebra:
         self.null = MemoryObject("none", "null")
         self.some_lds = MemoryObject("lds", "LDS of unknown origin")
         self._buffers: dict[Term, MemoryObject] = {}
-        self._strays: set[MemoryObject] = set()
+        self._bases: dict[MemoryObject, Term] = {}
+        self.now = -1
+        """The time of the load or call that is being evaluated."""
         self._unknowns = 0
 
     def unknown(self, bits: int, flags: int = UNMODELLED) -> Term:
         """A value related to no other."""
         self._unknowns += 1
-        return self.terms.leaf(("unknown", self._unknowns), bits, flags)
+        return self.terms.leaf(("unknown", self._unknowns), bits, flags, born=self.now)
 
     def function_of(self, identity: Hashable, bits: int, operands: Sequence[Result], flags: int = 0) -> Term:
         plain = tuple(self.number(each, 64) if isinstance(each, Pointer) else each for each in operands)
-        return self.terms.leaf(identity, bits, flags, plain)
+        return self.terms.leaf(identity, bits, flags, plain, born=self.now if flags & DATA else -1)
 
     def point_at(self, target: MemoryObject, offset: Number = 0) -> Pointer:
         return Pointer((Address(self.guards.true, target, offset),))
@@ -64,13 +66,17 @@ class Algebra:
             return self.point_at(self.null, number)
         if number not in self._buffers:
             self._buffers[number] = MemoryObject("global", number.label or "a buffer")
-            self._strays.add(self._buffers[number])
+            self._bases[self._buffers[number]] = number
         differs = number.flags & VARYING
         return self.point_at(self._buffers[number], self.function_of("base", 64, [number]) if differs else 0)
 
+    def base_of(self, target: MemoryObject) -> Term | None:
+        """The number that an object was made from, if it was."""
+        return self._bases.get(target)
+
     def is_stray(self, pointer: Pointer) -> bool:
         """Whether it was made from a number."""
-        return any(each.object is self.some_lds or each.object in self._strays for each in pointer.addresses)
+        return any(each.object is self.some_lds or each.object in self._bases for each in pointer.addresses)
 
     def coerce(self, value: Result, to: Type) -> Result:
         if to.kind == "ptr":

@@ -1,11 +1,14 @@
 """The record of one pass through a loop body, from which values are computed on demand."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from irscan.ir.model import Block, Instruction
 from irscan.program.cfg import Loop
 from irscan.symbolic.nodes import Guard
+from irscan.symbolic.rounds import LaterRounds
+from irscan.symbolic.substitution import Substitution
 
 
 @dataclass(slots=True)
@@ -17,19 +20,41 @@ class Edge:
 
 
 @dataclass(eq=False, slots=True)
+class Summary:
+    """The run of the iteration that stands for all the later ones of a loop."""
+
+    rounds: LaterRounds
+    events: range = range(0)
+    """Where it lies in the trace."""
+    leaving: Substitution | None = None
+    """If threads leave the loop in different rounds, turns its values into those that each takes along."""
+
+
+@dataclass(eq=False, slots=True)
 class Frame:
     """One iteration of `loop`; the outermost frame is the kernel's body."""
 
     loop: Loop
     parent: "Frame | None" = None
     previous: "Frame | None" = None
-    is_summary: bool = False
-    """Whether it stands for every iteration after `previous`."""
+    summary: Summary | None = None
+    """Set if it stands for every iteration after `previous`."""
     incoming: dict[Block, list[Edge]] = field(default_factory=dict)
     entered: dict[Block, tuple[int, Guard]] = field(default_factory=dict)
     """When each block ran, and for whom."""
     exits: dict[Loop, list[Edge]] = field(default_factory=dict)
     values: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def is_summary(self) -> bool:
+        return self.summary is not None
+
+    def outwards(self) -> Iterator["Frame"]:
+        """This frame and those around it."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
 
     def time(self, instruction: Instruction) -> int:
         assert instruction.block is not None

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from irscan.execution.algebra import UNMODELLED, Result
 from irscan.execution.events import Address, MemoryObject, Pointer
@@ -33,6 +33,21 @@ class _Write:
     extent: tuple[int, int] | None = None
 
 
+class Loaded(NamedTuple):
+    """The identity of the contents of `object` from the time `since` on, as a function of the offset."""
+
+    object: MemoryObject
+    since: int
+
+
+class Observed(NamedTuple):
+    """The identity of the result of an atomic, or of a call that is not modelled."""
+
+    instruction: Instruction
+    frame: Frame
+    path: "Path"
+
+
 @dataclass(frozen=True, slots=True)
 class Read:
     """A load of a value of type `of`, by the threads of `guard`."""
@@ -43,14 +58,11 @@ class Read:
     guard: Guard
 
 
-_Read = Read
-
-
 class Memory:
     def __init__(self, values: "Values", sites: Sites) -> None:
         self._values = values
-        self.sites = self._sites = sites
-        self.algebra = self._algebra = values.algebra
+        self.sites = sites
+        self.algebra = values.algebra
         self._writes: dict[MemoryObject, list[_Write]] = {}
         self._changes: list[int] = []
 
@@ -69,7 +81,8 @@ class Memory:
 
     def observed(self, instruction: Instruction, frame: Frame, path: "Path") -> Term:
         """The result of an atomic, or of a call about which nothing is known."""
-        return self._values.terms.leaf((instruction, frame, path), instruction.type.at(path)[0].bits, UNMODELLED)
+        identity, bits = Observed(instruction, frame, path), instruction.type.at(path)[0].bits
+        return self._values.terms.leaf(identity, bits, UNMODELLED, born=frame.time(instruction))
 
     def load(self, load: Instruction, frame: Frame, path: "Path") -> Result:
         of, offset = load.type.at(path)
@@ -80,10 +93,7 @@ class Memory:
 
     def read_at(self, address: Address, read: Read, reader: Instruction) -> Result:
         """What a load or copy finds at one of its addresses. A subclass may know more of the memory."""
-        return self._at(address, read, reader)
-
-    def _at(self, address: Address, read: Read, reader: Instruction) -> Result:
-        target, offset, bits = address.object, address.offset, read.of.bits
+        target, offset = address.object, address.offset
         if target.space == "private":
             return self._from_slot(target, offset, read)
         found: Result | None = None
@@ -93,12 +103,21 @@ class Memory:
             found = self._from_constant(contents, offset, read)
         if found is not None:
             return found
-        is_racy = bool({"volatile", "atomic"}.intersection(reader.keywords))
-        may_change = target.space in ("lds", "global") and self.sites.may_be_written(reader)
-        version = read.time if is_racy else bisect_left(self._changes, read.time) if may_change else 0
+        return self._unknown_contents(address, read, reader)
+
+    def _unknown_contents(self, address: Address, read: Read, reader: Instruction) -> Number:
+        target, offset, terms = address.object, address.offset, self._values.terms
+        is_written = target.space in ("lds", "global") and self.sites.may_be_written(reader)
+        since, flags = -1, DATA if target.space == "lds" else 0
+        if not {"volatile", "atomic"}.isdisjoint(reader.keywords):
+            # It may change between the reads of two threads, unless it is LDS that would then be raced for.
+            is_contended = is_written and (target.space == "global" or "atomic" in reader.keywords)
+            since, flags = read.time, UNMODELLED if is_contended else DATA
+        elif is_written and (changes := bisect_left(self._changes, read.time)):
+            since = self._changes[changes - 1]
         label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
-        flags = DATA if target.space == "lds" or is_racy else 0
-        return self._values.terms.leaf((target, version), bits, flags, (offset,), label)
+        value = terms.leaf(Loaded(target, since), read.of.bits, flags, (offset,), label, since)
+        return terms.constants.get(value, value)
 
     def _from_constant(self, contents: Value, offset: Number, read: Read) -> Result | None:
         if isinstance(offset, int):

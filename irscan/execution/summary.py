@@ -3,109 +3,115 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from irscan.execution.algebra import Result
+from irscan.execution.algebra import UNMODELLED, Result
 from irscan.execution.events import Pointer
 from irscan.execution.frames import Frame
-from irscan.ir.model import Block, Instruction, Value
-from irscan.program.cfg import Cfg, Loop
-from irscan.symbolic.nodes import BEYOND, Guard, Number
+from irscan.execution.variables import THREAD_EFFECTS
+from irscan.ir.model import Instruction, Value
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number
 
 if TYPE_CHECKING:
     from irscan.execution.values import Path, Values
 
-_MAX_DEPENDENCIES = 400
+# Enough for a pipeline that rotates through four buffers.
+_MAX_PERIOD = 4
 
 
-def later_value(values: "Values", phi: Instruction, frame: Frame, path: "Path") -> Result:
-    """Exact for a variable that is constant, alternates or counts; otherwise unknown but for its uniformity."""
-    assert frame.previous is not None
-    terms, algebra, bits = values.terms, values.algebra, phi.type.at(path)[0].bits
+class LaterValue:
+    """Exact for a variable that is constant, cycles or counts; otherwise unknown but for its uniformity."""
 
-    def upcoming(variable: Instruction) -> Result:
-        return values.phi(variable, frame.incoming[frame.loop.header], path if variable is phi else ())
+    def __init__(self, values: "Values", phi: Instruction, frame: Frame, path: "Path") -> None:
+        assert frame.previous is not None and frame.summary is not None
+        self._values = values
+        self._phi = phi
+        self._frame = frame
+        self._previous = frame.previous
+        self._path = path
+        self._rounds = frame.summary.rounds
+        self._variables = values.variables_of(frame.loop)
+        self._bits = phi.type.at(path)[0].bits
+        self._now = self._upcoming(phi)
 
-    def repeats(earlier: Frame | None) -> bool:
-        if earlier is None or values.of(phi, earlier, path) != now:
+    def result(self) -> Result:
+        algebra, now = self._values.algebra, self._now
+        if (cycled := self._cycled()) is not None:
+            return cycled
+        before = self._values.of(self._phi, self._previous, self._path)
+        counts = self._variables.counts(self._phi)
+        if isinstance(now, Pointer):
+            return self._pointer(now, algebra.pointer(before, self._phi.type), counts)
+        if isinstance(now, Guard):
+            return algebra.condition(self._rounds.variable(1, self._flags(), algebra.number(now, 1)))
+        if counts and 32 <= self._bits <= 64:
+            return self._counted(now, algebra.number(before, self._bits), self._bits)
+        return self._rounds.variable(self._bits, self._flags(), now)
+
+    def _upcoming(self, variable: Instruction) -> Result:
+        edges = self._frame.incoming[self._frame.loop.header]
+        return self._values.phi(variable, edges, self._path if variable is self._phi else ())
+
+    def _cycled(self) -> Result | None:
+        """If the variable and all that it depends on are as they were a few iterations ago, they go round."""
+        values, terms = self._values, self._values.terms
+        history: list[Result] = []
+        earlier: Frame | None = self._previous
+        while earlier and len(history) < _MAX_PERIOD:
+            history.insert(0, values.of(self._phi, earlier, self._path))
+            if history[0] == self._now and self._repeats(earlier):
+                position = terms.binary("urem", 32, self._rounds.count, len(history))
+                options = [(terms.compare("eq", 32, position, index), each) for index, each in enumerate(history)]
+                return values.algebra.merge(options, self._bits)
+            earlier = earlier.previous
+        return None
+
+    def _repeats(self, earlier: Frame) -> bool:
+        found = self._variables.dependencies(self._phi)
+        if found is None or found.readings:
             return False
-        others = _loop_variables(values.cfg, phi, frame.loop)
-        return others is not None and all(values.of(other, earlier) == upcoming(other) for other in others)
+        return all(self._values.of(other, earlier) == self._upcoming(other) for other in found.variables)
 
-    now, before = upcoming(phi), values.of(phi, frame.previous, path)
-    extra_rounds = terms.leaf(("rounds", frame), 64, BEYOND)
-    if repeats(frame.previous):
-        return now
-    if repeats(frame.previous.previous):
-        return algebra.choose(terms.compare("eq", 64, terms.binary("and", 64, extra_rounds, 1), 0), bits, now, before)
+    def _counted(self, now: Number, before: Number, bits: int) -> Number:
+        terms = self._values.terms
+        count = terms.cast("zext", 32, bits, self._rounds.count)
+        return terms.binary("add", bits, now, terms.binary("mul", bits, count, terms.binary("sub", bits, now, before)))
 
-    def extrapolate(last: Number, previous: Number, width: int) -> Number:
-        if not _counts(phi, frame.loop) or width > 64:
-            return algebra.unknown(width, BEYOND | algebra.flags(now) | algebra.flags(before))
-        rounds = terms.cast("trunc", 64, width, extra_rounds)
-        step = terms.binary("sub", width, last, previous)
-        return terms.binary("add", width, last, terms.binary("mul", width, rounds, step))
+    def _pointer(self, now: Pointer, before: Pointer, counts: bool) -> Pointer:
+        earlier = {address.object: address.offset for address in before.addresses}
+        if counts and all(address.object in earlier for address in now.addresses):
+            moved = (replace(x, offset=self._counted(x.offset, earlier[x.object], 64)) for x in now.addresses)
+            return Pointer(tuple(moved))
+        flags = self._flags()
+        return self._values.anywhere(self._phi, now, lambda bits, first: self._rounds.variable(bits, flags, first))
 
-    if isinstance(now, Pointer):
-        earlier = {address.object: address.offset for address in algebra.pointer(before, phi.type).addresses}
-        offsets = [extrapolate(address.offset, earlier.get(address.object, 0), 64) for address in now.addresses]
-        return Pointer(tuple(replace(old, offset=new) for old, new in zip(now.addresses, offsets, strict=True)))
-    if isinstance(now, Guard):
-        return algebra.condition(algebra.unknown(1, BEYOND | now.flags))
-    return extrapolate(now, algebra.number(before, bits), bits)
+    def _flags(self) -> int:
+        """Those of everything that can flow into the variable, also on ways that no iteration so far has taken."""
+        flags_of = self._values.algebra.flags
+        flags = flags_of(self._now)
+        if flags & VARYING:
+            return flags
+        found = self._variables.dependencies(self._phi)
+        if found is None:
+            return UNMODELLED
+        for other in found.variables:
+            flags |= flags_of(self._upcoming(other))
+        for value in (*found.invariants, *found.readings):
+            flags |= self._flags_of_source(value, is_reading=value in found.readings)
+        return flags | BEYOND
 
-
-def _is_inside(value: Value, loop: Loop) -> bool:
-    return isinstance(value, Instruction) and value.block in loop.blocks
-
-
-def _is_invariant(value: Value, loop: Loop, depth: int = 12) -> bool:
-    if not isinstance(value, Instruction) or value.block not in loop.blocks:
-        return True
-    is_fixed = value.opcode not in ("phi", "load", "atomicrmw", "cmpxchg")
-    return depth > 0 and is_fixed and all(_is_invariant(operand, loop, depth - 1) for operand in value.operands)
-
-
-def _counts(phi: Instruction, loop: Loop) -> bool:
-    """Whether every iteration adds the same amount to the variable."""
-    updates = {value for value, source in zip(phi.operands, phi.labels, strict=True) if source in loop.blocks}
-    if len(updates) != 1:
-        return False
-    value, seen = updates.pop(), set()
-    while value is not phi:
-        if not isinstance(value, Instruction) or value in seen:
-            return False
-        seen.add(value)
-        changing = list({each: None for each in value.operands if not _is_invariant(each, loop)})
-        if value.opcode == "phi":
-            # Leaving a scope by `break` or `continue` joins the updated and the old value; only the former loops.
-            changing = [each for each in changing if each is not phi]
-        elif (
-            value.opcode not in ("add", "zext", "sext", "trunc") and changing != value.operands[:1]
-        ) or value.opcode not in ("add", "sub", "getelementptr", "zext", "sext", "trunc"):
-            return False
-        if len(changing) != 1 or (value.opcode == "add" and value.operands[0] is value.operands[1]):
-            return False
-        value = changing[0]
-    return True
-
-
-def _deciding_branch(cfg: Cfg, block: Block) -> Instruction:
-    while len(block.successors) == 1 and len(cfg.predecessors[block]) == 1:
-        block = cfg.predecessors[block][0]
-    return block.terminator
-
-
-def _loop_variables(cfg: Cfg, phi: Instruction, loop: Loop) -> list[Instruction] | None:
-    """The other variables of the loop that the next value of `phi` depends on, or None if there is too much."""
-    seen, pending = {phi}, [phi]
-    while pending:
-        instruction = pending.pop()
-        sources = list(instruction.operands)
-        if instruction.opcode == "phi" and instruction.block is not loop.header and len(set(sources)) > 1:
-            sources += [_deciding_branch(cfg, source) for source in instruction.labels]
-        for source in sources:
-            if isinstance(source, Instruction) and _is_inside(source, loop) and source not in seen:
-                seen.add(source)
-                pending.append(source)
-        if len(seen) > _MAX_DEPENDENCIES:
-            return None
-    return [each for each in seen if each.opcode == "phi" and each.block is loop.header and each is not phi]
+    def _flags_of_source(self, value: Value, is_reading: bool) -> int:
+        values, previous = self._values, self._previous
+        if not isinstance(value, Instruction) or value.block not in previous.loop.blocks:
+            return values.algebra.flags(values.of(value, previous))
+        is_shared_load = value.opcode == "load" and "private" not in values.sites.spaces(value)
+        if is_shared_load and is_reading:
+            # Its address is among the dependencies.
+            return DATA
+        if value.block in previous.entered:
+            return values.algebra.flags(values.of(value, previous))
+        if is_reading:
+            return UNMODELLED
+        effects = values.sites.effects(value) if value.opcode == "call" else ()
+        flags = VARYING if any(effect.name in THREAD_EFFECTS for effect in effects) else 0
+        for operand in value.operands:
+            flags |= self._flags_of_source(operand, is_reading=False)
+        return flags

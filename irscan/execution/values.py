@@ -1,6 +1,7 @@
 """Computes the value of an instruction in one frame, and only when an address or a branch needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from irscan.execution.algebra import Algebra, Result
 from irscan.execution.builtins import Builtins
@@ -9,14 +10,16 @@ from irscan.execution.frames import Edge, Frame
 from irscan.execution.launch import Launch
 from irscan.execution.loads import Memory
 from irscan.execution.objects import Objects
-from irscan.execution.summary import later_value
+from irscan.execution.summary import LaterValue
+from irscan.execution.variables import LoopVariables
 from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value, constant_int, is_undefined
 from irscan.ir.parser import BINARY, CASTS
 from irscan.ir.types import Type
-from irscan.program.cfg import Cfg
+from irscan.program.cfg import Cfg, Loop
 from irscan.program.sites import Sites
 from irscan.symbolic.arithmetic import ones
-from irscan.symbolic.nodes import DATA, Guard, Number
+from irscan.symbolic.nodes import DATA, FloatConstant, Guard, Number, Term
+from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.terms import Terms
 
 Path = tuple[int, ...]
@@ -43,6 +46,12 @@ class Values:
         self.objects = Objects(sites.kernel, self.algebra)
         self.builtins = Builtins(self, sites, launch)
         self.memory = Memory(self, sites)
+        self._variables: dict[Loop, LoopVariables] = {}
+
+    def variables_of(self, loop: Loop) -> LoopVariables:
+        if loop not in self._variables:
+            self._variables[loop] = LoopVariables(self.sites, loop)
+        return self._variables[loop]
 
     def number(self, value: Value, frame: Frame) -> Number:
         return self.algebra.number(self.of(value, frame), value.type.bits)
@@ -77,33 +86,37 @@ class Values:
         assert value.block is not None
         home, of = self.cfg.loop_of[value.block], value.type.at(path)[0]
         edges = frame.exits.get(frame.loop.child_holding(home), []) if home is not frame.loop else []
-        options = [(edge.guard, self.of(value, edge.frame, path)) for edge in edges if _has_run(value, edge.frame)]
+        options = [(e.guard, self._along(e, value, path)) for e in edges if _has_run(value, e.frame)]
         return self.algebra.merge(options, of.bits) if options else self.algebra.coerce(0, of)
+
+    def _along(self, edge: Edge, value: Value, path: Path) -> Result:
+        """The value that threads take along an edge, which may lead out of loops."""
+        result, frame = self.of(value, edge.frame, path), edge.frame
+        while frame.parent and edge.target not in frame.loop.blocks:
+            if frame.summary and frame.summary.leaving:
+                result = _rebuilt(result, frame.summary.leaving)
+            frame = frame.parent
+        return result
 
     def fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
         """A value that no instruction computes. A subclass may know more of the arguments."""
-        return self._fixed(value, frame, path)
-
-    def compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
-        """The result of an instruction that ran in `frame`. A subclass may model more operations."""
-        return self._compute(instruction, frame, path)
-
-    def _fixed(self, value: Constant | GlobalRef | Argument, frame: Frame, path: Path) -> Result:
         if isinstance(value, GlobalRef):
             return self.algebra.point_at(self.objects.of_symbol(value.name))
         if isinstance(value, Argument):
-            return self.objects.argument(value, path)
+            passed = self.objects.argument(value, path)
+            return self.terms.constants.get(passed, passed) if isinstance(passed, Term) else passed
         of = value.type.at(path)[0] if path else value.type
         if value.kind in ("aggregate", "splat"):
             if path:
                 return self.of(value.members[path[0] if value.kind == "aggregate" else 0], frame, path[1:])
             return self.algebra.function_of("aggregate", of.bits, [self.of(each, frame) for each in value.members])
         if value.kind == "float" and value.text != "0.000000e+00":
-            return self.terms.leaf(value.text, of.bits)
+            return self.terms.leaf(FloatConstant(value.text), of.bits)
         number = value.number & ones(of.bits)
         return number if of.kind == "int" and of.bits > 1 else self.algebra.coerce(number, of)
 
-    def _compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
+    def compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
+        """The result of an instruction that ran in `frame`. A subclass may model more operations."""
         algebra, opcode, operands = self.algebra, instruction.opcode, instruction.operands
         of = instruction.type.at(path)[0] if path else instruction.type
         result: Result | None = None
@@ -123,8 +136,8 @@ class Values:
             return algebra.moved(self.pointer(operands[0], frame), self._offset(instruction, frame))
         if opcode == "phi":
             assert instruction.block is not None
-            if frame.is_summary and instruction.block is frame.loop.header:
-                return later_value(self, instruction, frame, path)
+            if frame.summary and instruction.block is frame.loop.header:
+                return LaterValue(self, instruction, frame, path).result()
             return self.phi(instruction, frame.incoming[instruction.block], path)
         if opcode in CASTS:
             result = self._cast(instruction, frame, path, of)
@@ -134,10 +147,10 @@ class Values:
             result = self.of(operands[0], frame, path)
         elif opcode == "alloca":
             result = algebra.point_at(self.objects.of_slot(instruction))
-        elif opcode == "load":
-            result = self.memory.load(instruction, frame, path)
-        elif opcode == "call":
-            result = self.builtins.result(instruction, frame, path)
+        elif opcode in ("load", "call"):
+            earlier, algebra.now = algebra.now, frame.time(instruction)
+            result = (self.memory.load if opcode == "load" else self.builtins.result)(instruction, frame, path)
+            algebra.now = earlier
         elif opcode in ("atomicrmw", "cmpxchg"):
             result = self.memory.observed(instruction, frame, path)
         else:
@@ -153,29 +166,45 @@ class Values:
 
     def _by_origin(self, instruction: Instruction, pointer: Pointer) -> Pointer:
         """A pointer whose value was lost on the way may still point into any array that can flow there."""
-        algebra, roots = self.algebra, self.sites.origins.roots(instruction)
-        arrays = self.objects.of_roots(roots)
+        arrays = self._arrays_behind(instruction)
         if not arrays:
             return pointer
-        runs = {
-            marker: noalias_call for (marker, _), noalias_call in self.builtins.noalias_calls.items() if marker in roots
-        }
-        offset = algebra.function_of("lost offset", 64, [pointer], DATA)
-        which = algebra.function_of("lost array", 32, [pointer], DATA)
-        options = [
-            (
-                self.terms.compare("eq", 32, which, position),
-                Pointer((Address(algebra.guards.true, array, offset, tuple(runs.values())),)),
-            )
-            for position, array in enumerate(arrays)
-        ]
-        result = options.pop()[1]
-        for guard, option in options:
-            result = algebra.pointer(algebra.choose(guard, 64, option, result), instruction.type)
-        return result
+        offset = self.algebra.function_of("lost offset", 64, [pointer], DATA)
+        return self._one_of(arrays, self.algebra.function_of("lost array", 32, [pointer], DATA), offset)
+
+    def anywhere(self, phi: Instruction, first: Pointer, unknown: Callable[[int, Number], Term]) -> Pointer:
+        """A pointer that starts as `first`, and later points into whatever can flow into `phi`.
+
+        `unknown` makes a value of some width from the value that it starts with.
+        """
+        seen = {address.object for address in first.addresses}
+        places = [*first.addresses, *(each for each in self._arrays_behind(phi) if each.object not in seen)]
+        offsets = [(address.when, address.offset) for address in first.addresses]
+        positions = [(address.when, position) for position, address in enumerate(first.addresses)]
+        which, offset = (
+            unknown(bits, self.algebra.number(self.algebra.merge(options, bits), bits))
+            for options, bits in ((positions, 32), (offsets, 64))
+        )
+        return self._one_of(places, which, offset)
+
+    def _arrays_behind(self, pointer: Instruction) -> list[Address]:
+        roots = self.sites.origins.roots(pointer)
+        calls = {marker: call for (marker, _), call in self.builtins.noalias_calls.items() if marker in roots}
+        arrays = self.objects.of_roots(roots)
+        return [Address(self.terms.guards.true, array, 0, tuple(calls.values())) for array in arrays]
+
+    def _one_of(self, places: list[Address], which: Number, offset: Number) -> Pointer:
+        guards = self.terms.guards
+        addresses, remaining = [], guards.true
+        for position, place in enumerate(places):
+            is_last = position == len(places) - 1
+            picked = guards.true if is_last else self.terms.compare("eq", 32, which, position)
+            addresses.append(replace(place, when=guards.both(remaining, picked), offset=offset))
+            remaining = guards.without(remaining, picked)
+        return Pointer(tuple(addresses))
 
     def phi(self, phi: Instruction, edges: Sequence[Edge], path: Path) -> Result:
-        options = [(e.guard, self.of(phi.operands[phi.labels.index(e.source)], e.frame, path)) for e in edges]
+        options = [(e.guard, self._along(e, phi.operands[phi.labels.index(e.source)], path)) for e in edges]
         # An undefined operand marks a path on which the value is never used.
         if len(options) > 1:
             is_defined = [not is_undefined(phi.operands[phi.labels.index(edge.source)]) for edge in edges]
@@ -268,6 +297,16 @@ class Values:
         if opcode == "shufflevector":
             return self.algebra.function_of("shuffle", instruction.type.bits, [self.of(x, frame) for x in operands])
         return None
+
+
+def _rebuilt(value: Result, substitution: Substitution) -> Result:
+    if isinstance(value, Pointer):
+        rebuilt = (
+            replace(each, when=substitution.guard(each.when), offset=substitution.number(each.offset))
+            for each in value.addresses
+        )
+        return Pointer(tuple(rebuilt))
+    return substitution.guard(value) if isinstance(value, Guard) else substitution.number(value)
 
 
 def _has_run(value: Instruction, frame: Frame) -> bool:

@@ -5,18 +5,21 @@ A loop whose trip count is known is unrolled. Any other runs a few iterations on
 and then one that stands for all the rest.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from irscan.execution.events import Access, Branch, Event, Exit, MemoryEvent, NoaliasCall
-from irscan.execution.frames import Edge, Frame
+from irscan.execution.events import Access, Barrier, Branch, Event, Exit, MemoryEvent, NoaliasCall
+from irscan.execution.frames import Edge, Frame, Summary
 from irscan.execution.launch import Launch
 from irscan.execution.recorder import Recorder
 from irscan.execution.values import Values
 from irscan.ir.model import Block, constant_int
 from irscan.program.cfg import Loop
-from irscan.program.sites import Sites
-from irscan.symbolic.nodes import Guard
+from irscan.program.origin import space_of
+from irscan.program.sites import Sites, pointer_operands, written_operands
+from irscan.symbolic.nodes import VARYING, Guard
+from irscan.symbolic.rounds import LaterRounds
 from irscan.symbolic.terms import Terms
 
 # Iterations run one by one when the trip count is unknown, by how many such loops enclose this one.
@@ -54,6 +57,8 @@ class Trace:
     """The frame in which each block first ran."""
     steps: int
     """The number of instructions passed."""
+    summaries: list[Summary]
+    """In the order in which they begin."""
 
     def lds_accesses(self) -> list[Access]:
         events = (event for event in self.events if isinstance(event, MemoryEvent) and event.space == "lds")
@@ -71,6 +76,8 @@ class _Walk:
         self.shares_memory = sites.uses_lds or sites.synchronizes or bool(sites.shared_roots)
         self.dead_ends = sites.cfg.dead_ends
         self.first_frames: dict[Block, Frame] = {}
+        self.summaries: list[Summary] = []
+        self._combines: dict[Loop, bool] = {}
         self.clock = self.steps = self.quiet_steps = self.open_loops = 0
 
     def run_body(self, frame: Frame) -> list[Edge]:
@@ -109,7 +116,7 @@ class _Walk:
         taken = [(target, chosen) for target, chosen in taken if chosen.may]
         # A failed assertion or an impossible case ends the program, so the code after it may ignore the test.
         if len(surviving := [target for target, _ in taken if target not in self.dead_ends]) == 1:
-            self.guards.require(self.guards.negate(self.guards.without(guard, dict(taken)[surviving[0]])))
+            self.terms.require(self.guards.negate(self.guards.without(guard, dict(taken)[surviving[0]])))
             taken = [(target, guard if target is surviving[0] else chosen) for target, chosen in taken]
         elif len(taken) > 1:
             self.recorder.add(Branch(terminator, guard, taken))
@@ -136,16 +143,17 @@ class _Walk:
 
     def run_loop(self, loop: Loop, outer: Frame, entering: list[Edge]) -> list[Edge]:
         is_cooperative, divides, slots = self.sites.loop_facts(loop)
+        is_cooperative = is_cooperative or self.combines_elements(loop)
         exits: list[Edge] = []
         frame, iteration, open_iterations, depth = None, 0, 0, self.open_loops
         has_known_bound = False
         while entering:
             # Where threads share nothing, no rule asks which bytes a later iteration touches.
-            is_pointless = not (self.shares_memory or divides)
+            is_pointless = not (self.shares_memory or divides or is_cooperative)
             if iteration and (
                 is_pointless or self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound)
             ):
-                exits += self.run_summary(Frame(loop, outer, frame, is_summary=True), entering, exits)
+                exits += self.run_summary(Frame(loop, outer, frame), entering, exits)
                 for slot in slots:
                     self.values.memory.forget(slot, self.clock - 1)
                 break
@@ -165,6 +173,18 @@ class _Walk:
         self.open_loops = depth
         outer.exits[loop] = exits
         return exits
+
+    def combines_elements(self, loop: Loop) -> bool:
+        """Whether it writes a buffer that it also reaches through another pointer, as `x[t] += x[t + s]` does."""
+        if loop not in self._combines:
+            sites = [site for block in loop.blocks for site in self.sites.of_block[block]]
+            roots = self.sites.origins.roots
+            written = {root for site in sites for pointer in written_operands(site) for root in roots(pointer)}
+            written = {root for root in written if space_of(root) == "global"}
+            pointers = {pointer for site in sites for pointer in pointer_operands(site)} if written else set()
+            uses = Counter(root for pointer in pointers for root in roots(pointer) & written)
+            self._combines[loop] = any(count > 1 for count in uses.values())
+        return self._combines[loop]
 
     def has_known_bound(self, frame: Frame) -> bool:
         """Whether the loop's own test, as opposed to a `break`, is decided for every thread."""
@@ -193,11 +213,22 @@ class _Walk:
         frame.incoming[loop.header] = entering
         for slot in self.sites.loop_facts(loop).slots:
             self.values.memory.forget(slot, self.clock - 1)
+        if any(site.opcode != "load" for block in loop.blocks for site in self.sites.of_block[block]):
+            self.values.memory.record_change(self.clock)
+        rounds, first_event = LaterRounds(self.terms, self.clock), len(recorder.events)
+        self.summaries.append(summary := Summary(rounds))
+        frame.summary = summary
+        self.clock += 1
         was_beyond, recorder.is_beyond = recorder.is_beyond, True
         leaving = self.run_body(frame)
         recorder.is_beyond = was_beyond
         exits = [edge for edge in leaving if edge.target is not loop.header]
-        going_on = self.union([edge for edge in leaving if edge.target is loop.header])
+        going_on = rounds.going_on = self.union([edge for edge in leaving if edge.target is loop.header])
+        rounds.times, summary.events = range(rounds.times.start, self.clock), range(first_event, len(recorder.events))
+        # Threads that meet at a barrier in each round leave together, or the barrier is at fault.
+        has_barrier = any(isinstance(event, Barrier) for event in recorder.events[first_event:])
+        if not has_barrier and self.guards.simplify(going_on, self.union(entering)).flags & VARYING:
+            summary.leaving = rounds.for_each_thread()
         usable = [edge for edge in exits if edge.target not in self.dead_ends]
         if not usable:
             return exits
@@ -219,4 +250,4 @@ def run_kernel(
     for event in events:
         if isinstance(event, NoaliasCall) and event.end < 0:
             event.end = len(events) - 1
-    return Trace(events, launch, walk.terms, walk.values, walk.first_frames, walk.clock)
+    return Trace(events, launch, walk.terms, walk.values, walk.first_frames, walk.clock, walk.summaries)

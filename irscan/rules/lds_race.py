@@ -3,7 +3,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.races import Race, races
 from irscan.core.findings import Finding
-from irscan.rules.base import Verdicts, rule
+from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import (
     SAMPLED,
     both_sides,
@@ -36,16 +36,17 @@ _EXPLANATION = """
     where only the compiler can reorder them. A finding that rests on an assumed block size is a warning too;
     `--block-size` makes it definite. Addresses that depend on data are counted as undecided.
 """
+_SUMMARY = "Threads touch the same LDS bytes, one writes, and no barrier lies between."
 
 
-@rule(ID, "error", "Threads touch the same LDS bytes, one writes, and no barrier lies between.", _EXPLANATION)
+@rule(ID, "error", _SUMMARY, _EXPLANATION, Traits(refutes_shape=True))
 def check(facts: KernelFacts) -> Verdicts:
     result = facts.get(races)
     # The accesses of one statement race for one reason.
     by_line: dict[object, Finding] = {}
     for found in sorted((_finding(facts, race) for race in result.found), key=lambda each: each.severity != "error"):
         where = found.location
-        by_line.setdefault((where.file, where.line, found.subject) if where.line else id(found), found)
+        by_line.setdefault((where.file, where.line, where.function, found.subject) if where.line else id(found), found)
     yield from by_line.values()
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
 
@@ -63,7 +64,7 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
     return finding(
         ID,
         "error",
-        facts.places.of(second.instruction),
+        facts.places.of_pair(first.instruction, second.instruction),
         f"{kind} race: {deed(facts, conflict.first, conflict.first_thread, conflict)}, and {other} {ending}"
         + given(conflict.witness),
         subject=subject(conflict.first),

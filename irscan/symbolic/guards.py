@@ -30,6 +30,8 @@ class Guards:
         self._by_wave: dict[Guard, Guard] = {}
         self.preconditions: list[Guard] = []
         """What assertions and assumptions say of the inputs."""
+        self.demands: dict[Guard, None] = {}
+        """The same, without a limit, and with those that differ between threads or depend on data."""
         self.true = self.of_threads(self.everyone)
         self.false = self.of_threads(0)
 
@@ -129,6 +131,8 @@ class Guards:
 
     def require(self, condition: Guard) -> None:
         """Notes that only inputs on which `condition` holds are valid."""
+        if condition is not self.true and not condition.flags & BEYOND:
+            self.demands[condition] = None
         is_about_inputs = not condition.flags & (VARYING | DATA | BEYOND) and condition is not self.true
         if is_about_inputs and condition not in self.preconditions and len(self.preconditions) < _MAX_PRECONDITIONS:
             self.preconditions.append(condition)

@@ -43,7 +43,10 @@ class Linearizer:
 
     def _split(self, term: Term) -> Linear | None:
         bits = term.bits
-        if term.op in ("zext", "sext") or (term.op == "trunc" and bits >= 32):
+        # Narrow numbers wrap on purpose, as the index of a ring of 256 slots does.
+        if bits < 32 or (term.op in ("zext", "sext") and term.args[0].bits < 32):
+            return None
+        if term.op in ("zext", "sext", "trunc"):
             return self(term.args[0], term.args[0].bits)
         if term.op in ("add", "sub", "or"):
             a, b = self(term.args[0], bits), self(term.args[1], bits)

@@ -21,16 +21,17 @@ def is_input(term: Term) -> bool:
 
 def inputs_of(*roots: Number | Guard) -> list[Term]:
     """The inputs that the values depend on."""
-    return [term for term in _terms_in(roots) if is_input(term)]
+    return [term for term in terms_in(roots) if is_input(term)]
 
 
 def mask_inputs(*roots: Number | Guard) -> set[Term]:
     """The inputs behind masks such as `tid & (n - 1)` and `tid ^ stride`, which only powers of two suit."""
-    masked = (term for term in _terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING)
+    masked = (term for term in terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING)
     return set(inputs_of(*(mask for term in masked for mask in term.args if not flags_of(mask) & VARYING)))
 
 
-def _terms_in(roots: Iterable[Number | Guard]) -> list[Term]:
+def terms_in(roots: Iterable[Number | Guard]) -> list[Term]:
+    """Every term that the values are built from, down to the inputs."""
     found, seen, pending = [], set(), list(roots)
     while pending:
         node = pending.pop()

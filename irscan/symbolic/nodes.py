@@ -34,6 +34,12 @@ class GridValue(NamedTuple):
         return self.kind.value + "xyz"[self.axis]
 
 
+class FloatConstant(NamedTuple):
+    """The identity of a floating-point literal, whose bits are not worked out."""
+
+    text: str
+
+
 @dataclass(eq=False, slots=True)
 class Term:
     """An integer that is not the same known number in every thread.
@@ -53,6 +59,10 @@ class Term:
     """How many known values it picks from; 0 if any of them is unknown."""
     identity: Hashable = field(default=None, repr=False)
     """For a leaf, which function it is. `label` is only for display."""
+    own_flags: int = 0
+    """For a leaf, the flags that it does not owe to its arguments."""
+    born: int = -1
+    """For a leaf that may differ each time its instruction runs, the clock of the walk at that time."""
 
     @property
     def grid(self) -> GridValue | None:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 
 from irscan.symbolic.arithmetic import signed, signed_lanes
-from irscan.symbolic.nodes import Number, Term
+from irscan.symbolic.nodes import DATA, Number, Term, flags_of
+from irscan.symbolic.rounds import is_round_count
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
@@ -34,6 +35,8 @@ def _signed_range(value: Number, bits: int, depth: int) -> Range:
     if value.op == "lanes":
         lanes = signed_lanes(value.lanes, value.bits)
         return int(lanes.min()), int(lanes.max())
+    if value.op == "leaf" and (value.grid or is_round_count(value)):
+        return 0, (1 << 31) - 1
     if not depth or value.op == "leaf":
         return UNBOUNDED
     operands = value.args[1:] if value.op == "select" else value.args
@@ -46,7 +49,9 @@ def _apply(op: str, ranges: list[Range], first: Number) -> Range:
     (a_low, a_high), (b_low, b_high) = ranges[0], ranges[-1]
     if op == "zext" and a_low < 0 and not isinstance(first, int):
         return 0, (1 << first.bits) - 1
-    if op in ("zext", "sext", "trunc"):
+    if op == "sext" and not isinstance(first, int):
+        return max(a_low, -(1 << first.bits - 1)), min(a_high, (1 << first.bits - 1) - 1)
+    if op in ("zext", "trunc"):
         return a_low, a_high
     if op == "select":
         return min(a_low, b_low), max(a_high, b_high)
@@ -56,8 +61,9 @@ def _apply(op: str, ranges: list[Range], first: Number) -> Range:
     if op in ("and", "umin") and max(a_low, b_low) >= 0:
         return 0, min(high for low, high in ranges if low >= 0)
     if op in ("urem", "srem") and b_low > 0:
-        # As elsewhere, a signed remainder in an address is taken to be one of a non-negative number.
-        return 0, b_high - 1
+        # As elsewhere, a counter or an argument whose remainder is an address is taken not to be negative; data may be.
+        is_negative = op == "srem" and a_low < 0 and flags_of(first) & DATA
+        return 1 - b_high if is_negative else 0, b_high - 1
     if op in ("add", "sub"):
         return (a_low + b_low, a_high + b_high) if op == "add" else (a_low - b_high, a_high - b_low)
     if min(a_low, b_low) < 0 or math.inf in (a_high, b_high):

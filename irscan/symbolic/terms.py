@@ -8,7 +8,7 @@ import numpy as np
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, ones
 from irscan.symbolic.guards import Guards
-from irscan.symbolic.nodes import DATA, VARYING, Grid, GridValue, Guard, Number, Term, flags_of, is_concrete
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Grid, GridValue, Guard, Number, Term, flags_of, is_concrete
 
 # Double and triple buffering pick one of a few known addresses; keeping such picks apart keeps them known.
 _MAX_CHOICES = 8
@@ -22,7 +22,6 @@ _PREDICATES = {"eq": ("eq", False, False), "ne": ("eq", False, True)} | {
     for sign in "us"
     for name, swapped, negated in (("lt", False, False), ("gt", True, False), ("ge", False, True), ("le", True, True))
 }
-_GRID_LABELS = {each.label: each for each in (GridValue(kind, axis) for kind in Grid for axis in range(3))}
 
 
 def concrete(value: Number) -> Concrete:
@@ -47,6 +46,9 @@ class Terms:
         self.threads = threads
         self.guards = Guards(threads)
         self._interned: dict[Hashable, Term] = {}
+        self.constants: dict[Term, int] = {}
+        """The inputs that an assumption or an assertion has fixed."""
+        self._functions: dict[Hashable, int] = {}
         self._results: dict[Hashable, Number] = {}
         self._comparisons: dict[Hashable, Guard] = {}
 
@@ -71,20 +73,40 @@ class Terms:
             self._interned[key] = Term("lanes", bits, (), VARYING, len(self._interned), values, choices=1)
         return self._interned[key]
 
-    def leaf(self, identity: Hashable, bits: int, flags: int = 0, args: tuple[Any, ...] = (), label: str = "") -> Term:
+    def leaf(
+        self, identity: Hashable, bits: int, flags: int = 0, args: tuple[Any, ...] = (), label: str = "", born: int = -1
+    ) -> Term:
         """An unknown function of `args`. Uniform ones without DATA are inputs that a witness may choose."""
-        identity = _GRID_LABELS.get(identity, identity) if isinstance(identity, str) else identity
-        key = ("leaf", identity, bits, args)
+        key = ("leaf", identity, bits, flags, args)
         term = self._interned.get(key)
         if term is None:
+            total = flags
             for argument in args:
-                flags |= flags_of(argument)
-            flags |= DATA if flags & VARYING else 0
+                total |= flags_of(argument)
+            total |= DATA if total & VARYING else 0
             # Leaves with one identity are one function, which a model tells by this number.
-            function = self._results.setdefault(("function", identity), len(self._results))
-            term = Term("leaf", bits, args, flags, len(self._interned), function, label, identity=identity)
+            function = self._functions.setdefault(identity, len(self._functions))
+            term = Term("leaf", bits, args, total, len(self._interned), function, label, 0, identity, flags, born)
             self._interned[key] = term
         return term
+
+    def variant(
+        self, leaf: Term, identity: Hashable = None, args: tuple[Any, ...] | None = None, is_varying: bool = False
+    ) -> Term:
+        """A leaf like `leaf`, but another function, one of other arguments, or one that each thread has for itself."""
+        flags = leaf.own_flags | (VARYING | CROSS if is_varying and leaf.args else VARYING if is_varying else 0)
+        args = leaf.args if args is None else args
+        return self.leaf(identity or leaf.identity, leaf.bits, flags, args, leaf.label, leaf.born)
+
+    def require(self, condition: Guard) -> None:
+        """Notes that only inputs on which `condition` holds are valid, and which of them it leaves one value."""
+        self.guards.require(condition)
+        while not condition.is_known and not (condition.high.may and condition.low.may):
+            subject, number = condition.atom.args
+            is_equation = condition.atom.op == "eq" and condition.high.may and isinstance(number, int)
+            if is_equation and subject.op == "leaf" and not subject.flags and condition.may == self.guards.everyone:
+                self.constants[subject] = number
+            condition = condition.high if condition.high.may else condition.low
 
     def grid_value(self, kind: Grid, axis: int) -> Term:
         """A block index, a block count or a rank in the cluster, 32 bits wide."""
@@ -149,7 +171,7 @@ class Terms:
         if a.flags & (VARYING | DATA) or a.choices:
             return None
         # A signed remainder of a counter or block index is taken to be one of a non-negative number.
-        if op in ("urem", "srem") and 1 < b <= _MAX_MODULUS:
+        if op in ("urem", "srem") and 1 < b <= _MAX_MODULUS and bits >= 32:
             return self._residue(a, b, bits)
         if op == "and" and b in (1, 3):
             return self._residue(a, b + 1, bits)
@@ -162,6 +184,9 @@ class Terms:
         """Divides `block * size + thread` part by part if the divisor goes into `size`, taking nothing to wrap."""
         divisor = operand + 1 if op == "and" else 1 << min(operand, 64) if op.endswith("shr") else operand
         if not 1 < divisor < 1 << bits - 1 or (op == "and" and divisor.bit_count() != 1):
+            return None
+        if bits < 32 or (value.op == "shl" and op.endswith("shr")):
+            # Narrow numbers wrap on purpose, and a shift up and down again cuts out a field.
             return None
         if value.op in ("zext", "sext") and divisor < 1 << value.args[0].bits - 1:
             narrow = self._divide_apart(op, value.args[0].bits, value.args[0], operand)
@@ -185,7 +210,7 @@ class Terms:
         return self.binary("add", bits, whole, self.binary(op, bits, rest, operand)) if is_apart else None
 
     def _exact_quotient(self, value: Number, divisor: int, bits: int) -> Number | None:
-        if isinstance(value, int):
+        if isinstance(value, int) or bits < 32:
             return None
         if value.op in ("zext", "sext"):
             narrow = self._exact_quotient(value.args[0], divisor, value.args[0].bits)
