@@ -1,7 +1,11 @@
+import hashlib
+import os
+
 import pytest
 from reports import finding
 
-from irscan.core.findings import Report
+from irscan.core.findings import Location, Report
+from irscan.core.merge import merge_findings
 from irscan.project import apply_policy
 from irscan.project.config import Config, load_config
 
@@ -103,3 +107,38 @@ def test_excluded_paths(project, monkeypatch, pattern, file, hidden):
 def test_without_debug_info_every_input_must_be_excluded(project):
     findings = [finding(file=None, inputs=("vendor/a.bc",)), finding(file=None, inputs=("vendor/a.bc", "own.bc"))]
     assert apply_policy(Report(findings), Config(exclude=("vendor/",))).findings == findings[1:]
+
+
+def test_a_comment_suppresses_only_in_the_source_that_was_compiled(project):
+    source = project / "sum.hip"
+    source.write_text("x = a[i]; // irscan: ignore[lds-race] one wave only")
+    compiled = finding(location=Location("sum.hip", 1, 5, checksum=hashlib.md5(source.read_bytes()).hexdigest()))
+    assert apply_policy(Report([compiled]), Config()).findings == []
+    source.write_text("y = 1; // irscan: ignore[lds-race] about other code\nx = a[i];")
+    (project / "a.bc").touch()
+    os.utime("a.bc", (0, 0))
+    for stale in (compiled, finding(1, 5)):
+        report = apply_policy(Report([stale]), Config())
+        assert (report.findings, "the source has changed" in report.notices[0]) == ([stale], True)
+
+
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_files_that_share_a_relative_name_do_not_share_comments(project, has_checksums):
+    findings = []
+    for folder, comment in ((".", "// irscan: ignore[lds-race] one wave only"), ("b", "")):
+        (project / folder).mkdir(exist_ok=True)
+        (project / folder / "k.hip").write_text(text := f"x = a[i]; {comment}")
+        where = Location("k.hip", 1, 5, checksum=hashlib.md5(text.encode()).hexdigest() if has_checksums else "")
+        findings.append(finding(location=where, input=f"{folder}/k.hip", inputs=()))
+    assert [f.input for f in apply_policy(Report(merge_findings(findings)), Config()).findings] == ["b/k.hip"]
+
+
+def test_a_comment_in_an_accessor_hides_no_caller_and_says_where_it_belongs(project):
+    (project / "get.h").write_text("return p[i]; // irscan: ignore[lds-race] one wave only")
+    report = apply_policy(Report([finding(access=Location("get.h", 1, 8))]), Config())
+    assert (len(report.findings), report.notices) == (1, ["get.h:1: this comment belongs at the call, sum.hip:5:16"])
+
+
+def test_an_excluded_helper_does_not_hide_the_defect_of_its_caller(project):
+    findings = [finding(file="vendor/a.h", counterpart=Location(file, 3)) for file in ("own.hip", "vendor/b.h")]
+    assert apply_policy(Report(findings), Config(exclude=("vendor/",))).findings == findings[:1]
