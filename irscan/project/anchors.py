@@ -44,7 +44,9 @@ class _Reader:
         else:
             code = _code(statement, where)
             alike = [each for each in outline.statements if each.text == statement.text]
-            twins = [each for each in alike if _may_lie_in(each, finding.function)]
+            # A macro can hide the function's name, but not the line on which it starts.
+            own = next((each for each in statement.headers() if where.function_line in each.lines), None)
+            twins = [each for each in alike if own is None or _lies_in(each, own, finding.function)]
         rank = sum(
             _scope(each) == _scope(statement) for each in twins if each.tokens[0].start < statement.tokens[0].start
         )
@@ -98,8 +100,8 @@ def _defines(header: Statement, function: str) -> bool:
     return any(f"{name}{bracket}" in header.text for bracket in "(<")
 
 
-def _may_lie_in(statement: Statement, function: str) -> bool:
-    return any(_defines(header, function) for header in statement.headers())
+def _lies_in(statement: Statement, own: Statement, function: str) -> bool:
+    return any(header is own or _defines(header, function) for header in statement.headers())
 
 
 def _scope(statement: Statement) -> Sequence[str]:

@@ -99,6 +99,7 @@ class _Run:
             caller="" if caller == function else caller,
             context=anchor.context if anchor else "",
             offset=where.line - where.function_line,
+            is_note=finding.severity == "note",
             kernels=tuple(sorted(map(_kernel_label, kernels.items()))),
             targets=tuple(sorted(set(map(processor, finding.targets)))),
         )
@@ -112,7 +113,7 @@ class _Run:
         for index, finding in enumerate(self.findings):
             current, is_unique = self.entry(finding), bool(finding.anchor and finding.anchor.is_unique)
             for entry in by_place.get(_place(current), ()):
-                if _is_same_code(entry, current, is_unique):
+                if _is_same_code(entry, current, is_unique) and (current.is_note or not entry.is_note):
                     accepted.add(index)
                     used.add(entry)
         return accepted, [entry for entry in entries if entry not in used]

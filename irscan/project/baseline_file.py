@@ -35,6 +35,8 @@ class Entry(_Record, frozen=True, order=True):
     context: str = ""
     offset: int = 0
     """Lines from the start of the function, which stand in for `code` where the source is not at hand."""
+    is_note: bool = False
+    """Advice that was set aside is no excuse for an error that later stands in its place."""
     kernels: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     """Where it was seen. They accept nothing; they tell whether a run that lacks the defect could have found it."""

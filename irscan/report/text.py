@@ -40,9 +40,11 @@ def _finding_lines(finding: Finding, sources: Sources) -> Iterator[Line]:
         (f" [{finding.rule}]", "dim"),
     ]
     yield from _excerpt(finding.location, finding, sources, style)
+    quoted = {finding.location}
     for related in finding.related:
         yield [("  ", ""), *_related_heading(related, finding, sources)]
-        if related.location != finding.location:
+        if related.location not in quoted:
+            quoted.add(related.location)
             yield from _excerpt(related.location, finding, sources, "bold green")
     if finding.path:
         yield _field("path", "from the kernel's entry")

@@ -62,6 +62,7 @@ PLACED = {
     "an overrun through an accessor": """
         KERNEL(a) { __shared__ float t[128];
             put(t, T, o[T]); //!
+            o[T] = 0;
         }""",
     "a read through an accessor of what nobody wrote": """
         KERNEL(a) { __shared__ float t[512];

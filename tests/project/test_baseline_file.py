@@ -60,6 +60,13 @@ def test_an_entry_of_format_1_accepts_one_finding_and_prefers_its_own_line():
     assert apply_baseline(Report([finding(2), finding(3, severity="warning")]), BASELINE).findings == [finding(2)]
 
 
+def test_the_entry_of_a_note_accepts_no_error_but_that_of_a_warning_does():
+    for severity, left in (("note", [finding()]), ("warning", [])):
+        BASELINE.unlink(missing_ok=True)
+        write_baseline(Report([finding(severity=severity)]), BASELINE)
+        assert apply_baseline(Report([finding()]), BASELINE).findings == left
+
+
 def test_an_unchecked_kernel_is_accepted_by_name_instance_and_file():
     write_baseline(kernels(**{SMALL: "unchecked", LARGE: "cleared"}), BASELINE)
     assert status(kernels(**{SMALL: "unchecked"})) == "ok"
