@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 VERSION = 1
-MAX_CONFIG_BYTES = 1 << 20
+# A thousand times the size of a real one; parsing more would only delay the refusal.
+_MAX_CONFIG_BYTES = 1 << 20
 MAX_BLOCK_THREADS = 1024
 FAIL_ON = (*SEVERITIES, "never")
 _KEYS = (
@@ -83,7 +84,7 @@ def exclusion_spec(lines: Collection[str]) -> "GitIgnoreSpec":
 
 def _read_settings(path: Path) -> dict[str, Any] | None:
     """The table of settings, or None for a pyproject.toml without one."""
-    text = read_text(path, MAX_CONFIG_BYTES)
+    text = read_text(path, _MAX_CONFIG_BYTES)
     shared = path.name == "pyproject.toml"
     if shared and "irscan" not in text:
         return None  # Faults in a file that is not about us should not stop a scan.

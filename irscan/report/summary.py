@@ -13,7 +13,7 @@ from irscan.report.presentation import Presentation
 
 SHAPES = "block shapes"
 SHOW_ALL = "--show-all lists them"
-_VERDICTS = {"cleared": "cleared", "findings": "with findings", "undecided": "undecided", "unchecked": "not checked"}
+VERDICTS = {"cleared": "cleared", "findings": "with findings", "undecided": "undecided", "unchecked": "not checked"}
 _SHAPE_SOURCES = {
     "launch": "from launches",
     "attribute": "from attributes",
@@ -149,7 +149,7 @@ def coverage(report: Report) -> str:
     checked = f"{kernels - skipped:,} of " if skipped else ""
     text = f"checked {checked}{count(kernels, 'kernel')} in {count(len(read), 'input')}"
     if any(verdicts.values()):
-        text += ": " + ", ".join(f"{verdicts[key]:,} {words}" for key, words in _VERDICTS.items() if verdicts[key])
+        text += ": " + ", ".join(f"{verdicts[key]:,} {words}" for key, words in VERDICTS.items() if verdicts[key])
     failed = len(report.inputs) - len(read)
     return f"{text}; {count(failed, 'input')} could not be checked" if failed else text
 

@@ -16,7 +16,8 @@ from irscan.execution import events
 from irscan.execution.events import CLUSTER, WORKGROUP, Access, Event, MemoryObject
 from irscan.execution.objects import variable_name
 from irscan.ir.model import Argument, Instruction
-from irscan.ir.module import SYMBOL, Variable
+from irscan.ir.module import Variable
+from irscan.ir.scanner import SYMBOL
 from irscan.program.origin import Root
 from irscan.program.sites import pointer_operands
 from irscan.project.naming import with_parameter_names
@@ -26,6 +27,7 @@ from irscan.symbolic.nodes import Guard
 from irscan.views.model import AccessRow, Bytes
 from irscan.views.phrases import threads_text
 
+# More than a bar of the LDS map has cells.
 _MAX_RANGES = 64
 _CONSTANT_SPACE = 4
 _METADATA = re.compile(r",? ![a-zA-Z][\w.]* !\d+| #\d+(?=,|$| )")
@@ -129,14 +131,14 @@ class ViewContext:
         return self._threads[may]
 
     def parameter(self, run: Run) -> Parameter:
-        """With its name from the source where the IR has none, or else with its number for a name."""
+        """With its name from the source where the IR has none."""
         key = run.noalias_call.symbol, run.noalias_call.parameter, run.name
         if key not in self._parameters:
             parameter = parameter_of(self.facts, run)
             named = with_parameter_names(
                 replace(parameter.finding("", "note", parameter.removal), input=self._path), self._sources
             )
-            self._parameters[key] = replace(parameter, name=named.details["parameter"] or parameter.text)
+            self._parameters[key] = replace(parameter, name=named.details["parameter"])
         return self._parameters[key]
 
     def global_kind(self, event: Event) -> str:
@@ -144,7 +146,9 @@ class ViewContext:
         sites, instruction = self.facts.sites, event.instruction
         if isinstance(event, events.Call) and (event.reads_global or event.writes_global):
             writes = any(effect.name == "global_write" for effect in sites.effects(instruction))
-            return "update" if writes and event.reads_global else "write" if writes else "read" * event.reads_global
+            if writes:
+                return "update" if event.reads_global else "write"
+            return "read" if event.reads_global else ""
         if not isinstance(event, events.MemoryEvent) or event.space != "global":
             return ""
         if event.writes:
@@ -180,7 +184,8 @@ def synchronization(event: Event) -> tuple[str, str] | None:
         case events.Barrier():
             known: dict[object, str] = {WORKGROUP: "", CLUSTER: "cluster", None: "of unknown id"}
             some = "" if event.threads is None else f"of {event.threads or 'some'} threads"
-            words = ("barrier", event.kind * (event.kind != "barrier"), known.get(event.id, str(event.id)), some)
+            half = "" if event.kind == "barrier" else event.kind
+            words = ("barrier", half, known.get(event.id, str(event.id)), some)
             return event.kind, " ".join(filter(None, words)).replace("`", "")
         case events.Fence():
             only = (

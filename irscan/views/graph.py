@@ -77,7 +77,8 @@ class FoldedGraph:
                     rows[index] = rows[index] if row.kind == "sync" else row
                 else:
                     index, since_sync = len(rows), {}
-                rows += [row] * (index == len(rows))
+                if index == len(rows):
+                    rows.append(row)
                 self.row_of.setdefault(instruction, (node, index))
         end = run.blocks[-1].terminator
         if end not in self.row_of and (len(run.exits) > 1 or end.opcode == "ret"):

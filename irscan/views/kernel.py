@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from irscan.analysis.facts import KernelFacts
-from irscan.core.findings import Finding
+from irscan.core.findings import SEVERITIES, Finding
 from irscan.execution.events import Access
 from irscan.views.context import ViewContext
 from irscan.views.lanes import LaneMaps, chosen_access
@@ -14,6 +14,7 @@ from irscan.views.model import KernelView, Mark
 from irscan.views.noalias import noalias_parameters
 from irscan.views.timeline import lds_map, timeline
 
+# Each holds two numbers for every thread, and --access gives any other.
 _MAX_LANE_MAPS = 48
 
 
@@ -21,6 +22,7 @@ def kernel_view(
     facts: KernelFacts, path: str, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
 ) -> KernelView:
     """A brief view has no IR, and lane maps only for its findings. `access` asks for that one lane map alone."""
+    facts = _under_witness(facts, findings)
     context = ViewContext(facts, path)
     graph, marks = marked_graph(context, findings)
     mapped = [chosen_access(context, access)] if access else _telling_accesses(context, marks, is_brief)
@@ -29,7 +31,7 @@ def kernel_view(
         location=replace(facts.places.definition, ir=""),
         target=facts.target.name,
         block=facts.launch.text,
-        block_basis=facts.launch.basis,
+        shape_source=facts.launch.source,
         wave=facts.launch.wave,
         bank_count=facts.target.banks,
         lds_bytes=facts.lds_bytes,
@@ -42,6 +44,16 @@ def kernel_view(
         marks=marks,
         ir=[] if is_brief else listing(context),
     )
+
+
+def _under_witness(facts: KernelFacts, findings: Sequence[Finding]) -> KernelFacts:
+    """Of the kernel's launches, one that shows the gravest finding; else the likeliest."""
+    gravest = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    shape = next((tuple(each.details["block_size"]) for each in gravest if "block_size" in each.details), None)
+    launches = (launch for launch_set in facts.launch_sets.all for launch in launch_set.launches)
+    if shape in (None, facts.launch.shape):
+        return facts
+    return facts.under(next((launch for launch in launches if launch.shape == shape), facts.launch))
 
 
 def _telling_accesses(context: ViewContext, marks: list[Mark], is_brief: bool) -> list[Access]:

@@ -136,6 +136,8 @@ def _joined(words: list[tuple[_Path, str]]) -> str:
             enclosing.pop()
             text = text[:-1] if text.endswith("<") else text + ">"
         if path and (word or not enclosing):
-            text += " " * (text[-1:] not in ("", "<")) + (word.replace(" *", "*").replace(" ", "_") or "-") + "<"
+            if text[-1:] not in ("", "<"):
+                text += " "
+            text += (word.replace(" *", "*").replace(" ", "_") or "-") + "<"
             enclosing.append(path)
     return text

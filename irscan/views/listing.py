@@ -7,7 +7,7 @@ from irscan.analysis.noalias.runs import Run
 from irscan.core.names import short_name
 from irscan.execution.events import Access, Event, MemoryEvent, NoaliasCall
 from irscan.ir.model import Instruction, constant_int
-from irscan.ir.parser import NAME
+from irscan.ir.scanner import NAME
 from irscan.lowering.skeleton import ASSUME, DIVISOR, LEAVE, WATCH
 from irscan.views.context import ViewContext, synchronization
 from irscan.views.model import IrLine
@@ -25,9 +25,9 @@ def listing(context: ViewContext) -> list[IrLine]:
     lines, annotate = [], _Annotator(context)
     for block in facts.sites.cfg.order:
         loop = facts.sites.cfg.loop_of[block]
-        note = (
-            "never runs" if block not in facts.trace.frames else "loop" * (loop.header is block and bool(loop.parent))
-        )
+        note = "loop" if loop.header is block and loop.parent else ""
+        if block not in facts.trace.frames:
+            note = "never runs"
         lines.append(IrLine("label", f"{context.block_names[block.name]}:", note))
         for instruction in block.instructions:
             if not any(marker in instruction.text for marker in _BOOKKEEPING):
@@ -81,12 +81,12 @@ class _Annotator:
                 f"A{number}: {kind} {array} {bytes_text(context.bytes(listed))}",
                 f"phase {ranges_text(phases)}",
                 context.threads(access.guard for access in listed),
-                f"{degree}-way bank conflict" * (degree > 1),
+                f"{degree}-way bank conflict" if degree > 1 else "",
                 *(f"through noalias {name}" for name in noalias_calls),
             )
             yield ", ".join(filter(None, notes))
 
     def _parameter(self, noalias_call: NoaliasCall) -> str:
         parameter = self._context.parameter(Run(noalias_call))
-        name = parameter.name if " " in parameter.name else f"`{parameter.name}`"
+        name = f"`{parameter.name}`" if parameter.name else parameter.text
         return f"{name} of {parameter.function.rpartition('::')[2]}"

@@ -13,6 +13,7 @@ from irscan.views.graph import FoldedGraph
 from irscan.views.model import Excerpt, Graph, Mark
 
 _CONTEXT_LINES = 2
+# Twice what the panel shows without scrolling.
 _MAX_IR_LENGTH = 240
 
 
@@ -43,7 +44,8 @@ class _Index:
         for instruction, event in {event.instruction: event for event in events}.items():
             stack = facts.kernel.stack(instruction)
             if isinstance(event, NoaliasCall):
-                stack += (Place(event.function, 0),) if event.function else ()
+                if event.function:
+                    stack += (Place(event.function, 0),)
             else:
                 location = facts.places.of(instruction)
                 self._instructions.setdefault(id(location), instruction)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from irscan.core.findings import Location, Report
+from irscan.core.findings import KernelResult, Location, Report
 
 SCHEMA = 1
 
@@ -231,7 +231,8 @@ class KernelView:
     location: Location
     target: str
     block: str
-    block_basis: str
+    shape_source: str
+    """Where `block` came from: `attribute`, `option`, `launch` or `guess`."""
     wave: int
     bank_count: int
     lds_bytes: int
@@ -251,6 +252,11 @@ class Inspection:
     modules: list[ModuleView] = field(default_factory=list)
     kernel: KernelView | None = None
     report: Report = field(default_factory=Report)
+
+    def results(self, module: ModuleView) -> dict[str, KernelResult]:
+        """What became of the kernels of `module` that were checked, by symbol."""
+        found = (each for result in self.report.inputs for each in result.kernel_results)
+        return {each.symbol: each for each in found if each.target == module.target}
 
 
 def is_worth_drawing(report: Report) -> bool:

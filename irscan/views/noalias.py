@@ -29,7 +29,9 @@ def _view(context: ViewContext, runs: list[Run]) -> NoaliasView:
     accesses = [access for run in runs for access in run.accesses]
     offsets: dict[MemoryObject, set[object]] = {access.object: set() for access in accesses}
     for noalias_call in (run.noalias_call for run in runs):
-        for address in noalias_call.pointer().addresses if noalias_call.pointer else ():
+        if noalias_call.pointer is None:
+            continue
+        for address in noalias_call.pointer().addresses:
             if address.when.may & noalias_call.guard.may:
                 offsets.setdefault(address.object, set()).add(address.offset)
     stack = facts.kernel.stack(first.instruction) if first.function else ()
@@ -38,7 +40,7 @@ def _view(context: ViewContext, runs: list[Run]) -> NoaliasView:
     ]
     return NoaliasView(
         parameter.function,
-        parameter.name,
+        parameter.name or parameter.text,
         replace(parameter.location, ir=""),
         [_target(context, *entry) for entry in offsets.items()],
         any(target.space == "lds" for target in offsets),

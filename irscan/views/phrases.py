@@ -4,6 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from irscan.views.model import Bytes
 
+SHAPE_SOURCES = {
+    "attribute": "from its attributes",
+    "option": "from --block-size",
+    "launch": "from its launch",
+    "guess": "a guess; --block-size sets it",
+}
+
 
 def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
     """The first and last of each run of consecutive numbers."""
@@ -28,11 +35,13 @@ def bytes_text(touched: Bytes) -> str:
         known = f"{touched.count} bytes in {ranges[0][0]}..{ranges[-1][1]}"
     else:
         known = ranges_text(ranges)
-    return " and ".join(filter(None, (known, "unknown" * touched.has_unknown)))
+    if not touched.has_unknown:
+        return known
+    return f"{known} and unknown" if known else "unknown"
 
 
 def threads_text(threads: Sequence[int]) -> str:
     found = runs(threads)
     if len(found) > 2:
         return f"{len(threads)} threads"
-    return f"thread{'s' * (len(threads) > 1)} {ranges_text(found)}"
+    return f"{'threads' if len(threads) > 1 else 'thread'} {ranges_text(found)}"

@@ -45,7 +45,7 @@ def matching_kernels(pattern: str, rows: Sequence[KernelRow]) -> list[KernelRow]
 def others_notice(matches: Sequence[KernelRow]) -> list[str]:
     listed = some([str(row.number) for row in matches], 8)
     notice = f"{count(len(matches), 'kernel')} match ({listed}); this is the first, and --kernel NUMBER picks another"
-    return [notice] * (len(matches) > 1)
+    return [notice] if len(matches) > 1 else []
 
 
 def _short_spellings(row: KernelRow) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from irscan.core.findings import Finding, InputResult, Location, Report
 from irscan.core.options import ScanOptions
 from irscan.llvm.reader import read_ir
 from irscan.scan.module import scan_module
-from irscan.views import illustrated
+from irscan.views import pictures
 from irscan.views.model import IllustratedReport
 from irscan.views.render import render
 
@@ -214,20 +214,21 @@ def test_the_cache_neither_loses_pictures_nor_leaks_them_into_json(tmp_path):
     assert run_cli(*command, "--format", "json").stdout == plain
 
 
-def test_pictures_are_bounded_and_do_not_change_the_findings(tmp_path):
-    count = illustrated.MAX_KERNELS + 3
+def test_pictures_are_bounded(tmp_path):
+    count = pictures._MAX_KERNELS + 3
     kernels = (RACY.replace("racy", f"racy{n}") + f"template __global__ void racy{n}<1>(float*);" for n in range(count))
     text = compile_hip('#include "gpu.h"' + "".join(kernels), tmp_path / "many.ll").read_text()
-    report, views = illustrated.scan_with_views(text, "many.ll", ScanOptions())
-    assert report == scan_module(text, "many.ll", ScanOptions())
+    report = scan_module(text, "many.ll", ScanOptions())
+    views = pictures.draw_findings(text, "many.ll", ScanOptions(), (), report)
     assert len({finding.kernels for finding in report.findings}) == count
-    assert len(views) == illustrated.MAX_KERNELS
+    assert len(views) == pictures._MAX_KERNELS
 
 
 def test_a_picture_that_fails_costs_no_finding(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(illustrated, "kernel_view", lambda *_, **__: 1 // 0)
+    monkeypatch.setattr(pictures, "kernel_view", lambda *_, **__: 1 // 0)
     text = read_ir((SAMPLES / "ir" / "reduce.bc").read_bytes(), None)
-    report, views = illustrated.scan_with_views(text, "reduce.bc", ScanOptions())
+    report = scan_module(text, "reduce.bc", ScanOptions())
+    views = pictures.draw_findings(text, "reduce.bc", ScanOptions(), (), report)
     shown = IllustratedReport(**vars(report), views=[("reduce.bc", view) for view in views])
     detail = visit(save(shown, tmp_path / "report.html")).locator("#detail")
     expect(detail).to_contain_text(re.compile("block_sum.*could not be made.*ZeroDivisionError"))

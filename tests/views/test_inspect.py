@@ -104,9 +104,10 @@ def test_the_overview_names_producer_target_stage_and_each_kernel():
     shown = text(REDUCE)
     assert "gfx942, 65,536 bytes of LDS; front-end IR; 2 kernels" in shown
     assert "clang version 22" in shown
-    assert re.search(r"\n1 normalise_rows<float> +<=256 +1,024 +2% +2 +3 \(1\) +1E\n", shown)
-    assert re.search(r"\n2 normalise_rows<double> +<=256 +2,048 +4% +2 +3 \(1\) +1E\n", shown)
+    assert re.search(r"\n1 normalise_rows<float> +<=256 +1,024 +2% +2 +3 \(1\) +256 guess +1E\n", shown)
+    assert re.search(r"\n2 normalise_rows<double> +<=256 +2,048 +4% +2 +3 \(1\) +256 guess +1E\n", shown)
     assert "static estimates" in shown
+    assert "2 kernels in 1 input: 2 with findings\nblock shapes: 2 guessed" in shown
 
 
 def test_estimates_count_assembly_barriers_and_dynamic_lds(varied):
@@ -123,7 +124,7 @@ def test_estimates_count_assembly_barriers_and_dynamic_lds(varied):
 def test_optimized_ir_is_called_so(tmp_path):
     shown = text(compile_hip(VARIED, tmp_path / "varied.bc", stage="optimized"))
     assert "; optimized IR;" in shown
-    assert "can hide" in shown
+    assert "incomplete: " in shown
 
 
 def test_a_template_library_fits_100_columns_with_every_instance_apart(library):

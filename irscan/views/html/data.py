@@ -15,7 +15,8 @@ from irscan.report.presentation import Presentation
 from irscan.report.problems import uncleared_problems
 from irscan.version import __version__
 from irscan.views.labels import labels
-from irscan.views.model import IllustratedReport, Inspection
+from irscan.views.model import IllustratedReport, Inspection, ModuleView
+from irscan.views.phrases import SHAPE_SOURCES
 
 # Pictures beyond this are left out, those of the least severe findings first, so that a browser opens the file.
 _MAX_VIEW_BYTES = 16 << 20
@@ -32,15 +33,12 @@ def page_data(report: Report, presentation: Presentation, inspection: Inspection
     views = list(report.views) if isinstance(report, IllustratedReport) else []
     if inspection and inspection.kernel:
         views.append((inspection.path, asdict(inspection.kernel)))
-    rows = [row for module in (inspection.modules if inspection else ()) for row in module.kernels]
+    rows = [row for module in inspection.modules for row in module.kernels] if inspection else []
     names = labels([*(symbol for finding in report.findings for symbol in finding.kernels), *(r.symbol for r in rows)])
     names |= {row.symbol: (row.name, row.instance) for row in rows}
     page = _Page(views, {symbol: number for number, symbol in enumerate(names)})
     findings = [page.finding(each) for each in sorted(report.findings, key=lambda f: SEVERITIES.index(f.severity))]
-    modules = [
-        asdict(module) | {"kernels": [asdict(row) | page.link(row.symbol, module.target) for row in module.kernels]}
-        for module in (inspection.modules if inspection else ())
-    ]
+    modules = [_module(inspection, module, page) for module in inspection.modules] if inspection else []
     is_unchecked = bool(modules) and all(module["findings_from"] == "none" for module in modules)
     data: dict[str, Any] = _printable(
         {
@@ -50,6 +48,7 @@ def page_data(report: Report, presentation: Presentation, inspection: Inspection
             "findings": findings,
             "names": [name + instance for name, instance in names.values()],
             "modules": modules,
+            "shape_sources": SHAPE_SOURCES,
             "opens_kernel": bool(inspection and inspection.kernel),
             "inputs": list(map(_input, report.inputs)),
             "remarks": [
@@ -62,6 +61,19 @@ def page_data(report: Report, presentation: Presentation, inspection: Inspection
         }
     )
     return data
+
+
+def _module(inspection: Inspection, module: ModuleView, page: "_Page") -> dict[str, Any]:
+    shapes = {
+        symbol: f"{some(result.shapes)} ({result.shape_source})"
+        for symbol, result in inspection.results(module).items()
+        if result.shape_source
+    }
+    rows = [
+        asdict(row) | page.link(row.symbol, module.target) | {"checked_as": shapes.get(row.symbol, "")}
+        for row in module.kernels
+    ]
+    return asdict(module) | {"kernels": rows}
 
 
 def _input(result: InputResult) -> dict[str, Any]:

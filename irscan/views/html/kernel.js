@@ -4,7 +4,8 @@ function kernelsPage() {
   const search = searchBox("Filter by name", () => tables.forEach((each) => each.refresh()));
   const withFindings = html("input", { type: "checkbox", onchange: () => tables.forEach((each) => each.refresh()) });
   const tables = DATA.modules.map((module) => {
-    const headings = [">#", "kernel", ">block", ">LDS bytes", "", ">barriers", ">noalias", ">into LDS", "findings"];
+    const estimates = [">block", ">LDS bytes", "", ">barriers", ">noalias", ">into LDS"];
+    const headings = [">#", "kernel", ...estimates, "checked as", "findings"];
     const [element, setItems] = pagedTable(headings, module.kernels, (row) => kernelRow(row, module));
     function refresh() {
       const matches = matcher(search);
@@ -49,18 +50,14 @@ function kernelRow(row, { lds_capacity: capacity }) {
     numberCell(grouped(row.lds_bytes), row.has_dynamic_lds && " + dynamic"),
     html("td", { class: "tight" }, share),
     [row.barriers, row.noalias, row.noalias_into_lds].map((number) => numberCell(number)),
+    html("td", { class: "tight" }, row.checked_as),
     html("td", { class: "tight" }, found, quiet(verdict)),
   );
 }
 
 function launchText(view) {
-  const basis = {
-    stated: "",
-    bound: " (from its launch bound)",
-    asserted: " (from its assertions)",
-    guessed: " (a guess)",
-  }[view.block_basis];
-  const parts = [view.target, `block ${view.block}${basis}`, `${grouped(view.lds_bytes)} bytes of LDS`];
+  const block = `block ${view.block} (${DATA.shape_sources[view.shape_source]})`;
+  const parts = [view.target, block, `${grouped(view.lds_bytes)} bytes of LDS`];
   return [...parts, counted(view.phases.length, "phase")].join("; ");
 }
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from irscan.core.findings import SEVERITIES, Location
 from irscan.core.sources import Sources
-from irscan.core.wording import count
+from irscan.core.wording import count, some
 from irscan.report import summary
 from irscan.report.styled import SEVERITY_STYLES, Line, Span
 from irscan.views.model import ArrayView, Bytes, Inspection, KernelView, Phase, Step
-from irscan.views.phrases import bytes_text, ranges_text, runs
+from irscan.views.phrases import SHAPE_SOURCES, bytes_text, ranges_text, runs
 from irscan.views.terminal.lanes import lane_lines
 from irscan.views.terminal.layout import (
     KIND_STYLES,
@@ -24,14 +24,9 @@ from irscan.views.terminal.layout import (
 from irscan.views.terminal.overview import module_heading, notice_lines
 
 _BAR = 40
+# A long file name and its line, with room left for what happens there.
 _MAX_PLACE = 38
 _CELLS = {(False, False): (".", "dim"), (True, False): ("r", "cyan"), (False, True): ("w", "yellow")}
-_BASES = {
-    "stated": "",
-    "bound": " (from its launch bound)",
-    "asserted": " (from its assertions)",
-    "guessed": " (a guess; --block-size sets it)",
-}
 _IR_STYLES = {"label": "bold", "lds": "yellow", "sync": "bold green", "noalias": "magenta", "global": "cyan"}
 
 
@@ -41,7 +36,8 @@ def kernel_lines(inspection: Inspection, views: Collection[str]) -> Iterator[Lin
     yield from page.head()
     parts = {"lds": page.lds_map, "timeline": page.timeline, "noalias": page.noalias, "findings": page.findings}
     for name, part in parts.items():
-        yield from part() if name in views else ()
+        if name in views:
+            yield from part()
     if "ir" in views or "memory" in views:
         yield from page.ir(is_whole="ir" in views)
     if "access" in views:
@@ -73,19 +69,23 @@ class _Page:
         yield from paragraph(f"kernel {row.number}: {row.name}{row.instance}", "bold", hanging="  ")
         if kernel.location.file:
             yield [("  " + clip_start(self._place(kernel.location), WIDTH - 2), "")]
-        dynamic = " and dynamic LDS" * any(array.size is None for array in kernel.arrays)
+        dynamic = " and dynamic LDS" if any(array.size is None for array in kernel.arrays) else ""
         yield from paragraph(
-            f"block {kernel.block}{_BASES[kernel.block_basis]}; waves of {kernel.wave}; "
+            f"block {kernel.block} ({SHAPE_SOURCES[kernel.shape_source]}); waves of {kernel.wave}; "
             f"{kernel.lds_bytes:,} bytes of LDS{dynamic}; {count(len(kernel.phases), 'phase')}",
             indent="  ",
         )
+        if result := self._inspection.results(module).get(kernel.symbol):
+            shapes = f"; checked with blocks of {some(result.shapes, 8)}" if len(result.shapes) > 1 else ""
+            yield from paragraph(f"verdict: {summary.VERDICTS[result.verdict]}{shapes}", indent="  ")
 
     def lds_map(self) -> Iterator[Line]:
         arrays = self._kernel.arrays
         yield from heading("LDS map", "bytes: r read, w written, x both, ? not known" if arrays else "no LDS is used")
         for array in arrays:
             size = "size set by the launch" if array.size is None else count(array.size, "byte")
-            overrun = f", but accesses reach byte {array.extent - 1}" * (0 < (array.size or 0) < array.extent)
+            is_overrun = 0 < (array.size or 0) < array.extent
+            overrun = f", but accesses reach byte {array.extent - 1}" if is_overrun else ""
             yield [(f"  {clip(array.name, 44)}", "bold"), (f"  {size}", ""), (overrun, "bold red")]
             uses: dict[tuple[Bytes, Bytes], list[int]] = {}
             for use in array.phases:
@@ -112,7 +112,7 @@ class _Page:
                 end += 1
             if end > position:
                 originals = sorted({phase.same_as or 0 for phase in phases[position:end]})
-                title = f"phase{'s' * (end - position > 1)} {ranges_text([(position, end - 1)])}"
+                title = f"{'phases' if end - position > 1 else 'phase'} {ranges_text([(position, end - 1)])}"
                 yield [(f"  {title}", "bold"), (f"  as phase {ranges_text(runs(originals), 6)}", "dim")]
             else:
                 yield from self._phase(phases[position])
@@ -120,8 +120,9 @@ class _Page:
 
     def _phase(self, phase: Phase) -> Iterator[Line]:
         traffic = [count(n, noun) for n, noun in ((phase.global_reads, "read"), (phase.global_writes, "write")) if n]
-        remarks = ["stands for all later iterations"] * phase.is_later_iterations
-        remarks += [f"global memory: {', '.join(traffic)}"] * bool(traffic)
+        remarks = ["stands for all later iterations"] if phase.is_later_iterations else []
+        if traffic:
+            remarks.append(f"global memory: {', '.join(traffic)}")
         yield [(f"  phase {phase.number}", "bold"), (f"  {'; '.join(remarks)}", "dim")]
         for step in phase.steps:
             text = f"{step.text} {bytes_text(step.bytes)}" if step.bytes else step.text
@@ -129,7 +130,9 @@ class _Page:
             yield from self._step(step, text, KIND_STYLES.get(step.kind, "green"), [step.threads, numbers])
         if barrier := next((step for step in phase.end if step.kind in ("barrier", "wait")), None):
             text = "== " + ", ".join(step.text for step in phase.end)
-            conditions = [barrier.threads and f"only {barrier.threads}", "on some inputs" * barrier.is_conditional]
+            conditions = [f"only {barrier.threads}"] if barrier.threads else []
+            if barrier.is_conditional:
+                conditions.append("on some inputs")
             yield from self._step(barrier, text, "bold green", conditions)
 
     def _step(self, step: Step, text: str, style: str, remarks: list[str]) -> Iterator[Line]:
@@ -138,7 +141,9 @@ class _Page:
         margin = " " * len(lead)
         *full, last = (line[0][0][len(lead) :] for line in paragraph(text, indent=margin, hanging="   "))
         is_apart = len(lead) + len(last) + len(remark) + 2 > WIDTH
-        lines: list[Line] = [[(part, style)] for part in (*full, last)] + [[(" ", "")]] * is_apart
+        lines: list[Line] = [[(part, style)] for part in (*full, last)]
+        if is_apart:
+            lines.append([(" ", "")])
         lines[-1].append((f"  {remark}", "dim"))
         if place not in self._quoted and (source := self.source(step.location)):
             self._quoted.add(place)
@@ -153,14 +158,14 @@ class _Page:
         for each in parameters:
             targets = ", ".join(each.points_to) or "nothing that is known"
             style = "bold yellow" if each.is_lds else ""
-            name = each.parameter if " " in each.parameter else f"`{each.parameter}`"
+            name = f"`{each.parameter}`" if each.parameter.isidentifier() else each.parameter
             yield from paragraph(f"{name} of {each.function} -> {targets}", style, "  ", "    ")
             if not (each.is_lds or each.calls):
                 continue
             first, last = each.phases
             uses = f"; {count(each.reads, 'read')} and {count(each.writes, 'write')} go through it"
-            across = f", across {count(last - first, 'barrier')}" * (last > first)
-            yield [(f"    holds in phase {ranges_text([each.phases])}{across}{uses * each.is_lds}", "")]
+            across = f", across {count(last - first, 'barrier')}" if last > first else ""
+            yield [(f"    holds in phase {ranges_text([each.phases])}{across}{uses if each.is_lds else ''}", "")]
             for depth, call in enumerate([*each.calls, each.location]):
                 place = clip_start(short_place(call), 44) if call.file else ""
                 lead = "    -> " if depth else "    in "
@@ -168,7 +173,8 @@ class _Page:
 
     def findings(self) -> Iterator[Line]:
         report = self._inspection.report
-        yield from heading("Findings", summary.tally(report) + "; `irscan check` explains each" * bool(report.findings))
+        pointer = "; `irscan check --show-all` explains each" if report.findings else ""
+        yield from heading("Findings", summary.tally(report) + pointer)
         for finding in sorted(report.findings, key=lambda each: SEVERITIES.index(each.severity)):
             lead = f"  {finding.severity} [{finding.rule}] "
             place = clip_start(self._place(finding.location), WIDTH - len(lead))

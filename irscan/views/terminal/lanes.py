@@ -8,6 +8,7 @@ from irscan.views.model import BankGrid, KernelView, LaneMap
 from irscan.views.phrases import ranges_text, runs
 from irscan.views.terminal.layout import WIDTH, clip, heading, paragraph, short_place
 
+# What fits the width with offsets of four digits.
 _MAX_PER_ROW = 16
 _DIGITS = "123456789"
 
@@ -25,13 +26,14 @@ def lane_lines(kernel: KernelView, lanes: LaneMap, source: Callable[[Location], 
     if not lanes.offsets:
         yield from paragraph("Its addresses depend on data that differs between threads.", "yellow", "  ")
         return
-    shifted = ", plus an unknown that all threads share" * lanes.is_shifted
+    shifted = ", plus an unknown that all threads share" if lanes.is_shifted else ""
     yield from heading("Thread to byte", f"from the start of the array{shifted}; - is idle")
     yield from _per_thread(lanes.offsets)
     if not lanes.banks:
         yield from paragraph("The hardware rearranges this access, so its banks are not modelled.", "yellow", "  ")
         return
-    merged = f"; the back end is likely to move {lanes.banks.width} bytes at once" * (lanes.banks.width != access.size)
+    width = lanes.banks.width
+    merged = "" if width == access.size else f"; the back end is likely to move {width} bytes at once"
     yield from heading("Lane to bank", f"the first bank of each lane{merged}")
     yield from _per_thread(lanes.first_banks)
     yield from heading(f"Words per bank: {_verdict(lanes.banks)}", "a row is served at once; * is 10 or more")
@@ -62,7 +64,7 @@ def _per_thread(values: list[int | None]) -> Iterator[Line]:
         is_repeated = last - start >= step and any(value is not None for value in row)
         if is_repeated and len(set(row)) == 1:
             cells, is_repeated = f" all {row[0]}", False
-        yield [(f"  {ranges_text([(start, last)]):>10} ", "dim"), (cells, ""), (" each" * is_repeated, "dim")]
+        yield [(f"  {ranges_text([(start, last)]):>10} ", "dim"), (cells, ""), (" each" if is_repeated else "", "dim")]
 
 
 def _grid(grid: BankGrid, groups: list[list[int]]) -> Iterator[Line]:
@@ -70,12 +72,12 @@ def _grid(grid: BankGrid, groups: list[list[int]]) -> Iterator[Line]:
     banks, alike = len(grid.loads[0]), dict[tuple[int, ...], list[int]]()
     for number, loads in enumerate(grid.loads):
         alike.setdefault(tuple(loads), []).append(number)
-    gap = " " * (banks <= 32)
+    gap = " " if banks <= 32 else ""
     ruler = "".join(f"{bank:<{8 * (1 + len(gap))}}" for bank in range(0, banks, 8))
     yield [(f"  {'threads / bank':>24} {ruler}", "dim")]
     for row, numbers in alike.items():
         threads = ranges_text(runs(groups[numbers[0]]), 2) if groups else f"pass {numbers[0] + 1}"
-        more = f"+{len(numbers) - 1} alike" * (len(numbers) > 1)
+        more = f"+{len(numbers) - 1} alike" if len(numbers) > 1 else ""
         cells = [(_glyph(load) + gap, "bold red" if load > 1 else "green" if load else "dim") for load in row]
         yield [(f"  {threads:>24} ", "dim"), *cells, (more if gap else f" {more}", "dim")]
 
