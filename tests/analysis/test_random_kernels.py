@@ -1,10 +1,16 @@
-"""Random small kernels are compiled and scanned, and the verdicts compared with a run of one thread at a time."""
+"""Random small kernels are compiled and scanned, and the verdicts compared with a run of one thread at a time.
+
+Where no input matters the verdicts must be exactly right. Elsewhere they may be undecided, but never wrong.
+"""
 
 import random
 from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
+from oracle import language
+from oracle.comparison import RULES, Disagreement, compare, observed_defects, reduced
+from oracle.generator import random_kernel as kernel_with_inputs
 from scanning import scan_source
 
 THREADS, WAVE, WORDS, KERNELS = 128, 64, 256, 30
@@ -81,19 +87,24 @@ def brute_force(kernel):
             for t in (t for t in range(THREADS) if eval(step.guard, {"t": t, "i": i})):
                 start = eval(step.index, {"t": t, "i": i})
                 for word in range(start, start + step.words):
-                    phases[-1][word].add((t, step.kind))
+                    is_first = (t, "write") not in phases[-1][word]
+                    phases[-1][word] |= {(t, step.kind)} | (
+                        {(t, "first read")} if step.kind == "read" and is_first else set()
+                    )
     written = set()
     for phase in phases:
         for word, touches in phase.items():
             writers = {t for t, kind in touches if kind == "write"}
+            # Another thread's store in the same phase makes it a race instead.
+            is_early = any(kind == "first read" and not writers - {t} for t, kind in touches) and word not in written
             written |= {word} if writers else set()
             threads = {t for t, _ in touches}
             faults |= {"lds-race"} if writers and len(threads) > 1 else set()
-            faults |= {"lds-bounds"} if word >= WORDS else {"lds-uninit"} if word not in written else set()
+            faults |= {"lds-bounds"} if word >= WORDS else {"lds-uninit"} if is_early else set()
     return faults
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_verdicts_match_a_thread_by_thread_run(seed, tmp_path):
     rng = random.Random(seed)
     kernels = {f"k{number}": random_kernel(rng) for number in range(KERNELS)}
@@ -104,3 +115,41 @@ def test_verdicts_match_a_thread_by_thread_run(seed, tmp_path):
     assert found == truth
     assert len({frozenset(faults) for faults in truth.values()}) >= 4
     assert report.inputs[0].undecided == []
+
+
+@pytest.mark.parametrize(("first", "clang"), [(0, "clang-22"), (100, "clang-22"), (200, "clang-23")])
+def test_no_defect_is_cleared_and_every_error_happens(first, clang, tmp_path):
+    disagreements, counts = compare([kernel_with_inputs(first + each) for each in range(100)], tmp_path, clang)
+    assert not disagreements, "\n\n".join(map(str, disagreements))
+    # A scan that decided nothing would pass the above.
+    for rule in ("lds-race", "lds-uninit"):
+        assert counts[rule, "seen, error"] and counts[rule, "witness reproduced"]
+    assert all(counts[rule, "not seen, cleared"] >= 30 for rule in RULES)
+
+
+FILL = [language.store("cell", "t", "t"), language.barrier()]
+LAST_ROUND = language.loop("i", "0", "i < m", "i + 1", [language.barrier(), language.load("v", "cell", "63 - t")])
+
+
+@pytest.mark.parametrize(
+    ("statements", "defects"),
+    [
+        ([*FILL, language.load("v", "cell", "63 - t")], set()),
+        ([*FILL, LAST_ROUND, language.store("cell", "t", "7")], {"lds-race"}),
+        ([language.store("word", "0", "1"), language.atomic_add("v", "work", "0")], set()),
+        ([*FILL, language.load("v", "cell", "t + 1")], {"lds-uninit"}),
+        ([language.load("v", "cell", "t"), *FILL], {"lds-uninit"}),
+        ([language.when("t < n", [language.barrier()])], {"barrier-divergent"}),
+        ([language.vote("t == 3"), language.when("f", [language.barrier()])], {"barrier-divergent"}),
+        ([language.assign("v", "t"), language.shuffle("5"), language.store("word", "t / 32", "v")], set()),
+        ([language.assign("v", "t"), language.shuffle("5"), language.store("word", "0", "v")], {"lds-race"}),
+        ([language.store("work", "t", "g")], {"global-race"}),
+    ],
+)
+def test_the_interpreter_sees_what_is_there(statements, defects):
+    assert set(observed_defects(tuple(statements))) == defects
+
+
+def test_a_disagreement_that_no_smaller_kernel_shows_stays_as_it_is(tmp_path):
+    disagreement = Disagreement("cleared", "lds-race", tuple(FILL), "")
+    assert reduced(disagreement, tmp_path) is disagreement

@@ -14,7 +14,7 @@ from irscan.analysis.memory.footprint import Integers, per_thread
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, compute, ones
 from irscan.symbolic.model import Model
-from irscan.symbolic.nodes import BEYOND, CROSS, VARYING, Guard, Number, Term
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term
 
 _MIXER = 0x9E3779B97F4A7C15
 _ADDRESS_BITS = 32
@@ -39,7 +39,7 @@ class GenericValues:
         self._model = Model(threads, self._exact_values)
         self._values: dict[Term | Guard, Concrete] = {}
         self._is_exact: dict[Term | Guard, bool] = {}
-        self._active: dict[Guard, int] = {}
+        self._active: dict[tuple[Guard, bool], int] = {}
 
     def per_thread(self, number: Number) -> Integers:
         return per_thread(self._value(number, 64), self._threads)
@@ -49,22 +49,24 @@ class GenericValues:
         left, right = (self._value(side, comparison.bits) for side in comparison.args)
         return per_thread(compute("sub", 64, left, right), self._threads)
 
-    def possible(self, guard: Guard) -> int:
-        """The threads for which `guard` may hold."""
+    def possible(self, guard: Guard, despite_data: bool = False) -> int:
+        """The threads for which `guard` may hold; with `despite_data`, however the tests on data come out."""
         if guard.may == guard.must:
             return guard.may
-        if guard not in self._active:
-            if self.is_exact(guard.atom):
-                taken = self._model.value(guard.atom)
-                if isinstance(taken, bool):
-                    threads = self.possible(guard.high if taken else guard.low)
-                else:
-                    chosen = arithmetic.to_bitset(taken)
-                    threads = self.possible(guard.high) & chosen | self.possible(guard.low) & ~chosen
+        threads = self._active.get((guard, despite_data))
+        if threads is None:
+            taken = self._model.value(guard.atom) if self.is_exact(guard.atom) else None
+            if isinstance(taken, bool):
+                threads = self.possible(guard.high if taken else guard.low, despite_data)
             else:
-                threads = self.possible(guard.high) | self.possible(guard.low)
-            self._active[guard] = threads
-        return self._active[guard]
+                high, low = self.possible(guard.high, despite_data), self.possible(guard.low, despite_data)
+                if taken is not None:
+                    chosen = arithmetic.to_bitset(taken)
+                    threads = high & chosen | low & ~chosen
+                else:
+                    threads = high & low if despite_data and guard.atom.flags & DATA else high | low
+            self._active[guard, despite_data] = threads
+        return threads
 
     def is_exact(self, node: Number | Guard) -> bool:
         """Whether the pinned leaves decide it."""

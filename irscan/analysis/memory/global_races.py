@@ -297,7 +297,7 @@ class _BetweenBlocks:
 
     def is_per_block(self, buffer: MemoryObject) -> bool:
         """As the buffer at a pointer that was loaded from a table of batches is."""
-        base = next((k for k, v in self.facts.trace.values.algebra._buffers.items() if v is buffer), None)
+        base = self.facts.trace.values.algebra.base_of(buffer)
         return base is not None and self.differs(base)
 
     def differs(self, value: Term) -> bool:

@@ -1,0 +1,215 @@
+"""Finds reads of LDS bytes that no thread has written, whose value goes on to have an effect."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from irscan.analysis.control.paths import tests_in
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.filling import Demand, Piece, Suspect, has_hidden_writes, is_ever_filled, suspects
+from irscan.analysis.memory.taint import Fate, Outcome, Taint
+from irscan.analysis.memory.usage import Usage
+from irscan.execution.events import Access
+from irscan.ir.model import Instruction
+from irscan.symbolic.arithmetic import lowest, signed
+from irscan.symbolic.model import inputs_of
+from irscan.symbolic.nodes import DATA, VARYING, Guard
+from irscan.symbolic.witness import NoWitness, Witness, find_thread, find_witness
+
+# Searches for inputs that leave a byte unwritten. Kernels that guard a ragged tail rightly use them all up.
+_MAX_SEARCHES = 60
+# Runs of one instruction that are examined once its question is open anyway.
+_MAX_RETRIES = 2
+# Threads that all must skip a store. With more, the store is a flag that one of them raises.
+_MAX_SKIPPING = 4
+# A shorter copy may be of nothing but the padding of a struct.
+_MIN_COPIED_BYTES = 8
+
+_UNKNOWN_ADDRESS = "the array is read or filled at addresses that are not known"
+_RAGGED = "run-time values decide which threads fill these bytes"
+_READ_IN_PART = "run-time values decide which bytes are read"
+_LOST = "an unwritten value could not be followed to its end"
+
+
+class Cause(Enum):
+    NO_STORE = auto()
+    RAGGED_BLOCK = auto()
+    """The thread that would store lies past the end of the data, in a block that is partly filled."""
+    SKIPPED_STORE = auto()
+    """Other inputs keep the store from running, and the kernel may never be given these."""
+
+
+@dataclass(frozen=True)
+class UnwrittenRead:
+    """With the inputs of `witness`, `thread` reads garbage from `offset` bytes into `read` on."""
+
+    read: Access
+    thread: int
+    offset: int
+    witness: Witness
+    cause: Cause
+    outcome: Outcome
+    is_partial: bool = False
+    """Whether only some elements of a vector are unwritten."""
+    is_on_data: bool = False
+    store: Access | None = None
+    """One that would have filled the bytes."""
+
+
+@dataclass
+class UnwrittenReads:
+    found: dict[Instruction, UnwrittenRead] = field(default_factory=dict)
+    open: dict[Instruction, str] = field(default_factory=dict)
+
+
+class _Search:
+    def __init__(self, facts: KernelFacts) -> None:
+        self.facts = facts
+        self.guards = facts.guards
+        self.result = UnwrittenReads()
+        self.searches_left = facts.scaled(_MAX_SEARCHES)
+        self.retries = Counter[Instruction]()
+        self.never_filled: dict[Instruction, list[tuple[Suspect, int, bool]]] = {}
+        """The runs of each read, with the threads that get bytes which no store touches, and whether only some are."""
+
+    def run(self) -> UnwrittenReads:
+        for suspect in suspects(self.facts):
+            instruction = suspect.read.event.instruction
+            self.retries[instruction] += instruction in self.result.open
+            if instruction not in self.result.found and self.retries[instruction] <= _MAX_RETRIES:
+                self.examine(suspect)
+        for runs in self.never_filled.values():
+            self.follow_never_filled(runs)
+        self.result.open = {key: reason for key, reason in self.result.open.items() if key not in self.result.found}
+        return self.result
+
+    def leave_open(self, suspect: Suspect, reason: str) -> None:
+        self.result.open.setdefault(suspect.read.event.instruction, reason)
+
+    def examine(self, suspect: Suspect) -> None:
+        read, facts = suspect.read, self.facts
+        pieces = suspect.pieces if read.event.size else None
+        if pieces == [] or not (users := facts.get(Usage).threads_using(read.event) & read.guard.may):
+            return
+        is_anywhere = read.object is facts.trace.values.algebra.some_lds
+        if pieces is None or is_anywhere or suspect.is_hidden or facts.get(has_hidden_writes):
+            self.leave_open(suspect, _UNKNOWN_ADDRESS)
+            return
+        whole, partly = self.without_store(suspect, pieces)
+        if (whole | partly) & users:
+            runs = self.never_filled.setdefault(read.event.instruction, [])
+            runs.append((suspect, whole & users or partly & users, not whole & users))
+        for piece in pieces:
+            if readers := piece.unfilled.may & ~piece.never & users:
+                self.search_skipped(suspect, piece, readers)
+
+    def without_store(self, suspect: Suspect, pieces: list[Piece]) -> tuple[int, int]:
+        """The threads that get nothing but bytes that no store touches, and those that get some that may matter."""
+        read, whole, partly = suspect.read, -1, 0
+        for piece in pieces:
+            whole, partly = whole & piece.never, partly | piece.never
+        if sum(piece.size for piece in pieces) < read.size:
+            whole = 0
+        # A copy takes padding along, and the optimizer widens loads past the elements that it needs.
+        instruction = read.event.instruction
+        if instruction.opcode == "call" and not read.event.counter and suspect.has_stores:
+            return (whole if read.size >= _MIN_COPIED_BYTES else 0), 0
+        is_vector = instruction.type.kind == "vector" and not self.facts.kernel.definition.is_optimized
+        return whole, partly if is_vector else 0
+
+    def follow_never_filled(self, runs: list[tuple[Suspect, int, bool]]) -> None:
+        runs = [run for run in runs if not run[2]] or runs
+        garbage = {suspect.read.event: threads for suspect, threads, _ in runs}
+        outcome = self.facts.get(Taint).follow(garbage, {})
+        if outcome.fate is Fate.UNKNOWN:
+            self.leave_open(runs[0][0], _LOST)
+        elif outcome.fate is not Fate.DROPPED:
+            for suspect, threads, is_partial in runs[: _MAX_RETRIES + 1]:
+                if self.show_never_filled(suspect, threads, is_partial, outcome):
+                    return
+            if len(runs) > _MAX_RETRIES + 1:
+                self.leave_open(runs[0][0], NoWitness.NOT_FOUND.value)
+
+    def show_never_filled(self, suspect: Suspect, threads: int, is_partial: bool, outcome: Outcome) -> bool:
+        read, facts, guards = suspect.read, self.facts, self.guards
+        guard = guards.both(read.guard, guards.of_threads(threads))
+        whenever_it_runs = guards.both(guards.someone(facts.first_guard(read.event)), guards.of_threads(guard.may))
+        if suspect.has_stores and not guard.must and guard is not whenever_it_runs and not _only_cuts_tail(guard):
+            self.leave_open(suspect, _READ_IN_PART)
+            return False
+        found = find_thread(guards, guard)
+        if isinstance(found, NoWitness):
+            if found is not NoWitness.IMPOSSIBLE:
+                self.leave_open(suspect, found.value)
+            return False
+        thread, witness = found
+        is_on_data = bool(witness.assumed) and is_ever_filled(facts, read.object)
+        if is_on_data and len(read.event.accesses) > 1:
+            self.leave_open(suspect, "data decides which array is read")
+            return False
+        offset = next(piece.offset for piece in suspect.pieces or () if piece.never >> thread & 1)
+        self.result.found[read.event.instruction] = UnwrittenRead(
+            read, thread, offset, witness, Cause.NO_STORE, outcome, is_partial, is_on_data
+        )
+        return True
+
+    def search_skipped(self, suspect: Suspect, piece: Piece, readers: int) -> None:
+        """Looks for inputs on which the stores that could fill the piece do not run."""
+        listed = [thread for thread in range(readers.bit_length()) if readers >> thread & 1]
+        tried = dict.fromkeys((listed[0], listed[len(listed) // 2], listed[-1]))
+        is_refuted = len(tried) == len(listed)
+        for reader in tried:
+            demands = suspect.demands(piece, reader)
+            self.searches_left -= 1
+            if self.searches_left < 0 or len(demands) > _MAX_SKIPPING + 1:
+                is_refuted = False
+                break
+            found = find_witness(self.guards, demands)
+            if isinstance(found, Witness) and self.show_skipped(suspect, piece, demands, found):
+                return
+            is_refuted &= found is NoWitness.IMPOSSIBLE
+        if not is_refuted:
+            self.leave_open(suspect, _RAGGED)
+
+    def show_skipped(self, suspect: Suspect, piece: Piece, demands: list[Demand], witness: Witness) -> bool:
+        read, reader = suspect.read, demands[0][1]
+        store, writer = suspect.first_store(piece, reader)
+        cause = Cause.SKIPPED_STORE
+        if _only_cuts_tail(store.guard) and (ragged := self.in_ragged_block(store, writer, demands)):
+            cause, witness = Cause.RAGGED_BLOCK, ragged
+        is_on_data = bool(witness.assumed)
+        if cause is Cause.SKIPPED_STORE and (piece.size < read.size or _is_empty_problem(witness)):
+            return False
+        if is_on_data and read.guard.flags & DATA:
+            return False
+        outcome = self.facts.get(Taint).follow({read.event: 1 << reader}, witness.inputs)
+        if outcome.fate is not Fate.USED and (outcome.fate is not Fate.PERHAPS_USED or cause is Cause.SKIPPED_STORE):
+            return False
+        self.result.found[read.event.instruction] = UnwrittenRead(
+            read, reader, piece.offset, witness, cause, outcome, piece.size < read.size, is_on_data, store
+        )
+        return True
+
+    def in_ragged_block(self, store: Access, writer: int, demands: list[Demand]) -> Witness | None:
+        """Inputs on which, besides, another thread does run the store."""
+        others = store.guard.may & ~(1 << writer)
+        found = find_witness(self.guards, [*demands, (store.guard, lowest(others))]) if others else None
+        return found if isinstance(found, Witness) else None
+
+
+def _only_cuts_tail(guard: Guard) -> bool:
+    """Whether threads are told apart by their index in the grid alone, so that whole blocks and partial ones occur."""
+    tests = [test for test in tests_in(guard) if test.flags & VARYING]
+    return bool(tests) and all(
+        not test.flags & DATA and any(each.is_block_index for each in inputs_of(test)) for test in tests
+    )
+
+
+def _is_empty_problem(witness: Witness) -> bool:
+    """Whether some size is 0, for which callers do not launch."""
+    sizes = ((term, value) for term, value in witness.inputs.items() if term.bits >= 32 and not term.grid)
+    return any(signed(value, term.bits) <= 0 for term, value in sizes)
+
+
+def unwritten_reads(facts: KernelFacts) -> UnwrittenReads:
+    return _Search(facts).run() if facts.lds_accesses else UnwrittenReads()
