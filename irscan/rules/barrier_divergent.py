@@ -1,17 +1,22 @@
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 from irscan.analysis.control.paths import path_to, tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.core.findings import Finding, Undecided
-from irscan.execution.events import Barrier, Branch, Call, Event, Fence, MemoryEvent
+from irscan.analysis.sync.divergence import OwedData, Split, find_split, going_on, owed_data
+from irscan.core.findings import SEVERITIES, Finding, Related, Undecided
+from irscan.execution.events import Barrier, Branch, Event, Fence
 from irscan.ir.model import Instruction
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.program.sites import pointer_operands
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import at, finding, given, undecided
-from irscan.symbolic.arithmetic import lowest
-from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Term
-from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
+from irscan.rules.describe import at, finding, given, undecided, witness_inputs
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Term
+from irscan.symbolic.witness import NoWitness, Witness
 
 ID = "barrier-divergent"
+# Runs of one barrier that are searched. Where the first ones cannot diverge, later ones are left undecided.
 _MAX_ATTEMPTS = 3
 _EXPLANATION = """
     Only some threads of the workgroup reach a barrier. The others run ahead, or pair up with a later barrier, so the
@@ -25,9 +30,9 @@ _EXPLANATION = """
     }
     ```
 
-    Threads that return before the barrier are a warning: HIP and CUDA leave that undefined, but the hardware stops
-    waiting for a wave that has ended, so it does not hang. Waves that take different roles and pass the same number of
-    raw barriers are not reported.
+    HIP and CUDA leave a return before a barrier undefined, but the hardware stops waiting for threads that have ended.
+    So it is a warning if the others read what the leavers have just written, or should have, and otherwise a note.
+    Waves that take different roles and pass the same number of raw barriers are not reported.
 """
 
 
@@ -35,92 +40,110 @@ _EXPLANATION = """
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.has_barrier or (facts.launch.threads <= facts.launch.wave and facts.target.family == "amdgpu"):
         return
-    verdicts: dict[Instruction, Finding | Undecided] = {}
-    attempts: dict[Instruction, int] = {}
+    verdicts: list[Finding | Undecided] = []
+    attempts, settled = Counter[Instruction](), set[Instruction]()
     for barrier in facts.phases.barriers:
         instruction = barrier.instruction
-        if not barrier.guard.flags & VARYING or isinstance(verdicts.get(instruction), Finding):
+        if not barrier.guard.flags & VARYING or instruction in settled:
             continue
-        attempts[instruction] = attempts.get(instruction, 0) + 1
-        found = _split(facts, barrier) if attempts[instruction] <= _MAX_ATTEMPTS else NoWitness.NOT_FOUND
-        if found is NoWitness.IMPOSSIBLE:
-            continue
-        if isinstance(found, NoWitness):
-            verdicts[instruction] = undecided(facts, ID, found.value, instruction)
-        elif verdict := _judge(facts, barrier, *found):
-            verdicts[instruction] = verdict
-    # Every barrier after an early return diverges for the same reason; the first stands for them all.
-    causes = set()
-    for verdict in verdicts.values():
-        cause = (verdict.subject, verdict.path[-1:]) if isinstance(verdict, Finding) else verdict
-        if cause not in causes:
-            causes.add(cause)
-            yield verdict
+        attempts[instruction] += 1
+        found = find_split(facts, barrier) if attempts[instruction] <= _MAX_ATTEMPTS else NoWitness.NOT_FOUND
+        if isinstance(found, Split):
+            judged = list(_judge(facts, found))
+            verdicts += judged
+            if any(isinstance(each, Finding) for each in judged):
+                settled.add(instruction)
+        elif found is not NoWitness.IMPOSSIBLE:
+            verdicts.append(undecided(facts, ID, found.value, instruction))
+    yield from _one_for_each_cause(verdicts)
 
 
-def _split(facts: KernelFacts, barrier: Barrier) -> tuple[int, int, Witness] | NoWitness:
-    """A thread that arrives and one that does not, from different waves if possible."""
-    guards, guard, wave = facts.guards, barrier.guard, facts.launch.wave
-    absent = guards.without(guards.someone(guard), guard)
-    failure, best = NoWitness.IMPOSSIBLE, None
-    arriving, missing = guard.must or guard.may, absent.must or absent.may
-    if not missing:
-        return failure
-    ends = [(lowest(arriving), missing.bit_length() - 1), (arriving.bit_length() - 1, lowest(missing))]
-    for arrives, skips in sorted(dict.fromkeys(ends), key=lambda pair: pair[0] // wave == pair[1] // wave):
-        found = find_witness(guards, [(guard, arrives), (absent, skips)])
-        if not isinstance(found, Witness):
-            failure = worse(failure, found)
-        elif not found.assumed:
-            return arrives, skips, found
-        else:
-            best = best or (arrives, skips, found)
-    return best or (NoWitness.BEYOND if failure is NoWitness.IMPOSSIBLE and guard.flags & BEYOND else failure)
+def _one_for_each_cause(verdicts: list[Finding | Undecided]) -> Iterator[Finding | Undecided]:
+    """Every barrier after an early return diverges for the same reason; the first of the most severe stands for all."""
+    findings = [each for each in verdicts if isinstance(each, Finding)]
+    causes: dict[object, Finding] = {}
+    for each in sorted(findings, key=lambda each: SEVERITIES.index(each.severity)):
+        causes.setdefault((each.subject, each.path[-1:]), each)
+    yield from causes.values()
+    reported = {each.location for each in findings if each.severity != "note"}
+    yield from (each for each in verdicts if isinstance(each, Undecided) and each.location not in reported)
 
 
-def _judge(
-    facts: KernelFacts, barrier: Barrier, arrives: int, skips: int, witness: Witness
-) -> Finding | Undecided | None:
-    launch, events = facts.launch, facts.trace.events
-    differing = [
-        test for (test, thread), outcome in witness.assumed.items() if thread == skips and test.flags & VARYING
-    ]
-    differing = [test for test in differing if witness.assumed.get((test, arrives)) != witness.assumed[test, skips]]
-    unmodelled = {test for test in differing if test.flags & CROSS}
-    if unmodelled and (arrives // launch.wave == skips // launch.wave or _may_be_shared(facts, barrier, unmodelled)):
-        return undecided(facts, ID, "threads may or may not agree on a branch", barrier.instruction)
-    passed = {facts.phases.passed(len(events), thread, witness) for thread in (arrives, skips)}
-    is_matched = len(passed) == 1
-    if is_matched and arrives // launch.wave != skips // launch.wave and _is_raw(events, barrier):
-        return None
-    later = _next_deed(facts, barrier, skips, witness)
-    who = f"{launch.thread_name(arrives)} reaches this barrier, but {launch.thread_name(skips)}"
-    if is_matched:
-        kind, message = "other barrier", f"{who} waits at another one"
-        assumption = "the compiler treats the two as different barriers; the hardware only counts arrivals"
-    elif later is None:
-        kind, message = "early return", f"{who} ends without it"
-        assumption = "the language's rule matters here; the hardware does not hang, as it stops waiting for ended waves"
+def _judge(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
+    barrier, launch, events = split.barrier, facts.launch, facts.trace.events
+    unmodelled = {test for test in _differing_tests(split) if test.flags & CROSS}
+    is_in_wave = split.arrives // launch.wave == split.skips // launch.wave
+    if unmodelled and (is_in_wave or _may_be_shared(facts, barrier, unmodelled)):
+        yield undecided(facts, ID, "threads may or may not agree on a branch", barrier.instruction)
+    elif len({facts.phases.passed(len(events), each, split.witness) for each in (split.arrives, split.skips)}) == 1:
+        if is_in_wave or not _is_raw(events, barrier):
+            assumption = "the compiler treats the two as different barriers; the hardware only counts arrivals"
+            yield _finding(facts, split, "other barrier", "waits at another one", assumption=assumption)
+    elif isinstance(onward := going_on(facts, split), tuple):
+        split, deed = onward
+        related = [at(facts, deed, f"{launch.thread_name(split.skips)} continues here")]
+        yield _finding(facts, split, "skipped", "goes on without it", related=related)
     else:
-        kind, message, assumption = "skipped", f"{who} goes on without it", ""
+        if onward is not NoWitness.IMPOSSIBLE:
+            yield undecided(facts, ID, "a thread that skips a barrier may or may not go on", barrier.instruction)
+        yield from _early_exit(facts, split)
+
+
+def _early_exit(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
+    """Every target stops waiting for threads that have ended, so what matters is the data that these owe."""
+    owed = owed_data(facts, split)
+    if isinstance(owed, OwedData):
+        leaver, reader = (facts.launch.thread_name(each) for each in (owed.split.skips, owed.split.arrives))
+        name = owed.write.object.name
+        related = [
+            at(facts, owed.write.event, f"{leaver} {'writes' if owed.is_written else 'would write'} {name} here"),
+            at(facts, owed.read.event, f"{reader} reads that here"),
+        ]
+        assumption = "that data is needed; the hardware does not hang, as it stops waiting for ended waves"
+        outcome = f"ends without it, and its part of {name} is read"
+        yield _finding(facts, owed.split, "early return", outcome, related=related, assumption=assumption)
+        return
+    if owed is not NoWitness.IMPOSSIBLE:
+        yield undecided(facts, ID, "data of threads that end early may or may not be read", split.barrier.instruction)
+    yield replace(_finding(facts, split, "early return", "ends without it"), severity="note", assumptions=())
+
+
+def _finding(
+    facts: KernelFacts, split: Split, kind: str, outcome: str, *, related: Sequence[Related] = (), assumption: str = ""
+) -> Finding:
+    barrier, witness, launch = split.barrier, split.witness, facts.launch
+    arrives, skips = launch.thread_name(split.arrives), launch.thread_name(split.skips)
+    assumptions = [assumption]
+    if any(test.flags & DATA for test in _differing_tests(split)):
+        assumptions.append("the data differs between the threads")
+    if not barrier.guard.is_known and _needs_inputs(facts, barrier, witness):
+        assumptions.append(f"the kernel can run with {witness.describe()}")
     return finding(
         ID,
         "error",
         facts.places.of(barrier.instruction),
-        message + given(witness),
+        f"{arrives} reaches this barrier, but {skips} {outcome}{given(witness)}",
         subject=kind,
-        related=(at(facts, later, f"{launch.thread_name(skips)} continues here"),) if later else (),
-        path=path_to(facts, barrier, skips, witness),
+        related=related,
+        path=path_to(facts, barrier, split.skips, witness),
         remedy="move the barrier out of the condition, and guard only the work",
-        assumptions=[
-            assumption,
-            launch.assumption,
-            "the data differs between the threads" * any(test.flags & DATA for test in differing),
-            f"the kernel can run with {witness.describe()}"
-            * (not barrier.guard.is_known and _needs_inputs(facts, barrier, witness)),
-        ],
-        details={"threads": [arrives, skips], "block_size": list(launch.shape)},
+        assumptions=assumptions,
+        details={
+            "threads": [split.arrives, split.skips],
+            "block_size": list(launch.shape),
+            "inputs": witness_inputs(witness),
+        },
     )
+
+
+def _differing_tests(split: Split) -> list[Term]:
+    """The tests on data whose outcome the witness assumes to differ between the two threads."""
+    assumed = split.witness.assumed
+    return [
+        test
+        for (test, thread), outcome in assumed.items()
+        if thread == split.skips and test.flags & VARYING and assumed.get((test, split.arrives)) != outcome
+    ]
 
 
 def _may_be_shared(facts: KernelFacts, barrier: Barrier, tests: set[Term]) -> bool:
@@ -151,13 +174,3 @@ def _needs_inputs(facts: KernelFacts, barrier: Barrier, witness: Witness) -> boo
 
 def _is_raw(events: list[Event], barrier: Barrier) -> bool:
     return not any(isinstance(event, Fence) for event in events[max(barrier.index - 2, 0) : barrier.index + 2])
-
-
-def _next_deed(facts: KernelFacts, barrier: Barrier, thread: int, witness: Witness) -> Event | None:
-    """The first access or barrier of `thread` after the one that it skips."""
-    model = witness.model(facts.launch.threads, thread)
-    for event in facts.trace.events[barrier.index + 1 :]:
-        is_deed = isinstance(event, MemoryEvent | Barrier) or (isinstance(event, Call) and event.writes_global)
-        if is_deed and witness.holds(event.guard, thread, model):
-            return event
-    return None

@@ -54,15 +54,16 @@ class Buffer:
 
     @cached_property
     def lengths(self) -> list[Term]:
-        """The inputs that both limit the threads and go into addresses, as `n` in `if (t < n) x[n - 1 - t]`.
+        """The one input, if any, that both limits the threads and goes into addresses: `if (t < n) x[n - 1 - t]`.
 
-        Unlike a stride, a length can have any value.
+        Unlike a stride, it can have any value. Two of them may be related in ways that only callers know.
         """
         inputs = [each for each in inputs_of(*(each.offset for each in self.accesses)) if not each.grid]
         if not inputs:
             return []
         limits = set[Term]().union(*map(thread_limits, {each.guard for each in self.accesses}))
-        return [each for each in inputs if each in limits]
+        lengths = [each for each in inputs if each in limits]
+        return lengths if len(lengths) == 1 and not inputs_of(*lengths[0].args) else []
 
     def is_seed(self, read: Access) -> bool:
         """Whether an atomic on the same address follows, as after the first read of a compare-and-swap loop."""
@@ -93,7 +94,8 @@ def _raises_flag(write: Access) -> bool:
 
 def thread_limits(guard: Guard) -> set[Term]:
     """The inputs that are compared with something that differs between threads."""
-    return set(inputs_of(*(test for test in tests_in(guard) if test.flags & VARYING and not test.flags & DATA)))
+    tests = (test for test in tests_in(guard) if test.flags & VARYING and not test.flags & DATA)
+    return set(inputs_of(*(side for test in tests for side in test.args if not flags_of(side) & VARYING)))
 
 
 def buffers(facts: KernelFacts) -> list[Buffer]:
