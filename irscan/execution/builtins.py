@@ -6,23 +6,30 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from irscan.execution.algebra import Result
+from irscan.core.errors import UnsupportedError
+from irscan.execution.algebra import UNMODELLED, Result
 from irscan.execution.events import MemoryObject, NoaliasCall, Pointer
 from irscan.execution.frames import Frame
+from irscan.execution.lanes import SHUFFLES, Lanes
 from irscan.execution.launch import Launch
+from irscan.execution.loads import Observed
+from irscan.execution.operations import operate
 from irscan.ir.model import Instruction, is_undefined
 from irscan.lowering.skeleton import RESTRICT
-from irscan.patterns.model import Effect, Operands
-from irscan.patterns.vocabulary import VALUE_EFFECTS
+from irscan.patterns.model import Effect, Expression, Opaque, Operand, Operands, Operation
+from irscan.patterns.vocabulary import BINARY_OPERATIONS, UNARY_OPERATIONS, VALUE_EFFECTS
 from irscan.program.sites import Sites
-from irscan.symbolic.arithmetic import from_bitset, ones, signed
-from irscan.symbolic.nodes import CROSS, DATA, VARYING, Grid, Guard, Number, Term
+from irscan.symbolic.arithmetic import ones, signed
+from irscan.symbolic.nodes import CROSS, DATA, Grid, Guard, Number, Term
 
 if TYPE_CHECKING:
     from irscan.execution.values import Path, Values
 
 _GRID_VALUES = {"block_id": Grid.BLOCK_INDEX, "block_count": Grid.BLOCK_COUNT, "cluster_rank": Grid.CLUSTER_RANK}
 _PER_AXIS = ("thread_id", "block_size", "global_id", *_GRID_VALUES)
+_OPERATORS = {"|": "or", "&": "and", "<<": "shl", ">>": "lshr", "+": "add", "*": "mul"}
+# The width at which assembly compares, and at which lanes are numbered.
+_WORD = 32
 
 
 class Builtins:
@@ -32,6 +39,7 @@ class Builtins:
         self._launch = launch
         self._terms = values.terms
         self._threads = np.arange(launch.threads, dtype=np.uint64)
+        self.lanes = Lanes(values.algebra, launch.wave)
         self.noalias_calls: dict[tuple[Instruction, Frame], NoaliasCall] = {}
         self.reads_shape = False
         """Whether any value so far was computed from the block's size."""
@@ -47,9 +55,6 @@ class Builtins:
 
         return constant
 
-    def lane(self, bits: int) -> Number:
-        return self._terms.known(self._threads % np.uint64(self._launch.wave), bits)
-
     def result(self, call: Instruction, frame: Frame, path: "Path") -> Result:
         values, algebra, bits = self._values, self._values.algebra, call.type.at(path)[0].bits
         if call.callee == RESTRICT:
@@ -58,29 +63,62 @@ class Builtins:
                 tuple(replace(each, noalias_calls=(*each.noalias_calls, noalias_call)) for each in addresses)
             )
         effects = self._sites.effects(call)
+        if "asm" in call.keywords:
+            output, inner = (path[0], path[1:]) if path and call.type.kind == "struct" else (0, path)
+            effect = next((each for each in effects if each.output == output), None)
+            if effect is None or (call.type.kind == "struct" and not path):
+                return values.memory.observed(call, frame, path)
+            return self.value(effect.arguments["value"], call, frame, bits, inner)
         effect = next((each for each in effects if each.name in VALUE_EFFECTS), None)
         result = None
         if effect and (path or call.type.kind != "vector" or effect.name == "pure"):
             result = self._described(effect, call, frame, path, bits)
         if result is not None:
             return result
-        if (effect and effect.name == "pure") or ("asm" in call.keywords and not effects and call.operands):
-            is_integer_assembly = "asm" in call.keywords and call.type.kind != "float"
-            operands = [values.of(operand, frame) for operand in call.operands]
-            return algebra.function_of((call.callee, path), bits, operands, DATA * is_integer_assembly)
         if [each.name for each in effects] == ["global_read"]:
             operands = [values.of(operand, frame) for operand in call.operands]
             return algebra.function_of((call.callee, path, frame), bits, operands, DATA)
         return values.memory.observed(call, frame, path)
 
-    def _described(self, effect: Effect, call: Instruction, frame: Frame, path: "Path", bits: int) -> Result | None:
-        terms, wave, constants = self._terms, self._launch.wave, self.operands(call, frame)
+    def value(self, expression: Expression, call: Instruction, frame: Frame, bits: int, path: "Path" = ()) -> Result:
+        """What an effect's argument stands for in one run of a call, as a value of that many bits."""
+        values, algebra = self._values, self._values.algebra
+        result: Result | None = None
+        match expression:
+            case int() if not path:
+                result = expression & ones(bits)
+            case Operand(index) if 0 <= index < len(call.operands):
+                operand = call.operands[index]
+                if not path or operand.type.members:
+                    result = self._resized(values.of(operand, frame, path), operand.type.at(path)[0].bits, bits)
+            case Operation(symbol, left, right) if not path:
+                sides = self.value(left, call, frame, bits), self.value(right, call, frame, bits)
+                result = algebra.binary(_OPERATORS[symbol], bits, *sides)
+            case Opaque(identity, sources, is_loaded) if sources is not None:
+                used = [values.of(call.operands[index], frame) for index in sources if index < len(call.operands)]
+                # All lists of data are one function, so that threads which store equal lists are seen to.
+                function = (identity, path) if identity == "list" else (call.callee, identity, path)
+                result = algebra.function_of((function, frame) if is_loaded else function, bits, used, DATA)
+            case Effect():
+                result = self._described(expression, call, frame, path, bits)
+        if result is None:
+            return self._terms.leaf((call, frame, repr(expression), path), bits, UNMODELLED, born=frame.time(call))
+        return result
 
-        def operand(name: str) -> Result:
-            index = effect.operand(name) or 0
-            if index >= len(call.operands):
-                return self._values.algebra.unknown(bits)
-            return self._values.of(call.operands[index], frame, path)
+    def _resized(self, value: Result, width: int, bits: int) -> Result:
+        if isinstance(value, Guard | Pointer) or width == bits:
+            return value
+        if bits == 1:
+            return self._values.algebra.condition(value)
+        return self._terms.cast("zext" if bits > width else "trunc", width, bits, value)
+
+    def _described(self, effect: Effect, call: Instruction, frame: Frame, path: "Path", bits: int) -> Result | None:
+        """None where the effect does not tell the value."""
+        terms, algebra, lanes = self._terms, self._values.algebra, self.lanes
+        wave, constants = self._launch.wave, self.operands(call, frame)
+
+        def argument(name: str, width: int = bits) -> Result:
+            return self.value(effect.arguments[name], call, frame, width, path)
 
         match effect.name:
             case name if name in _PER_AXIS:
@@ -89,32 +127,71 @@ class Builtins:
             case "thread_number":
                 return terms.known(self._threads, bits)
             case "lane_id":
-                return self.lane(bits)
+                return lanes.number(bits)
             case "wave_id":
-                return terms.known(self._threads // np.uint64(wave), bits)
+                return self._wave_id(bits)
             case "wave_size":
                 return wave
             case "first_wave":
                 # Any wave may arrive first; what matters is that exactly one does.
                 return terms.guards.of_threads(ones(min(wave, terms.threads)))
+            case "elected":
+                return lanes.leaders(frame.guard(call)) if bits == 1 or effect.statement else None
             case "lanes_below":
-                return self._lanes_below(operand("mask"), operand("plus"), effect.number("first", constants) or 0)
+                mask, plus = (self._word(effect.arguments[name], call, frame) for name in ("mask", "plus"))
+                count = lanes.below(mask, plus, effect.number("first", constants) or 0)
+                return self._resized(count, _WORD, bits)
             case "first_lane":
-                return self.first_lane(operand("value"), frame.guard(call))
+                return lanes.first(argument("value"), frame.guard(call))
+            case "cross_lane":
+                return self._cross_lane(effect, call, frame, path, bits)
             case "same":
-                return operand("value")
+                return argument("value")
+            case "is_constant":
+                return int(isinstance(self.value(effect.arguments["value"], call, frame, 64), int))
             case "in_space":
-                return self._in_space(operand("pointer"), effect.word("space"))
+                return self._in_space(argument("pointer", 64), effect.word("space"))
             case "uniform":
-                return terms.leaf((call.callee, constants(0)), bits)
+                return terms.leaf((call.callee, effect.statement, constants(0)), bits)
             case "reduced":
-                return self._values.algebra.unknown(bits, DATA)
+                return terms.leaf((call, frame, "reduced"), bits, DATA, born=frame.time(call))
+            case "pure":
+                operands = [self._values.of(operand, frame) for operand in call.operands]
+                return algebra.function_of((call.callee, path), bits, operands)
+            case "matrix":
+                return None
             case "launch_data":
                 layout = {name: effect.number(name, constants) or 0 for name in effect.arguments}
-                return self._values.algebra.point_at(self._values.objects.launch_data(layout))
+                return algebra.point_at(self._values.objects.launch_data(layout))
             case "operation":
-                return self._operation(effect.word("name"), call, frame, path, bits)
-        return None
+                return self._operation(effect, call, frame, path, bits)
+            case "fold":
+                return self._fold(effect.word("name"), call, frame, bits)
+            case "compare":
+                return algebra.compare(effect.word("test"), _WORD, argument("a", _WORD), argument("b", _WORD))
+            case "select":
+                test = algebra.condition(self.value(effect.arguments["test"], call, frame, 1))
+                return algebra.choose(test, bits, argument("a"), argument("b"))
+        raise UnsupportedError(f"the effect `{effect.name}` gives no value")
+
+    def _word(self, expression: Expression, call: Instruction, frame: Frame) -> Number:
+        return self._values.algebra.number(self.value(expression, call, frame, _WORD), _WORD)
+
+    def _cross_lane(self, effect: Effect, call: Instruction, frame: Frame, path: "Path", bits: int) -> Result | None:
+        arguments, sources = effect.arguments, None
+        if "value" in arguments and (kind := next((each for each in SHUFFLES if each in arguments), None)):
+            clamp = self._word(arguments["clamp"], call, frame) if "clamp" in arguments else None
+            sources = self.lanes.sources(kind, self._word(arguments[kind], call, frame), clamp)
+            value = self.value(arguments["value"], call, frame, bits, path)
+            if (taken := self.lanes.taken(value, sources)) is not None:
+                return taken
+        if effect.number("agreeing", self.operands(call, frame)) != -1 and not self.lanes.is_broadcast(sources):
+            return None
+        identity = (call, frame, effect.statement, path) if effect.statement else Observed(call, frame, path)
+        return self._terms.leaf(identity, bits, DATA | CROSS, (self._wave_id(_WORD),), born=frame.time(call))
+
+    def _wave_id(self, bits: int) -> Number:
+        return self._terms.known(self._threads // np.uint64(self._launch.wave), bits)
 
     def per_axis(self, name: str, axis: int, bits: int) -> Number:
         """The value of an effect such as `block_id` along one axis. A subclass may know more of the launch."""
@@ -143,9 +220,10 @@ class Builtins:
         if 0 <= (start := offset - data.layout["block_size"]) <= len(sizes) - size:
             self.reads_shape = True
             return int.from_bytes(sizes[start : start + size], "little")
-        if size == 4 and (start := offset - data.layout.get("block_count", -99)) in (0, 4, 8):
+        if size == 4 and "block_count" in data.layout and (start := offset - data.layout["block_count"]) in (0, 4, 8):
             return self.per_axis("block_count", start // 4, 32)
-        return 0 if 0 <= offset - data.layout.get("remainder", -99) < len(sizes) else None
+        is_remainder = "remainder" in data.layout and 0 <= offset - data.layout["remainder"] < len(sizes)
+        return 0 if is_remainder else None
 
     def _in_space(self, pointer: Result, space: str) -> Guard | None:
         if not isinstance(pointer, Pointer):
@@ -155,42 +233,21 @@ class Builtins:
             guards.either, (each.when for each in pointer.addresses if each.object.space == space), guards.false
         )
 
-    def _lanes_below(self, mask: Result, plus: Result, first: int) -> Number:
-        terms, algebra = self._terms, self._values.algebra
-        lanes = np.clip((self._threads % np.uint64(self._launch.wave)).astype(np.int64) - first, 0, 32)
-        below = terms.known(((1 << lanes) - 1).astype(np.uint64), 32)
-        count = terms.binary("ctpop", 32, terms.binary("and", 32, algebra.number(mask, 32), below), 0)
-        return terms.binary("add", 32, count, algebra.number(plus, 32))
-
-    def first_lane(self, value: Result, active: Guard) -> Result:
-        if isinstance(value, Pointer):
-            offsets = [self.first_lane(address.offset, active) for address in value.addresses]
-            moved = zip(value.addresses, offsets, strict=True)
-            return Pointer(tuple(replace(a, offset=self._values.algebra.number(b, 64)) for a, b in moved))
-        if isinstance(value, int) or not value.flags & VARYING:
-            return value
-        if isinstance(value, Term) and value.op == "lanes":
-            wave, is_active = self._launch.wave, from_bitset(active.may, self._terms.threads)
-            firsts = [start + is_active[start : start + wave].argmax() for start in range(0, len(is_active), wave)]
-            return self._terms.known(np.repeat(value.lanes[firsts], wave)[: len(is_active)], value.bits)
-        if isinstance(value, Term) and not value.flags & DATA and value.op not in ("select", "leaf"):
-            # Each part is taken from the same lane.
-            parts = [self._values.algebra.number(self.first_lane(arg, active), value.bits) for arg in value.args]
-            if len(parts) == 1:
-                return self._terms.cast(value.op, value.args[0].bits, value.bits, parts[0])
-            return self._terms.binary(value.op, value.bits, parts[0], parts[1])
-        return self._values.algebra.function_of("first lane", getattr(value, "bits", 1), [value], CROSS)
-
-    def _operation(self, name: str, call: Instruction, frame: Frame, path: "Path", bits: int) -> Number | None:
-        terms, values = self._terms, self._values
-        count = {"abs": 1, "ctpop": 1, "ctlz": 1, "cttz": 1, "bitreverse": 1, "ubfe": 3, "mad": 3}.get(name, 2)
-        used = call.operands[:count]
-        if len(used) < count or any(operand.type.bits != call.type.bits for operand in used) or bits < 2:
+    def _operation(self, effect: Effect, call: Instruction, frame: Frame, path: "Path", bits: int) -> Result | None:
+        algebra, name = self._values.algebra, effect.word("name")
+        count = 1 if name in UNARY_OPERATIONS else 2 if name in BINARY_OPERATIONS else 3
+        if bits < 2 and name not in ("and", "or", "xor"):
             return None
-        a, b, *rest = [values.algebra.number(values.of(operand, frame, path), bits) for operand in used] + [0]
-        if name == "mad":
-            return terms.binary("add", bits, terms.binary("mul", bits, a, b), rest[0])
-        if name != "ubfe":
-            return terms.binary(name, bits, a, b)
-        mask = terms.binary("sub", bits, terms.binary("shl", bits, 1, rest[0]), 1)
-        return terms.binary("and", bits, terms.binary("lshr", bits, a, b), mask)
+        given = [effect.arguments.get(key, Operand(index)) for index, key in enumerate("abc"[:count])]
+        operands = [self.value(each, call, frame, bits, path) for each in given]
+        if name in ("add", "sub", "and", "or", "xor"):
+            # These also take conditions, and keep an address that is held as a number tied to its array.
+            return algebra.binary(name, bits, *operands)
+        return operate(self._terms, name, bits, *(algebra.number(each, bits) for each in operands))
+
+    def _fold(self, name: str, call: Instruction, frame: Frame, bits: int) -> Number | None:
+        if bits < 2 or not call.operands or not call.operands[0].type.count:
+            return None
+        vector, algebra = call.operands[0], self._values.algebra
+        members = (algebra.number(self._values.of(vector, frame, (n,)), bits) for n in range(vector.type.count))
+        return reduce(lambda a, b: operate(self._terms, name, bits, a, b), members)

@@ -70,7 +70,10 @@ class MemoryEvent(Event):
     """For a copy that runs in the background, the counter that tells when it is done."""
     is_per_wave: bool = False
     """Whether the lanes of a wave must land next to each other, as in a direct-to-LDS load."""
+    is_joined: bool = False
+    """Whether it is a further address of the instruction before it, and so counts as no operation of its own."""
     is_transposed: bool = False
+    """Whether the hardware deals the bytes out among the lanes, so that the bank model does not apply."""
 
     @cached_property
     def accesses(self) -> list["Access"]:
@@ -107,6 +110,10 @@ class Barrier(Event):
     """How many threads take part, when not all do; 0 if that is not a constant."""
     is_elected: bool = False
     """Whether the hardware itself picks the one wave that signals."""
+    number: int | None = None
+    """Which of PTX's barriers the whole block meets at. Threads that wait at different ones hang."""
+    is_in_memory: bool = False
+    """Whether it is an mbarrier, whose arrivals and phases are not followed."""
 
 
 @dataclass(eq=False)
@@ -136,26 +143,39 @@ class CompilerBarrier(Event):
 
 @dataclass(eq=False)
 class Drain(Event):
-    """Waits until at most `leave` operations of a counter are in flight."""
+    """Waits until at most `leave` operations of a counter are in flight; None if that is not a constant."""
 
     counter: str
-    leave: int
+    leave: int | None
 
 
 @dataclass(eq=False)
 class Commit(Event):
-    """Closes a group of background copies."""
+    """Closes a group of background operations."""
+
+    counter: str = "groups"
 
 
 @dataclass(eq=False)
 class Call(Event):
-    """A call that was not inlined, or one that a path rule asks about."""
+    """A call that was not inlined, one that a path rule asks about, or a statement of assembly."""
 
     symbol: str
     operand: Callable[[int], Number | None]
     reads_global: bool = False
     writes_global: bool = False
     is_unknown: bool = False
+    """Whether it may do anything, a barrier included."""
+    mnemonic: str = ""
+
+    @property
+    def doubt(self) -> str:
+        """Why what depends on an unknown call is undecided."""
+        if "asm" in self.instruction.keywords:
+            return f"irscan cannot tell what `{self.mnemonic}` does in this assembly; a pattern can say"
+        if self.symbol.startswith("llvm."):
+            return f"irscan cannot tell what `{self.symbol}` does; a pattern can say"
+        return "a recursive, indirect or external call may hold a barrier"
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from irscan.patterns.stored import decode, encode
 from irscan.version import __version__
 
 SUFFIX = ".irp"
+# Many times the built-in files; a larger one is some other kind of file.
 _MAX_FILE_BYTES = 1 << 20
 
 _cache: Cache | None = None

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Union
 
 from irscan.core.findings import Severity
 
@@ -11,7 +11,9 @@ SCOPES = ("singlethread", "wavefront", "workgroup", "cluster", "agent", "system"
 """Synchronization scopes, narrowest first."""
 ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
 SPACES = ("lds", "global", "private")
-COUNTERS = ("lds", "vm", "async", "tensor", "groups")
+GROUPED_COUNTERS = ("groups", "bulk", "matrix")
+"""These count committed groups of operations, not single ones."""
+COUNTERS = ("lds", "vm", "stores", "async", "tensor", "mbarrier", *GROUPED_COUNTERS)
 AXES = ("x", "y", "z")
 LDS_ACCESS_KINDS = ("read", "write", "update")
 
@@ -35,7 +37,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 @dataclass(frozen=True)
 class Operand:
-    """`$n`: a call's operand, or in an `asm` pattern a group of the regular expression."""
+    """`$n`: a call's operand, or in a pattern for assembly a group of the regular expression."""
 
     index: int
 
@@ -47,7 +49,19 @@ class Operation:
     right: "Expression"
 
 
-Expression = int | str | Operand | Operation
+@dataclass(frozen=True)
+class Opaque:
+    """A value that assembly computes in a way that is not followed."""
+
+    identity: str
+    sources: tuple[int, ...] | None
+    """The call's operands of which it is a function; None if it may differ between threads whatever they are."""
+    is_loaded: bool = False
+    """Whether it depends on memory too."""
+
+
+Expression = Union[int, str, Operand, Operation, Opaque, "Effect"]
+"""In assembly, an effect stands for the value that an earlier statement left in a register."""
 Operands = Callable[[int], int | None]
 
 
@@ -58,7 +72,35 @@ def evaluate(expression: Expression, operands: Operands) -> int | None:
     if isinstance(expression, Operation):
         left, right = evaluate(expression.left, operands), evaluate(expression.right, operands)
         return None if left is None or right is None else _OPERATORS[expression.symbol](left, right)
-    return expression if isinstance(expression, int) else AXES.index(expression) if expression in AXES else None
+    if isinstance(expression, str) and expression in AXES:
+        return AXES.index(expression)
+    return expression if isinstance(expression, int) else None
+
+
+def _parts(expression: Expression) -> list[Expression]:
+    if isinstance(expression, Operation):
+        return [expression.left, expression.right]
+    return list(expression.arguments.values()) if isinstance(expression, Effect) else []
+
+
+def size_of(expression: Expression) -> int:
+    return 1 + sum(map(size_of, _parts(expression)))
+
+
+def operands_in(expression: Expression) -> set[int] | None:
+    """The call's operands of which an expression is a function; None if it depends on more than operands."""
+    if isinstance(expression, Operand):
+        return {expression.index}
+    if isinstance(expression, Opaque):
+        return None if expression.sources is None or expression.is_loaded else set(expression.sources)
+    if isinstance(expression, Effect) and expression.name not in ("operation", "compare", "select"):
+        return None
+    found: set[int] = set()
+    for part in _parts(expression):
+        if (used := operands_in(part)) is None:
+            return None
+        found |= used
+    return found
 
 
 @dataclass(frozen=True)
@@ -67,6 +109,12 @@ class Effect:
 
     name: str
     arguments: Mapping[str, Expression]
+    when: Expression | None = None
+    """The predicate of its assembly statement."""
+    output: int | None = None
+    """The result of the assembly that it gives."""
+    statement: str = ""
+    """The assembly that has it."""
 
     def number(self, name: str, operands: Operands, default: int | None = None) -> int | None:
         return evaluate(self.arguments[name], operands) if name in self.arguments else default
@@ -84,7 +132,7 @@ class Effect:
 class Meaning:
     """What the calls whose names match `patterns`, or the assembly statements that match them, do."""
 
-    kind: Literal["call", "asm", "instruction"]
+    kind: Literal["call", "statement", "asm", "instruction"]
     patterns: tuple[str, ...]
     effects: tuple[Effect, ...]
     targets: tuple[str, ...] = ("*",)

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
@@ -15,7 +15,10 @@ from irscan.patterns import model, vocabulary
 from irscan.patterns.instructions import INSTRUCTION_EFFECTS
 
 FORMAT_VERSION = 1
+# No GPU has wider waves or more banks.
 _MAX_LANES = 64
+# Far more than any GPU has; sets of bytes take a bit for each.
+_MAX_LDS_BYTES = 1 << 24
 _TOKEN_NAMES = {
     "INT": "a number",
     "NAME": "a name",
@@ -117,7 +120,8 @@ class _Builder:
             return model.Meaning("instruction", (str(subject[1:-1]),), effects, targets)
         for operand in listed.scan_values(lambda token: token.type == "OPERAND"):
             self.check(1 <= int(operand[1:]) <= groups, operand, f"the expression has no group {operand[1:]}")
-        return model.Meaning("asm", (str(subject[1:-1]),), tuple(map(self.effect, listed.children)), targets)
+        kind: Literal["statement", "asm"] = "asm" if tree.data == "asm_meaning" else "statement"
+        return model.Meaning(kind, (str(subject[1:-1]),), tuple(map(self.effect, listed.children)), targets)
 
     def effect(self, tree: Any, known: dict[str, dict[str, vocabulary.Parameter]] = vocabulary.EFFECTS) -> model.Effect:
         name, *given = tree.children
@@ -153,7 +157,7 @@ class _Builder:
             if item.data == "number":
                 key, value = item.children
                 number = numbers[self.one_of(key, vocabulary.TARGET_NUMBERS, "property")] = _integer(value)
-                limit = 1 << 24 if key == "lds" else _MAX_LANES
+                limit = _MAX_LDS_BYTES if key in ("lds", "static_lds") else _MAX_LANES
                 self.check(0 < number <= limit, value, f"'{key}' must lie between 1 and {limit}")
             else:
                 unverified, kind, size, *groups = item.children

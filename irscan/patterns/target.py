@@ -4,11 +4,15 @@ import re
 from fnmatch import fnmatchcase
 
 from irscan.core.names import short_name
-from irscan.patterns.model import Effect, Expression, LaneGroups, Operand, Operation, Patterns
+from irscan.patterns.assembly import AssemblyPatterns
+from irscan.patterns.model import Effect, LaneGroups, Patterns
+from irscan.patterns.statements import DIALECTS
 
 _RESERVED_PREFIXES = ("llvm.", "__", "_Z")
 _WILDCARD = re.compile(r"[*?\[]")
-_UNKNOWN = "?"
+
+Ties = tuple[tuple[int, int], ...]
+"""Each result of assembly that starts as an input, with the call's operand."""
 
 
 class NameMatcher:
@@ -47,17 +51,29 @@ class Target:
         self.lanes: dict[tuple[str, int], LaneGroups] = {}
         for facts in patterns.targets:
             if self._applies(facts.targets):
+                if "lds" in facts.numbers:
+                    numbers.pop("static_lds", None)
                 numbers |= facts.numbers
                 self.lanes |= facts.lanes
         self.wave_size = numbers["wave"]
         self.lds_capacity = numbers.get("lds")
+        """The most LDS that a block can have, static and dynamic together."""
+        self.static_lds_capacity = numbers.get("static_lds", self.lds_capacity)
+        self.has_store_counter = "store_counter" in numbers
+        """Whether stores to global memory are counted apart from loads."""
         self.banks = numbers["banks"]
         meanings = [meaning for meaning in reversed(patterns.meanings) if self._applies(meaning.targets)]
         self._calls = [meaning for meaning in meanings if meaning.kind == "call"]
-        self._assembly = [meaning for meaning in meanings if meaning.kind == "asm"]
+        self._assembly = AssemblyPatterns(meanings, DIALECTS[family])
         self._matchers = [NameMatcher(meaning.patterns) for meaning in self._calls]
         self._matches_any = NameMatcher(tuple(glob for meaning in self._calls for glob in meaning.patterns))
         self._known: dict[str, tuple[Effect, ...]] = {}
+        self._known_assembly: dict[tuple[str, int, Ties], tuple[Effect, ...]] = {}
+
+    @property
+    def is_known(self) -> bool:
+        """Whether a `target` block gives its limits."""
+        return self.lds_capacity is not None
 
     @property
     def name(self) -> str:
@@ -73,28 +89,9 @@ class Target:
             self._known[symbol] = next((meaning.effects for meaning, matches in listed if matches(symbol)), ())
         return self._known[symbol]
 
-    def effects_of_assembly(self, text: str, outputs: int) -> tuple[Effect, ...]:
-        """What inline assembly does, in the order of its text. `outputs` is the number of its result operands."""
-        found: dict[int, list[Effect]] = {}
-        for meaning in self._assembly:
-            for match in re.finditer(meaning.patterns[0], text):
-                bound = [
-                    Effect(effect.name, {key: _bind(value, match, outputs) for key, value in effect.arguments.items()})
-                    for effect in meaning.effects
-                ]
-                found.setdefault(match.start(), bound)
-        return tuple(effect for start in sorted(found) for effect in found[start])
-
-
-def _bind(expression: Expression, match: re.Match[str], outputs: int) -> Expression:
-    """Replaces references to groups by the numbers, or the assembly operands, that they matched."""
-    if isinstance(expression, Operation):
-        left, right = _bind(expression.left, match, outputs), _bind(expression.right, match, outputs)
-        return Operation(expression.symbol, left, right)
-    if not isinstance(expression, Operand):
-        return expression
-    text = (match[expression.index] or "").strip()
-    if placeholder := re.fullmatch(r"\$\{?(\d+)(?::\w+)?\}?", text):
-        return Operand(int(placeholder[1]) - outputs)
-    number = re.fullmatch(r"(-?0x[0-9a-fA-F]+)|-?[0-9]+", text)
-    return int(text, 16 if number[1] else 10) if number else _UNKNOWN
+    def effects_of_assembly(self, text: str, outputs: int, tied: Ties = ()) -> tuple[Effect, ...]:
+        """What inline assembly with that many results does, in the order of its text, and then what they are."""
+        key = text, outputs, tied
+        if key not in self._known_assembly:
+            self._known_assembly[key] = self._assembly.effects(text, outputs, dict(tied))
+        return self._known_assembly[key]

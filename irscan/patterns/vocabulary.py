@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from irscan.patterns.model import AXES, COUNTERS, LDS_ACCESS_KINDS, ORDERS, SCOPES, SPACES
+from irscan.patterns.model import AXES, COUNTERS, GROUPED_COUNTERS, LDS_ACCESS_KINDS, ORDERS, SCOPES, SPACES
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,25 @@ def _word(words: tuple[str, ...], required: bool = False) -> Parameter:
     return Parameter(words, takes_numbers=False, required=required)
 
 
+UNARY_OPERATIONS = ("abs", "ctpop", "ctlz", "cttz", "bitreverse")
+BINARY_OPERATIONS = (
+    *("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr"),
+    *("umin", "umax", "smin", "smax", "umulh", "usubsat", "umul24", "smul24"),
+)
+TERNARY_OPERATIONS = ("mad", "ubfe", "fshl", "fshr")
+_TESTS = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
+_KIND = _word(LDS_ACCESS_KINDS, True)
+_ORDERING = {"order": Parameter(ORDERS), "scope": Parameter(SCOPES)}
+_PLACE = {"pointer": _OPERAND, "size": _NUMBER, "offset": _NUMBER}
+_DATA = {"value": _OPTIONAL_OPERAND, "volatile": _NUMBER}
+
 EVENT_EFFECTS: dict[str, dict[str, Parameter]] = {
-    "barrier": _BARRIER,
+    "barrier": {**_BARRIER, "number": _NUMBER},
     "signal": {**_BARRIER, "object": _OPTIONAL_OPERAND, "elected": _NUMBER},
     "wait": _BARRIER,
     "join": {"object": _OPERAND},
+    "mbarrier_arrive": {},
+    "mbarrier_wait": {},
     "wave_barrier": {},
     "fence": {
         "order": Parameter(ORDERS[1:], required=True),
@@ -40,22 +54,38 @@ EVENT_EFFECTS: dict[str, dict[str, Parameter]] = {
         "global": _NUMBER,
     },
     "drain": {"counter": _word(COUNTERS, True), "leave": _NUMBER, "never": _NUMBER},
-    "commit": {},
+    "commit": {"counter": _word(GROUPED_COUNTERS)},
     "lds": {
-        "kind": _word(LDS_ACCESS_KINDS, True),
-        "pointer": _OPERAND,
-        "size": _NUMBER,
-        "offset": _NUMBER,
+        "kind": _KIND,
+        **_PLACE,
+        "pointer": Parameter(("m0",), is_operand=True, takes_numbers=False, required=True),
+        **_ORDERING,
+        **_DATA,
         "per_lane": _NUMBER,
+        "lanes": _NUMBER,
+        "joined": _NUMBER,
         "counter": _word(COUNTERS),
     },
-    "lds_unknown": {"kind": _word(LDS_ACCESS_KINDS, True), "counter": _word(COUNTERS)},
-    "atomic": {"pointer": _OPERAND},
+    "lds_unknown": {"kind": _KIND, "pointer": _OPTIONAL_OPERAND, "counter": _word(COUNTERS)},
+    "lds_matrix": {
+        "descriptor": _OPERAND,
+        "rows": _REQUIRED_NUMBER,
+        "transposed": _NUMBER,
+        "waves": _NUMBER,
+        "counter": _word(COUNTERS),
+    },
+    "access": {"kind": _word(("read", "write"), True), **_PLACE, **_ORDERING, **_DATA},
+    "atomic": {**_PLACE, **_ORDERING},
     "global_write": {},
     "global_read": {},
+    "abort": {},
+    "exit": {},
+    "branch": {},
+    "mask": {},
     "nothing": {},
+    "unknown": {},
 }
-VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
+_VALUES: dict[str, dict[str, Parameter]] = {
     "thread_id": _AXIS,
     "block_id": _AXIS,
     "block_size": _AXIS,
@@ -67,40 +97,35 @@ VALUE_EFFECTS: dict[str, dict[str, Parameter]] = {
     "wave_id": {},
     "wave_size": {},
     "first_wave": {},
+    "elected": {},
     "lanes_below": {"mask": _OPERAND, "plus": _OPERAND, "first": _REQUIRED_NUMBER},
     "first_lane": {"value": _OPERAND},
     "same": {"value": _OPERAND},
-    "in_space": {"pointer": _OPERAND, "space": _word(("lds", "global", "private"), True)},
+    "is_constant": {"value": _OPERAND},
+    "in_space": {"pointer": _OPERAND, "space": _word(SPACES, True)},
     "uniform": {},
     "reduced": {},
-    "cross_lane": dict.fromkeys(("value", "lane", "byte", "up", "down", "xor", "clamp"), _OPTIONAL_OPERAND),
+    "cross_lane": {
+        **dict.fromkeys(("value", "lane", "byte", "up", "down", "xor", "clamp"), _OPTIONAL_OPERAND),
+        "agreeing": _NUMBER,
+    },
     "matrix": {},
     "pure": {},
     "launch_data": {"block_size": _REQUIRED_NUMBER, "block_count": _NUMBER, "remainder": _NUMBER},
     "operation": {
-        "name": _word(
-            (
-                "umin",
-                "umax",
-                "smin",
-                "smax",
-                "mul",
-                "umulh",
-                "abs",
-                "ctpop",
-                "ctlz",
-                "cttz",
-                "bitreverse",
-                "ubfe",
-                "mad",
-            ),
-            True,
-        )
+        "name": _word(UNARY_OPERATIONS + BINARY_OPERATIONS + TERNARY_OPERATIONS, True),
+        **dict.fromkeys("abc", _NUMBER),
     },
+    "fold": {"name": _word(BINARY_OPERATIONS, True)},
+    "compare": {"test": _word(_TESTS, True), "a": _REQUIRED_NUMBER, "b": _REQUIRED_NUMBER},
+    "select": {"test": _OPERAND, "a": _REQUIRED_NUMBER, "b": _REQUIRED_NUMBER},
 }
+VALUE_EFFECTS = {name: {**parameters, "result": _OPTIONAL_OPERAND} for name, parameters in _VALUES.items()}
 EFFECTS = EVENT_EFFECTS | VALUE_EFFECTS
 
-WAITING = frozenset(["barrier", "signal", "wait", "mbarrier_arrive", "mbarrier_wait", "unknown"])
+LDS_EFFECTS = frozenset(["lds", "lds_unknown", "lds_matrix"])
+BARRIERS = frozenset(["barrier", "signal", "wait", "mbarrier_arrive", "mbarrier_wait"])
+WAITING = BARRIERS | {"unknown"}
 """The effects at which threads may wait for each other."""
 SYNCHRONIZING = WAITING | {"fence", "wave_barrier", "atomic"}
 """The effects that may order the accesses of different threads."""
@@ -128,4 +153,4 @@ EVENTS: dict[str, dict[str, Parameter]] = {
     "instruction": {},
     "exit": {},
 }
-TARGET_NUMBERS = ("wave", "lds", "banks")
+TARGET_NUMBERS = ("wave", "lds", "static_lds", "banks", "store_counter")

@@ -6,17 +6,20 @@ from irscan.ir.model import Instruction
 from irscan.ir.module import Definition
 from irscan.ir.parser import unquote
 from irscan.lowering.flat import FlatKernel
-from irscan.patterns.model import Effect, Operand, Patterns
-from irscan.patterns.target import NameMatcher, Target
+from irscan.patterns.model import Effect, Patterns
+from irscan.patterns.target import NameMatcher, Target, Ties
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 
 _NO_MEMORY = re.compile(r"\breadnone\b|\bmemory\(none\)")
-_WRITES_NOTHING = re.compile(r"\breadonly\b|\binaccessiblememonly\b|\bmemory\((?:read|argmem: read|inacc[^,)]*)\)")
+_WRITES_NOTHING = re.compile(r"\breadonly\b|\bmemory\((?:(?:\w+: )?(?:read|none)(?:, )?)+\)")
+_HIDDEN_STATE_ONLY = re.compile(r"\binaccessiblememonly\b|\bmemory\(inaccessiblemem: \w+\)")
+_ARGUMENTS_ONLY = re.compile(r"\bargmemonly\b|\bmemory\(argmem: \w+\)")
+_TARGET_INTRINSICS = ("llvm.amdgcn.", "llvm.nvvm.")
 _PURE, _CROSS_LANE, _READ = Effect("pure", {}), Effect("cross_lane", {}), Effect("global_read", {})
 UNLISTED = Effect("unlisted", {})
-"""An intrinsic or assembly that no pattern describes: it may write memory, but is no barrier."""
+"""An intrinsic that no pattern describes, and that may touch what its operands point at, but is no barrier."""
 UNKNOWN = Effect("unknown", {})
-"""A function whose body is missing, or a recursive or indirect call: it may do anything."""
+"""A function whose body is missing, a recursive or indirect call, or an intrinsic: it may do anything."""
 UNKNOWN_CALL = "a recursive, indirect or external call may hold a barrier"
 
 
@@ -26,7 +29,8 @@ class Calls:
     def __init__(self, target: Target, patterns: Patterns) -> None:
         self.target = target
         matchers = [matcher for rule in patterns.rules for matcher in (*rule.after, *rule.reach, *rule.without)]
-        self._is_watched = NameMatcher(tuple(glob for matcher in matchers for glob in matcher.callees))
+        watched = (glob for matcher in matchers if matcher.kind == "call" for glob in matcher.callees)
+        self._is_watched = NameMatcher(tuple(watched))
         self._effects: dict[Definition, tuple[Effect, ...]] = {}
 
     def is_described(self, function: Definition) -> bool:
@@ -44,24 +48,40 @@ class Calls:
         return self._effects[function]
 
     def effects_of_call(self, kernel: FlatKernel, call: Instruction) -> tuple[Effect, ...]:
-        if "asm" not in call.keywords:
-            function = kernel.function_named(call.callee)
-            return self.effects(function) if function else (UNKNOWN,)
-        text = unquote(call.callee)
-        outputs = call.type.count if call.type.kind == "struct" else int(call.type.bits > 0)
-        if listed := self.target.effects_of_assembly(text, outputs):
-            return listed
-        if not text.strip() and len(call.operands) == outputs == 1:
-            return (Effect("same", {"value": Operand(0)}),)
-        return (UNLISTED,) if any(operand.type.kind == "ptr" for operand in call.operands) else ()
+        if "asm" in call.keywords:
+            outputs = call.type.count if call.type.kind == "struct" else int(call.type.bits > 0)
+            return self.target.effects_of_assembly(unquote(call.callee), outputs, _ties(call))
+        if function := kernel.function_named(call.callee):
+            return self.effects(function)
+        if call.callee.startswith("llvm."):
+            # The input does not declare it, so it is arithmetic that simplifying the kernel brought in.
+            return self.target.effects_of(call.callee) or (_PURE,)
+        return (UNKNOWN,)
+
+
+def _ties(call: Instruction) -> Ties:
+    constraints = call.constraints.split(",")
+    inputs = [each for each in constraints if not each.startswith(("~", "=")) or each.startswith("=*")]
+    # The text may write a result that is pinned to a register under that register's name.
+    return tuple(
+        (int(each), index)
+        for index, each in enumerate(inputs)
+        if each.isdecimal() and "{" not in constraints[int(each)]
+    )
 
 
 def _from_attributes(function: Definition) -> Effect:
     attributes, is_intrinsic = function.attribute_text, function.name.startswith("llvm.")
+    is_convergent = is_intrinsic and "convergent" in attributes
     if function.is_defined:
         return UNKNOWN
     if _NO_MEMORY.search(attributes):
-        return _CROSS_LANE if is_intrinsic and "convergent" in attributes else _PURE
+        # With no operand, its result can only tell something of the thread or the launch.
+        return _CROSS_LANE if is_convergent or not function.signature[1] else _PURE
     if _WRITES_NOTHING.search(attributes):
         return _READ
+    if _HIDDEN_STATE_ONLY.search(attributes) and not is_convergent:
+        return Effect("nothing", {})
+    if function.name.startswith(_TARGET_INTRINSICS):
+        return UNLISTED if _ARGUMENTS_ONLY.search(attributes) and not is_convergent else UNKNOWN
     return UNLISTED if is_intrinsic else UNKNOWN

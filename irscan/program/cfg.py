@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from irscan.core.errors import UnsupportedError
-from irscan.ir.model import Block, Function
+from irscan.ir.model import Block, Function, Instruction
 
 
 @dataclass(eq=False)
@@ -64,6 +65,16 @@ class Cfg:
                 blocks.add(block)
                 pending += self.predecessors[block]
         return blocks
+
+
+def end_block_after(call: Instruction, opcode: Literal["ret", "unreachable"]) -> None:
+    """Makes a call that never returns end its block. Front ends carry on after a trap as if it returned."""
+    block = call.block
+    assert block is not None
+    terminator = Instruction(opcode, "", "", block, lambda _: None)
+    terminator.index, terminator.tag = call.index + 1, call.tag
+    if len(block.instructions) != call.index + 2 or block.terminator.opcode != opcode:
+        block.instructions[call.index + 1 :] = [terminator]
 
 
 def _reverse_postorder(entry: Block) -> list[Block]:

@@ -8,15 +8,16 @@ from irscan.ir.model import Block, Instruction, Value, constant_int
 from irscan.ir.module import Definition
 from irscan.lowering.flat import FlatKernel
 from irscan.lowering.skeleton import ASSUME, COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
-from irscan.patterns.model import Effect
+from irscan.patterns.model import Effect, operands_in
+from irscan.patterns.vocabulary import BARRIERS, LDS_EFFECTS, SYNCHRONIZING, WAITING
 from irscan.program.calls import Calls
-from irscan.program.cfg import Cfg, Loop
+from irscan.program.cfg import Cfg, Loop, end_block_after
 from irscan.program.origin import Origins, Root, is_restrict_marker, space_of
 
 MEMORY_OPCODES = frozenset(["load", "store", "atomicrmw", "cmpxchg"])
 MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH, ASSUME])
 _CALLEE = re.compile(r"@([\w.]+)\(")
-_SYNCHRONIZING = frozenset(["barrier", "signal", "wait", "lds", "lds_unknown", "drain", "unknown"])
+_COOPERATIVE = WAITING | LDS_EFFECTS | {"drain"}
 
 
 def pointer_operands(instruction: Instruction) -> list[Value]:
@@ -48,16 +49,32 @@ class Sites:
     def __init__(self, kernel: FlatKernel, calls: Calls) -> None:
         self.kernel = kernel
         self.calls = calls
-        self.cfg = Cfg(kernel.function)
         self._effects: dict[Instruction, tuple[Effect, ...]] = {}
         self._pure_callees: dict[str, None] = {}
         self._axes_read: dict[tuple[str, ...], set[int]] = {}
         self._loop_facts: dict[Loop, LoopFacts] = {}
-        self.of_block: dict[Block, list[Instruction]] = {
-            block: [each for each in block.instructions if self._is_site(each)] for block in self.cfg.order
-        }
+        found = self._find_sites(kernel.function.blocks[0])
+        self.cfg = Cfg(kernel.function)
+        self.of_block: dict[Block, list[Instruction]] = {block: found[block] for block in self.cfg.order}
         self.all = [site for sites in self.of_block.values() for site in sites]
         self.origins = Origins(kernel, self.all)
+
+    def _find_sites(self, entry: Block) -> dict[Block, list[Instruction]]:
+        found, pending = dict[Block, list[Instruction]](), [entry]
+        while pending:
+            if (block := pending.pop()) not in found:
+                found[block] = self._sites_up_to_end(block)
+                pending += block.successors
+        return found
+
+    def _sites_up_to_end(self, block: Block) -> list[Instruction]:
+        sites = []
+        for site in filter(self._is_site, block.instructions):
+            sites.append(site)
+            if site.opcode == "call" and (names := self.effect_names(site) & {"abort", "exit"}):
+                end_block_after(site, "ret" if "exit" in names else "unreachable")
+                break
+        return sites
 
     def _is_site(self, instruction: Instruction) -> bool:
         if instruction.opcode != "call":
@@ -80,30 +97,58 @@ class Sites:
             self._effects[call] = () if is_own else self.calls.effects_of_call(self.kernel, call)
         return self._effects[call]
 
+    def effect_names(self, call: Instruction) -> set[str]:
+        return {effect.name for effect in self.effects(call)}
+
     def symbol(self, call: Instruction) -> str:
         function = self.kernel.function_named(call.callee)
         return function.symbol if function else ""
 
     def spaces(self, instruction: Instruction) -> set[str]:
-        return {space for pointer in pointer_operands(instruction) for space in self.origins.spaces(pointer)}
+        spaces = {space for pointer in pointer_operands(instruction) for space in self.origins.spaces(pointer)}
+        return spaces | {space_of(root) for root in self._roots_of_numbers(instruction)}
+
+    def roots_of_address(self, call: Instruction, effect: Effect) -> set[Root]:
+        """The objects that an effect's `pointer` may point into, be it a pointer or a number."""
+        indices = operands_in(effect.arguments["pointer"])
+        operands = [each for index, each in enumerate(call.operands) if indices is None or index in indices]
+        return {root for operand in operands for root in self.origins.roots(operand) if space_of(root)}
+
+    def _roots_of_numbers(self, site: Instruction) -> set[Root]:
+        """Assembly takes addresses as plain numbers."""
+        if site.opcode != "call" or "asm" not in site.keywords:
+            return set()
+        addressed = (effect for effect in self.effects(site) if "pointer" in effect.arguments)
+        roots = {root for effect in addressed for root in self.roots_of_address(site, effect)}
+        if "unknown" in self.effect_names(site):
+            roots |= {root for operand in site.operands for root in self.origins.roots(operand) if space_of(root)}
+        return roots
 
     def is_cooperative(self, site: Instruction) -> bool:
         """Whether it touches LDS or makes threads wait for each other."""
-        if site.opcode == "call" and any(effect.name in _SYNCHRONIZING for effect in self.effects(site)):
+        if site.opcode == "call" and self.effect_names(site) & _COOPERATIVE:
             return True
         return "lds" in self.spaces(site)
 
     @cached_property
     def uses_lds(self) -> bool:
-        return bool(self._effect_names & {"lds", "lds_unknown"}) or any("lds" in self.spaces(site) for site in self.all)
+        return bool(self._effect_names & LDS_EFFECTS) or any("lds" in self.spaces(site) for site in self.all)
+
+    @cached_property
+    def all_effects(self) -> list[Effect]:
+        return [effect for site in self.all if site.opcode == "call" for effect in self.effects(site)]
 
     @cached_property
     def _effect_names(self) -> set[str]:
-        return {effect.name for site in self.all if site.opcode == "call" for effect in self.effects(site)}
+        return {effect.name for effect in self.all_effects}
+
+    @property
+    def has_unknown_call(self) -> bool:
+        return "unknown" in self._effect_names
 
     @property
     def has_barrier(self) -> bool:
-        return not self._effect_names.isdisjoint(("barrier", "signal", "wait"))
+        return not self._effect_names.isdisjoint(BARRIERS)
 
     @cached_property
     def has_atomics(self) -> bool:
@@ -112,12 +157,16 @@ class Sites:
             site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
             for site in self.all
         )
-        return "atomic" in self._effect_names or any(racy)
+        described = (
+            each.name == "atomic" or (each.name in ("access", "lds") and {"order", "volatile"} & each.arguments.keys())
+            for each in self.all_effects
+        )
+        return any(described) or any(racy)
 
     @property
     def synchronizes(self) -> bool:
-        has_fence = not self._effect_names.isdisjoint(("fence", "wave_barrier"))
-        return self.has_barrier or self.has_atomics or has_fence or any(site.opcode == "fence" for site in self.all)
+        is_described = not self._effect_names.isdisjoint(SYNCHRONIZING)
+        return is_described or self.has_atomics or any(site.opcode == "fence" for site in self.all)
 
     @cached_property
     def markers(self) -> list[Instruction]:
@@ -149,13 +198,25 @@ class Sites:
     @cached_property
     def _written(self) -> set[Root]:
         written = (pointer for site in self.all for pointer in written_operands(site))
-        return {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}
+        roots = {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}
+        return roots.union(*map(self._roots_of_numbers, self.all))
 
     def may_be_written(self, reader: Instruction) -> bool:
-        """Whether the kernel itself writes the object that a load or copy reads."""
+        """Whether the kernel itself writes the object that a load, copy or described call reads."""
+        if reader.opcode == "call" and not _is_copy(reader.callee):
+            return True
         roots = self.origins.roots(reader.operands[reader.opcode == "call"])
+        if self._hides_lds_writes and any(space_of(root) == "lds" for root in roots):
+            return True
         # A pointer that is loaded twice, as from an argument struct, has two roots.
         return not self._written.isdisjoint(roots) or (self._writes_loaded and any(map(_is_loaded, roots)))
+
+    @cached_property
+    def _hides_lds_writes(self) -> bool:
+        return any(
+            each.name == "unknown" or (each.name in ("lds", "lds_unknown") and each.word("kind") != "read")
+            for each in self.all_effects
+        )
 
     @cached_property
     def _writes_loaded(self) -> bool:
@@ -193,7 +254,8 @@ class Sites:
     @cached_property
     def _pure_effects(self) -> list[tuple[str, Effect]]:
         functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
-        return [(callee, each) for callee, function in functions if function for each in self.calls.effects(function)]
+        called = [(callee, each) for callee, function in functions if function for each in self.calls.effects(function)]
+        return called + [("", each) for each in self.all_effects if each.statement]
 
     def _axes(self, effect: Effect, callee: str) -> list[int]:
         index = effect.operand("axis")

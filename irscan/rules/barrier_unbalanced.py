@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival
+from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival, open_questions
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import CLUSTER, Barrier
 from irscan.rules.base import Verdicts, rule
@@ -27,7 +27,11 @@ _EXPLANATION = """
 
     Branches on the same condition go together, so the static counts may differ. The cluster barrier counts one
     arrival per workgroup: one wave signals and all may wait, and a signal by several waves is a fault. A cluster
-    barrier that only some workgroups of the cluster reach is a warning.
+    barrier that only some workgroups of the cluster reach is a warning. The arrivals at an mbarrier are not counted,
+    and leave the kernel undecided.
+
+    On machine code each wave is followed through long branches and local subroutines, with SCC, scalar ranges and the
+    wave's id, so that branches on one condition go together.
 """
 _WORDS = {
     "unawaited": ("this signal on {} is never waited for", "wait on every path that leads from the signal to the end"),
@@ -38,7 +42,7 @@ _WORDS = {
 
 @rule(ID, "error", "On some path a barrier's signal lacks its wait, or a wait its signal.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
-    if not facts.sites.has_barrier:
+    if not facts.sites.has_barrier and not facts.sites.has_unknown_call:
         return
     reported = set()
     for fault in imbalances(facts):
@@ -50,11 +54,11 @@ def check(facts: KernelFacts) -> Verdicts:
                 yield _finding(facts, fault, *found)
             elif found:
                 yield found
-    for barrier in {event.instruction: event for event in facts.phases.all_barriers[::-1]}.values():
-        if barrier.id is None:
-            yield undecided(facts, ID, "the barrier's id is not a constant", barrier.instruction)
-        elif barrier.id == CLUSTER and barrier.kind == "signal" and not barrier.is_elected:
-            yield from _check_election(facts, barrier)
+    yield from _check_elections(facts)
+    faulty = {instruction for _, instruction in reported}
+    for event, reason in open_questions(facts):
+        if event.instruction not in faulty:
+            yield undecided(facts, ID, reason, event.instruction)
     if not reported and (lone := lone_arrival(facts)):
         signal, axis, rank = lone
         yield finding(
@@ -80,20 +84,28 @@ def _finding(facts: KernelFacts, fault: Imbalance, thread: int, witness: Witness
         related=() if fault.end is fault.barrier else (at(facts, fault.end, ending),),
         path=path_to(facts, fault.end, thread, witness, fault.when),
         remedy=remedy,
-        assumptions=[on_data(witness), facts.launch.assumption if fault.when.flags & VARYING else ""],
+        assumptions=[on_data(witness)],
     )
 
 
-def _check_election(facts: KernelFacts, signal: Barrier) -> Iterator[Finding | Undecided]:
+def _check_elections(facts: KernelFacts) -> Iterator[Finding | Undecided]:
+    judged = set()
+    for signal in facts.phases.all_barriers:
+        is_chosen_by_code = signal.id == CLUSTER and signal.kind == "signal" and not signal.is_elected
+        if is_chosen_by_code and signal.instruction not in judged and (verdict := _check_election(facts, signal)):
+            judged.add(signal.instruction)
+            yield verdict
+
+
+def _check_election(facts: KernelFacts, signal: Barrier) -> Finding | Undecided | None:
     first, wave = lowest(signal.guard.may), facts.launch.wave
     others = signal.guard.may >> (first // wave + 1) * wave << (first // wave + 1) * wave
     if not others:
-        return
+        return None
     witness = find_witness(facts.guards, [(signal.guard, first), (signal.guard, lowest(others))])
     if not isinstance(witness, Witness) or any(test.flags & VARYING for test, _ in witness.assumed):
-        yield undecided(facts, ID, "run-time values decide which wave signals", signal.instruction)
-        return
-    yield finding(
+        return undecided(facts, ID, "run-time values decide which wave signals", signal.instruction)
+    return finding(
         ID,
         "error",
         facts.places.of(signal.instruction),
@@ -102,5 +114,5 @@ def _check_election(facts: KernelFacts, signal: Barrier) -> Iterator[Finding | U
         subject="signalled by several waves",
         path=path_to(facts, signal, lowest(others), witness),
         remedy="let one wave signal, after a workgroup barrier, and all of them wait",
-        assumptions=[facts.launch.assumption],
+        details={"threads": [first, lowest(others)]},
     )

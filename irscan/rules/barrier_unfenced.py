@@ -1,8 +1,10 @@
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sync.in_flight import Hazard, hazards, is_wide
+from irscan.analysis.sync.counters import counters_of
+from irscan.analysis.sync.in_flight import Hazard, hazards
 from irscan.core.findings import Finding
-from irscan.execution.events import Drain, Fence
+from irscan.execution.events import Drain, MemoryEvent
+from irscan.patterns.model import GROUPED_COUNTERS
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, both_sides, finding, given, on_data, subject, undecided, witness_details
 
@@ -16,7 +18,7 @@ _EXPLANATION = """
     |---|---|
     | LDS store or load | a workgroup release fence, `lgkmcnt` or `dscnt` |
     | direct-to-LDS load | `vmcnt`; from clang 22 on, also the fence |
-    | async or tensor copy, `cp.async` | its own counter or group wait, and never a fence |
+    | async or tensor copy, `cp.async`, the reads of `wgmma` | its own counter, group or mbarrier, and never a fence |
 
     ```cpp
     __builtin_amdgcn_global_load_lds(source, tile, 4, 0, 0);
@@ -26,7 +28,12 @@ _EXPLANATION = """
 
     A count that leaves a needed load in flight is reported, as are reads still outstanding before an async copy
     overwrites their bytes. The wait and barrier builtins with no fence or compiler barrier around them are a warning,
-    because the optimizer may move LDS stores past them.
+    because the optimizer may move LDS stores past them. A count that is not a constant, and a wait that per-thread data
+    may skip, leave the access undecided.
+
+    On machine code the rule counts the waits that are really there, so it also finds one that the code generator lost.
+    It is an error when the lanes' addresses show another wave using the bytes before the store or copy is complete;
+    double buffering is not reported.
 """
 _USE_A_FENCE = "use `__syncthreads`, or put a workgroup release fence before the barrier"
 _COUNTERS = {
@@ -34,14 +41,16 @@ _COUNTERS = {
     "vm": "vmcnt",
     "async": "asynccnt",
     "tensor": "tensorcnt",
+    "stores": "vscnt or storecnt",
     "groups": "the copy's group",
+    "bulk": "the bulk copy's group",
+    "matrix": "the group of the `wgmma`",
+    "mbarrier": "the copy's mbarrier",
 }
 
 
 def is_scope_fault(hazard: Hazard) -> bool:
-    """Whether it belongs to `fence-scope`: a fence is there but too narrow, or the data is in global memory."""
-    is_narrow = isinstance(hazard.attempt, Fence) and not is_wide(hazard.attempt) and hazard.cause != "movable"
-    return hazard.conflict.first.event.space == "global" or (is_narrow and not hazard.conflict.first.event.counter)
+    return hazard.is_scope_fault
 
 
 @rule(ID, "error", "LDS is handed over across a barrier with nothing that completes the access.", _EXPLANATION)
@@ -49,9 +58,9 @@ def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.uses_lds:
         return
     result = facts.get(hazards)
-    yield from (_finding(facts, hazard) for hazard in result.found if not is_scope_fault(hazard))
+    yield from (_finding(facts, hazard) for hazard in result.found if not hazard.is_scope_fault)
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
-    for store, load, barrier in result.unaimed if facts.launch.threads > facts.launch.wave else ():
+    for store, load, barrier in result.unaimed:
         yield finding(
             ID,
             "error",
@@ -60,7 +69,7 @@ def check(facts: KernelFacts) -> Verdicts:
             subject=subject(store),
             related=(at(facts, store.event, "written here"), at(facts, load.event, "and read here")),
             remedy=_USE_A_FENCE,
-            assumptions=["the data makes one wave read what another wrote", facts.launch.assumption],
+            assumptions=["the data makes one wave read what another wrote"],
         )
     for copy, read in result.never_awaited:
         yield finding(
@@ -75,11 +84,17 @@ def check(facts: KernelFacts) -> Verdicts:
         )
 
 
+def _operation(event: MemoryEvent) -> str:
+    if not event.writes:
+        return "a read of"
+    return "a copy into" if event.counter else "a store to"
+
+
 def _finding(facts: KernelFacts, hazard: Hazard) -> Finding:
     conflict, attempt = hazard.conflict, hazard.attempt
     first, name = conflict.first.event, conflict.first.object.name
     counter = first.counter or "lds"
-    what = f"a {'copy into' if first.counter and first.writes else 'store to' if first.writes else 'read of'} {name}"
+    what = f"{_operation(first)} {name}"
     remedy, assumption = f"wait on {_COUNTERS[counter]} before the barrier", ""
     if hazard.cause == "movable":
         message = f"no fence or compiler barrier holds {what} on its side of this barrier"
@@ -92,24 +107,29 @@ def _finding(facts: KernelFacts, hazard: Hazard) -> Finding:
         message = f"{what} may still be in flight {'at this barrier' if hazard.barrier else 'when its bytes are used'}"
         remedy = _USE_A_FENCE if counter == "lds" else remedy
         assumption = "" if first.writes or first.counter else "the value that is read is not used before the barrier"
-    reason = ""
-    if isinstance(attempt, Drain) and hazard.cause == "in flight":
-        is_right = attempt.counter == counter or (attempt.counter == "groups" and counter != "vm")
-        reason = f"this wait leaves {attempt.leave} in flight" if is_right else "this wait is on another counter"
-        if is_right and attempt.leave:
+    related = both_sides(facts, conflict)
+    if attempt and hazard.cause == "in flight":
+        if not isinstance(attempt, Drain):
+            reason = "this fence does not cover the access"
+        elif attempt.counter not in counters_of(counter):
+            reason = "this wait is on another counter"
+        elif attempt.leave:
+            reason = f"this wait leaves {attempt.leave} in flight"
             remedy = "lower the count, so that the wait leaves only later operations in flight"
-        reason = "this wait does not run on every path, or in every wave" if is_right and not attempt.leave else reason
-    elif attempt and hazard.cause == "in flight":
-        reason = "this fence does not cover the access"
+        elif attempt.counter in GROUPED_COUNTERS:
+            reason = "this wait covers only what was committed before it, in the waves that run it"
+        else:
+            reason = "this wait does not run on every path, or in every wave"
+        related = (*related, at(facts, attempt, reason))
     return finding(
         ID,
         "error",
         facts.places.of((hazard.barrier or first).instruction),
         message + given(conflict.witness),
         subject=subject(conflict.first),
-        related=(*both_sides(facts, conflict), *([at(facts, attempt, reason)] if attempt and reason else [])),
+        related=related,
         path=path_to(facts, conflict.second.event, conflict.second_thread, conflict.witness, first.guard),
         remedy=remedy,
-        assumptions=[assumption, facts.launch.assumption, on_data(conflict.witness)],
+        assumptions=[assumption, on_data(conflict.witness)],
         details=witness_details(facts, conflict),
     )

@@ -5,31 +5,28 @@ and a barrier has followed.
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Literal
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.conflicts import DATA_ADDRESS, Conflict, Outcome
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.sync.counters import Counters, Operation, counters_of
 from irscan.execution import events
-from irscan.execution.events import CLUSTER, Access, Barrier, Drain, Event, Fence, MemoryEvent
+from irscan.execution.events import CLUSTER, Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
-from irscan.patterns.model import COUNTERS, SCOPES
+from irscan.patterns.model import GROUPED_COUNTERS, SCOPES
 from irscan.symbolic.nodes import Guard
 
 Cause = Literal["in flight", "movable", "narrow acquire", "late fence"]
 
-# The counters that can tell that an access of each kind has completed.
-_QUEUES = {
-    "lds": ("lds",),
-    "vm": ("vm",),
-    "async": ("async", "groups"),
-    "tensor": ("tensor", "groups"),
-    "groups": ("groups", "vm"),
-}
-_BACKGROUND = ("async", "tensor", "groups")
-_WIDEST_TRANSFER = 16
+# No fence completes these.
+_BACKGROUND = frozenset(["async", "tensor", "mbarrier", *GROUPED_COUNTERS])
 _LAST_CLANG_WITH_LATE_WAIT = 19
+# About a second's work.
 _MAX_COMPARISONS = 20_000
+_UNKNOWN_BYTES = "the bytes that an access in flight touches are not known"
+_BY_MBARRIER = "an mbarrier tells when a copy is done, and its phases are not followed"
 
 
 def is_wide(fence: Fence) -> bool:
@@ -46,6 +43,13 @@ class Hazard:
     attempt: Fence | Drain | None
     """The fence or wait that came closest to doing the job."""
 
+    @property
+    def is_scope_fault(self) -> bool:
+        """Whether a fence is there but too narrow, or the data is in global memory."""
+        first = self.conflict.first.event
+        is_narrow = isinstance(self.attempt, Fence) and not is_wide(self.attempt) and self.cause != "movable"
+        return first.space == "global" or (is_narrow and not first.counter)
+
 
 @dataclass
 class Hazards:
@@ -55,14 +59,13 @@ class Hazards:
     unaimed: list[tuple[Access, Access, Barrier]] = field(default_factory=list)
     """Stores that nothing even tries to complete, each with a read past a barrier that data may aim at them."""
     open: dict[Instruction, str] = field(default_factory=dict)
+    """What could be neither cleared nor shown for LDS, with the reason."""
+    open_global: dict[Instruction, str] = field(default_factory=dict)
+    """The same for stores to global memory."""
 
 
-@dataclass(eq=False)
-class _Pending:
-    event: MemoryEvent
-    counter: str
-    flying: Guard
-    """The waves and inputs for which it has not completed."""
+@dataclass(eq=False, kw_only=True)
+class _Pending(Operation):
     unpublished: Guard
     crossed: Guard
     barrier: Barrier | None = None
@@ -80,12 +83,15 @@ class _Sweep:
         """Those of `pending` that a later access can run into."""
         self.handed_over: list[_Pending] = []
         """Published by the last barrier, though perhaps not against the optimizer."""
-        self.queues: dict[str, list[tuple[Guard, _Pending | None]]] = {counter: [] for counter in COUNTERS}
+        self.counters = Counters(facts.guards, facts.launch.wave)
         self.last_pin = -1
         self.reported: set[Instruction] = set()
         self.comparisons = 0
         self.has_copies = any(access.event.counter for access in facts.lds_accesses)
-        self.fence_waits_late = (facts.kernel.module.producer_major or 99) <= _LAST_CLANG_WITH_LATE_WAIT
+        version = facts.kernel.module.producer_major
+        self.fence_waits_late = version is not None and version <= _LAST_CLANG_WITH_LATE_WAIT
+        mbarriers = {event.kind for event in facts.phases.all_barriers if event.is_in_memory}
+        self.reported_to_mbarrier = {"mbarrier"} if "wait" in mbarriers else {"tensor"} if mbarriers else set()
 
     def run(self) -> Hazards:
         for event in self.facts.trace.events:
@@ -101,54 +107,39 @@ class _Sweep:
             elif isinstance(event, events.CompilerBarrier):
                 self.pin(event)
             elif isinstance(event, events.Commit):
-                self.count("groups", event, None)
-            elif isinstance(event, events.Call) and event.is_unknown:
-                self.pending, self.exposed, self.handed_over = [], [], []
-            elif isinstance(event, events.Call) and (event.reads_global or event.writes_global):
-                self.count("vm", event, None)
+                self.counters.count(event.counter, event)
+            elif isinstance(event, Call):
+                self.call(event)
         return self.hazards
 
-    def waves(self, event: Event) -> Guard:
-        """Each wave has its own counters, and any of its lanes can wait for all."""
-        return self.guards.whole_waves(event.guard, self.facts.launch.wave)
+    def call(self, call: Call) -> None:
+        if call.is_unknown:
+            # It may complete everything, or hold a barrier that nothing was completed for.
+            self.hazards.open.setdefault(call.instruction, call.doubt)
+            if any(each.event.space == "global" for each in self.pending):
+                self.hazards.open_global.setdefault(call.instruction, call.doubt)
+            self.pending, self.exposed, self.handed_over = [], [], []
+        elif call.reads_global or call.writes_global:
+            self.counters.count(self.global_counter(call.writes_global), call)
 
-    def count(self, queue: str, event: Event, pending: _Pending | None) -> None:
-        if pending or self.queues[queue]:
-            self.queues[queue].append((self.waves(event), pending))
+    def global_counter(self, is_store: bool) -> str:
+        return "stores" if is_store and self.facts.target.has_store_counter else "vm"
 
     def issue(self, event: MemoryEvent) -> None:
-        counter, pending = event.counter or ("lds" if event.space == "lds" else "vm"), None
-        if event.size is None and event.kind == "update":
-            # An operation on a barrier object in LDS, through which copies may report that they are done.
-            self.complete([each for each in self.pending if each.counter in _BACKGROUND], event)
-        elif (event.space == "lds" and self.has_copies) or (event.writes and (event.space == "lds" or not event.order)):
-            issued = self.waves(event)
-            self.pending.append(pending := _Pending(event, counter, issued, issued, self.guards.false))
-            self.exposed += [pending] if counter in _BACKGROUND else []
-        for queue in _QUEUES[counter]:
-            self.count(queue, event, pending)
-            for _ in range(min(((event.size or 1) - 1) // _WIDEST_TRANSFER, 64) if queue != "groups" else 0):
-                self.count(queue, event, None)
-
-    def complete(self, pendings: list[_Pending], by: Event) -> None:
-        reached = self.waves(by)
-        for pending in pendings:
-            pending.flying = self.guards.without(pending.flying, reached)
+        is_lds, pending = event.space == "lds", None
+        counter = event.counter or ("lds" if is_lds else self.global_counter(event.kind == "write"))
+        if (is_lds and self.has_copies) or (event.writes and (is_lds or not event.order)):
+            issued, doubt = self.counters.waves(event), _BY_MBARRIER if counter in self.reported_to_mbarrier else ""
+            pending = _Pending(event, counter, issued, doubt, unpublished=issued, crossed=self.guards.false)
+            self.pending.append(pending)
+            if counter in _BACKGROUND:
+                self.exposed.append(pending)
+        self.counters.issue(event, counter, pending)
 
     def drain(self, drain: Drain) -> None:
-        """An operation is done if enough later ones were issued to fill the places that may stay in flight."""
-        guards, queue, counts_groups = self.guards, self.queues[drain.counter], drain.counter == "groups"
-        reached, needed = self.waves(drain), min(drain.leave + counts_groups, len(queue) + 1)
-        at_least = [reached] + [guards.false] * needed
-        for issued, pending in reversed(queue):
-            if pending:
-                pending.flying = guards.without(pending.flying, at_least[needed])
-            if at_least[needed] is not reached and not (pending and counts_groups):
-                at_least[1:] = [guards.either(at_least[n + 1], guards.both(at_least[n], issued)) for n in range(needed)]
-        first_flying = next((n for n, (_, pending) in enumerate(queue) if pending and pending.flying.may), len(queue))
-        del queue[:first_flying]
+        self.counters.drain(drain)
         for pending in self.pending:
-            is_own = drain.counter in _QUEUES[pending.counter]
+            is_own = drain.counter in counters_of(pending.counter)
             if (is_own or (pending.flying.may and not pending.attempt)) and pending.event.space == "lds":
                 pending.attempt = drain
 
@@ -160,20 +151,24 @@ class _Sweep:
             if is_wide(fence):
                 self.handed_over = [each for each in self.handed_over if each.cause == "late fence"]
         self.pin(fence)
-        for pending in self.pending if fence.releases else ():
+        if fence.releases:
+            self.release(fence)
+
+    def release(self, fence: Fence) -> None:
+        for pending in self.pending:
             if pending.flying.may and (not pending.attempt or is_wide(fence)):
                 pending.attempt = fence
             if is_wide(fence) and pending.event.space in fence.spaces and pending.counter not in _BACKGROUND:
                 if pending.event.counter and pending.flying.may and self.fence_waits_late:
                     pending.cause = "late fence"
-                self.complete([pending], fence)
+                self.counters.complete(pending, fence)
 
     def pin(self, event: Event) -> None:
         self.last_pin = event.index
         self.handed_over = [each for each in self.handed_over if each.cause != "movable"]
 
     def pass_barrier(self, barrier: Barrier) -> None:
-        guards, reached = self.guards, self.waves(barrier)
+        guards, reached = self.guards, self.counters.waves(barrier)
         self.handed_over = []
         for pending in self.pending:
             pending.unpublished = guards.without(pending.unpublished, guards.without(reached, pending.flying))
@@ -189,9 +184,7 @@ class _Sweep:
             for each in self.pending
             if each.counter in _BACKGROUND or guards.both(each.unpublished, each.crossed).may
         ]
-        for queue in self.queues.values():
-            if not any(pending and pending.flying.may for _, pending in queue):
-                queue.clear()
+        self.counters.forget_completed()
 
     def check(self, event: MemoryEvent) -> None:
         if event.space == "global" and not (self.exposed and event.reads and not event.order):
@@ -205,9 +198,10 @@ class _Sweep:
                     self.compare(pending, event, Relation.ANY, pending.flying, "in flight")
                 at_risk = self.guards.both(pending.unpublished, pending.crossed)
                 self.compare(pending, event, Relation.OTHER_WAVE, at_risk, "in flight")
-        for pending in reversed(self.handed_over) if event.reads and event.space == "lds" else ():
-            if pending.cause != "in flight":
-                self.compare(pending, event, Relation.OTHER_WAVE, pending.crossed, pending.cause)
+        if event.reads and event.space == "lds":
+            for pending in reversed(self.handed_over):
+                if pending.cause != "in flight":
+                    self.compare(pending, event, Relation.OTHER_WAVE, pending.crossed, pending.cause)
 
     def compare(self, pending: _Pending, event: MemoryEvent, relation: Relation, when: Guard, cause: Cause) -> None:
         earlier, key = pending.event, (pending.barrier or pending.event).instruction
@@ -215,49 +209,57 @@ class _Sweep:
         is_in_order = relation is Relation.ANY and earlier.counter == event.counter and earlier.kind == event.kind
         if key in self.reported or not when.may or is_in_order or (earlier.order and event.order):
             return
-        if earlier.size is None:
-            self.check_unknown_copy(pending, event)
+        doubt = pending.doubt if cause == "in flight" else ""
+        open_ones = self.hazards.open if earlier.space == "lds" else self.hazards.open_global
+        if (doubt or earlier.size is None) and earlier.instruction in open_ones:
             return
-        for first in earlier.accesses:
-            for second in event.accesses:
-                outcome = self.conflict(first, second, relation, when)
-                is_bare = cause == "in flight" and not (pending.attempt or earlier.counter or event.writes)
-                if isinstance(outcome, Conflict):
-                    self.hazards.found.append(Hazard(outcome, cause, pending.barrier, pending.attempt))
-                elif outcome == DATA_ADDRESS and is_bare and pending.barrier and first.object is second.object:
-                    self.hazards.unaimed.append((first, second, pending.barrier))
-                else:
-                    if outcome and earlier.space == "lds":
-                        self.hazards.open.setdefault(earlier.instruction, outcome)
-                    continue
-                self.reported.add(key)
-                return
+        if earlier.size is None and not doubt and self.is_never_awaited(earlier) and event.reads:
+            self.hazards.never_awaited.append((earlier, event))
+            self.reported.add(key)
+            return
+        is_bare = cause == "in flight" and not (pending.attempt or earlier.counter or event.writes or doubt)
+        for first, second in product(earlier.accesses, event.accesses):
+            outcome = self.conflict(first, second, relation, when)
+            if isinstance(outcome, Conflict) and not doubt:
+                self.hazards.found.append(Hazard(outcome, cause, pending.barrier, pending.attempt))
+            elif outcome == DATA_ADDRESS and is_bare and pending.barrier and _may_be_aimed(first, second):
+                self.hazards.unaimed.append((first, second, pending.barrier))
+            else:
+                if outcome:
+                    open_ones.setdefault(earlier.instruction, doubt or str(outcome))
+                continue
+            self.reported.add(key)
+            return
 
     def conflict(self, first: Access, second: Access, relation: Relation, when: Guard) -> Outcome:
+        if relation is Relation.OTHER_WAVE and self.facts.launch.threads <= self.facts.launch.wave:
+            return None
         first = replace(first, guard=self.guards.both(first.guard, when))
-        if not first.guard.may:
+        if not first.guard.may or not self.facts.conflicts.share_object(first, second):
             return None
+        if first.event.size is None:
+            return _UNKNOWN_BYTES
         a, b = self.facts.footprints(first), self.facts.footprints(second)
-        if not a.byte_set & b.byte_set or (first.event.space == "global" and not a.is_comparable(b)):
+        if not a.byte_set & b.byte_set:
             return None
+        if first.event.space == "global" and not a.is_comparable(b):
+            return RUN_TIME_ADDRESS
         self.comparisons += 1
-        if self.comparisons > _MAX_COMPARISONS:
+        if self.comparisons > self.facts.scaled(_MAX_COMPARISONS):
             return "the kernel has too many pairs of accesses to compare"
         return self.facts.conflicts.find(first, second, relation)
 
-    def check_unknown_copy(self, pending: _Pending, event: MemoryEvent) -> None:
-        copy = pending.event
-        if not (copy.counter and copy.writes and event.reads):
-            return
-        later = self.facts.trace.events[copy.index :]
-        is_awaited = any(isinstance(each, Drain) and each.counter in _QUEUES[copy.counter] for each in later)
-        if is_awaited or copy.counter not in _BACKGROUND:
-            self.hazards.open.setdefault(copy.instruction, "the bytes that a copy fills are not known")
-        else:
-            self.hazards.never_awaited.append((copy, event))
-        self.reported.add((pending.barrier or copy).instruction)
+    def is_never_awaited(self, copy: MemoryEvent) -> bool:
+        if not copy.writes or copy.counter not in _BACKGROUND:
+            return False
+        later, counters = self.facts.trace.events[copy.index :], counters_of(copy.counter)
+        return not any(isinstance(each, Drain) and each.counter in counters for each in later)
+
+
+def _may_be_aimed(store: Access, load: Access) -> bool:
+    return store.object is load.object and store.event.space == "lds" and load.event.size is not None
 
 
 def hazards(facts: KernelFacts) -> Hazards:
-    has_barrier = bool(facts.phases.all_barriers)
-    return _Sweep(facts).run() if has_barrier or any(each.event.counter for each in facts.lds_accesses) else Hazards()
+    may_hand_over = facts.phases.all_barriers or facts.sites.has_unknown_call
+    return _Sweep(facts).run() if may_hand_over or any(each.event.counter for each in facts.lds_accesses) else Hazards()

@@ -1,0 +1,109 @@
+"""Values that lanes take from other lanes of their wave."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irscan.execution.algebra import Algebra, Result
+from irscan.execution.events import Pointer
+from irscan.symbolic.arithmetic import from_bitset, to_bitset
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term, is_concrete
+from irscan.symbolic.terms import concrete
+
+Integers = NDArray[np.int64]
+SHUFFLES = ("lane", "byte", "up", "down", "xor")
+
+
+class Lanes:
+    def __init__(self, algebra: Algebra, wave: int) -> None:
+        self._algebra = algebra
+        self._terms = algebra.terms
+        self.wave = wave
+        self._threads = np.arange(self._terms.threads, dtype=np.int64)
+        self._lanes = self._threads % wave
+
+    def number(self, bits: int) -> Number:
+        """Each thread's lane."""
+        return self._terms.known(self._lanes.astype(np.uint64), bits)
+
+    def below(self, mask: Number, plus: Number, first: int) -> Number:
+        """`plus` and the bits of `mask` that stand for lower lanes, bit 0 being lane `first`."""
+        terms = self._terms
+        lower = terms.known(((1 << np.clip(self._lanes - first, 0, 32)) - 1).astype(np.uint64), 32)
+        return terms.binary("add", 32, terms.binary("ctpop", 32, terms.binary("and", 32, mask, lower), 0), plus)
+
+    def leaders(self, active: Guard) -> Guard:
+        """The first active lane of each wave."""
+        return self._terms.guards.of_threads(to_bitset(self._first_active(active) == self._threads))
+
+    def first(self, value: Result, active: Guard) -> Result:
+        """The value in the first active lane."""
+        if isinstance(value, Pointer):
+            moved = ((each, self._algebra.number(self.first(each.offset, active), 64)) for each in value.addresses)
+            return Pointer(tuple(replace(address, offset=offset) for address, offset in moved))
+        if isinstance(value, int) or not value.flags & VARYING:
+            return value
+        taken = self._taken(value, self._first_active(active)) if isinstance(value, Term) else None
+        if taken is None:
+            return self._algebra.function_of("first lane", value.bits if isinstance(value, Term) else 1, [value], CROSS)
+        return taken
+
+    def taken(self, value: Result, sources: Integers | None) -> Result | None:
+        """The value in the thread that `sources` names for each, if that can be told."""
+        if isinstance(value, Guard | Pointer):
+            return None
+        if isinstance(value, int) or not value.flags & VARYING:
+            return value
+        return None if sources is None else self._taken(value, sources)
+
+    def is_broadcast(self, sources: Integers | None) -> bool:
+        return sources is not None and bool((sources == sources[self._threads - self._lanes]).all())
+
+    def sources(self, kind: str, amount: Number, clamp: Number | None) -> Integers | None:
+        """The thread from which each takes its value in a shuffle. `clamp` is PTX's: a segment mask and a last lane."""
+        if not is_concrete(amount) or not (clamp is None or is_concrete(clamp)):
+            return None
+        lanes, step, last = self._lanes, self._per_thread(amount), self.wave - 1
+        if clamp is None:
+            source = (step // 4 if kind == "byte" else step) & last
+        else:
+            limits, step = self._per_thread(clamp), step & last
+            segment = limits >> 8 & last
+            bound = lanes & segment | limits & last & ~segment
+            by_kind = {"up": lanes - step, "down": lanes + step, "xor": lanes ^ step}
+            source = by_kind.get(kind, lanes & segment | step & ~segment)
+            source = np.where(source >= bound if kind == "up" else source <= bound, source, lanes)
+        threads: Integers = self._threads - lanes + source
+        return threads if threads.max() < len(threads) else None
+
+    def _per_thread(self, value: Number) -> Integers:
+        return np.full(len(self._threads), concrete(value), np.int64)
+
+    def _first_active(self, active: Guard) -> Integers:
+        wave, is_active = self.wave, from_bitset(active.may, len(self._threads))
+        firsts = [start + is_active[start : start + wave].argmax() for start in range(0, len(is_active), wave)]
+        return np.repeat(firsts, wave)[: len(is_active)]
+
+    def _taken(self, value: Number, threads: Integers) -> Number | None:
+        """What each of `threads` has, for a value that is made of known and of uniform parts."""
+        terms, done = self._terms, dict[Term, Number | None]()
+
+        def take(part: Number) -> Number | None:
+            if isinstance(part, int) or not part.flags & VARYING:
+                return part
+            if part.op == "lanes":
+                return terms.known(part.lanes[threads], part.bits)
+            if part.flags & DATA or part.op in ("select", "leaf"):
+                return None
+            if part not in done:
+                parts = [taken for taken in map(take, part.args) if taken is not None]
+                if len(parts) < len(part.args):
+                    done[part] = None
+                elif len(parts) == 1:
+                    done[part] = terms.cast(part.op, part.args[0].bits, part.bits, parts[0])
+                else:
+                    done[part] = terms.binary(part.op, part.bits, parts[0], parts[1])
+            return done[part]
+
+        return take(value)
