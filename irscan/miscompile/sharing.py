@@ -9,7 +9,7 @@ from irscan.program.origin import Root, space_of
 from irscan.program.sites import Sites, pointer_operands, written_operands
 from irscan.program.solver import solve
 
-_MOVES_DATA = frozenset(["lds", "lds_unknown", "atomic", "unknown", "unlisted"])
+_MOVES_DATA = frozenset(["access", "lds", "lds_matrix", "lds_unknown", "atomic", "unknown", "unlisted"])
 _Pending = tuple[frozenset[str], frozenset[str]]
 """The memory touched so far along a path, and that touched with a barrier since."""
 

@@ -5,7 +5,6 @@ from irscan.analysis.noalias.exchanges import Exchange, Exchanges
 from irscan.analysis.noalias.parameters import LdsParameter, lds_parameters
 from irscan.analysis.noalias.runs import Run
 from irscan.core.findings import Finding, Related
-from irscan.program.calls import UNKNOWN_CALL
 from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import undecided, witness_details
 from irscan.rules.parameters import call_chain, exchange_places, message_pass_findings, parameter_of, sync_name
@@ -46,7 +45,7 @@ def check(facts: KernelFacts) -> Verdicts:
         elif use.exchange:
             yield undecided(facts, ID, use.exchange.doubt, use.exchange.second.event.instruction)
         elif use.unknown_call:
-            yield undecided(facts, ID, UNKNOWN_CALL, use.unknown_call.instruction)
+            yield undecided(facts, ID, use.unknown_call.doubt, use.unknown_call.instruction)
 
 
 def _behind_flag(facts: KernelFacts, use: LdsParameter) -> Finding | None:
