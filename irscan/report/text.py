@@ -1,6 +1,7 @@
 """Compiler-style diagnostics for people."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TextIO
 
 from irscan.core.findings import SEVERITIES, Finding, Location, Related, Report, Severity
@@ -25,21 +26,35 @@ def write(report: Report, stream: TextIO, presentation: Presentation = DEFAULT) 
 def _report_lines(report: Report, presentation: Presentation) -> Iterator[Line]:
     sources = Sources()
     # In a long log the end is what people see, so the findings that fail the gate come last.
-    for finding in sorted(presentation.shown(report), key=lambda f: -SEVERITIES.index(f.severity)):
-        yield from _finding_lines(finding, sources)
+    ordered = sorted(presentation.shown(report), key=lambda f: -SEVERITIES.index(f.severity))
+    for _, (first, *alike) in groupby(ordered, key=_change):
+        yield from _finding_lines(first, sources)
+        for finding in alike:
+            if presentation.show_all:
+                yield from ([], *_finding_lines(finding, sources))
+            else:
+                yield _heading(finding, sources)
         yield []
     yield from _summary_lines(report, presentation, sources)
 
 
-def _finding_lines(finding: Finding, sources: Sources) -> Iterator[Line]:
-    style = SEVERITY_STYLES[finding.severity]
-    yield [
+def _change(finding: Finding) -> tuple[object, ...]:
+    """One missing barrier makes a race on each array. All but the first of those get a single line."""
+    return finding.site._replace(subject=""), finding.severity, finding.remedy, finding.assumptions
+
+
+def _heading(finding: Finding, sources: Sources) -> Line:
+    return [
         (f"{sources.place(finding.location, finding.input) or 'irscan'}: ", "bold"),
-        (f"{finding.severity}: ", style),
+        (f"{finding.severity}: ", SEVERITY_STYLES[finding.severity]),
         (finding.message, "bold"),
         (f" [{finding.rule}]", "dim"),
     ]
-    yield from _excerpt(finding.location, finding, sources, style)
+
+
+def _finding_lines(finding: Finding, sources: Sources) -> Iterator[Line]:
+    yield _heading(finding, sources)
+    yield from _excerpt(finding.location, finding, sources, SEVERITY_STYLES[finding.severity])
     quoted = {finding.location}
     for related in finding.related:
         yield [("  ", ""), *_related_heading(related, finding, sources)]

@@ -61,6 +61,13 @@ irscan: 1 error, 1 warning, 1 note; checked 4 of 5 kernels in 2 inputs; 1 input 
     )
 
 
+def test_findings_that_one_change_removes_share_their_details():
+    report = Report([finding(subject=name, message=f"race on {name}", remedy="add a barrier") for name in "ab"])
+    quiet, full = rendered(report), rendered(report, show_all=True)
+    assert "sum.hip:5:16: error: race on b [lds-race]" in quiet
+    assert (quiet.count("add a barrier"), full.count("add a barrier")) == (1, 2)
+
+
 def test_a_terminal_gets_the_same_text_in_colour():
     report = full_report()
     report.findings.append(finding(message="[bold red]x[/] :smile: " + "long " * 50))

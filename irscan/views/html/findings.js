@@ -122,7 +122,7 @@ function findingDetail(finding) {
     panel(
       "Source and IR",
       "",
-      finding.steps.map((step, index) => stepBlock(step, index, mark?.excerpts[index])),
+      finding.steps.map((step, index) => stepBlock(step, index, mark?.excerpts[index], finding.steps)),
     ),
     isComparison && phasesPanel(details),
     lanes?.banks && panel("Banks", bankCaption(lanes), bankMaps(lanes)),
@@ -157,7 +157,8 @@ function kernelList(finding) {
   return html("details", { ontoggle: () => setItems(finding.kernels) }, html("summary", {}, finding.reach), list, more);
 }
 
-function stepBlock(step, index, excerpt) {
+function stepBlock(step, index, excerpt, steps) {
+  const first = steps.findIndex((each) => each.place === step.place && each.ir === step.ir);
   const place = DATA.places[step.place];
   const where = place.file ? `${place.file}:${place.line}` : place.function;
   const told = index ? [step.is_path && "on the path: ", prose(step.message)] : "the finding's place";
@@ -173,13 +174,15 @@ function stepBlock(step, index, excerpt) {
       told,
       " ",
       html("span", { class: "code quiet" }, where),
+      first < index && quiet(` (quoted at ${first + 1})`),
     ),
-    html(
-      "div",
-      { class: "pair" },
-      html("pre", { class: "source" }, sourceExcerpt(step.place)),
-      html("pre", { class: "ir" }, irLines),
-    ),
+    first === index &&
+      html(
+        "div",
+        { class: "pair" },
+        html("pre", { class: "source" }, sourceExcerpt(step.place)),
+        html("pre", { class: "ir" }, irLines),
+      ),
   );
 }
 

@@ -30,7 +30,7 @@ function inputsPage() {
     { class: "page" },
     DATA.remarks.length > 0 &&
       panel(
-        "Undecided, and notices",
+        "Remarks",
         "",
         html(
           "ul",
