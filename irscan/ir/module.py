@@ -18,6 +18,7 @@ _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _VARIABLE_HEAD = re.compile(r"(.*?)\b(global|constant|alias|ifunc) (.*)")
 _STRING_ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
+_BLANK = re.compile(r" (?:undef|zeroinitializer)(?:,|$)")
 _OWN_COPY = re.compile(r"define (?:internal|private|linkonce|available_externally|weak)")
 _KERNEL_CONVENTIONS = (" amdgpu_kernel ", " ptx_kernel ", " spir_kernel ")
 
@@ -43,6 +44,18 @@ class Variable:
         if self.kind != "constant" or self.external:
             return None
         return Reader(self.definition, self.module.types).typed_value()
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is a constant whose name tells nothing: a string, a local's initial value or an empty struct."""
+        if self.kind != "constant" or self.external or self.references:
+            return False
+        return self.name.lstrip('"').startswith((".str", "__const.")) or self.is_empty
+
+    @property
+    def is_empty(self) -> bool:
+        """C++ gives a struct without members one byte."""
+        return self.type.kind == "struct" and self.type.size <= 1 and bool(_BLANK.search(self.definition))
 
     @cached_property
     def references(self) -> tuple["Definition | Variable", ...]:
@@ -79,9 +92,9 @@ class Definition:
         is_marked = "kernel" in self.module.annotations.get(self.name, ())
         return is_marked or any(convention in lead for convention in _KERNEL_CONVENTIONS)
 
-    @property
+    @cached_property
     def is_variadic(self) -> bool:
-        return self.signature[1].endswith("...")
+        return self.module.text.find("...)", self.start, self.body_start) >= 0 and self.signature[1].endswith("...")
 
     @property
     def is_defined(self) -> bool:

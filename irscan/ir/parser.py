@@ -16,6 +16,10 @@ CASTS = frozenset(
 ) | {"inttoptr", "bitcast", "addrspacecast"}
 BINARY = frozenset(["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"])
 _TWO_OPERANDS = BINARY | {"fadd", "fsub", "fmul", "fdiv", "frem", "icmp", "fcmp"}
+OPCODES = CASTS | _TWO_OPERANDS | {"br", "switch", "ret", "unreachable", "call", "phi", "select", "freeze", "fneg"}
+OPCODES |= {"alloca", "load", "store", "fence", "atomicrmw", "cmpxchg", "getelementptr"}
+OPCODES |= {"extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"}
+"""All that a flat kernel can hold: a function with any other instruction is not flattened."""
 _EXPRESSIONS = CASTS | BINARY | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
 _VALUE_WORDS = _EXPRESSIONS | {"true", "false", "null", "none", "undef", "poison", "zeroinitializer", "splat", "asm"}
 _TYPE_WORDS = frozenset(FLOAT_BITS) | {"ptr", "void", "label", "metadata", "token", "opaque", "target", "[", "{", "<"}

@@ -138,6 +138,12 @@ def result_type(text: str) -> str:
     return " ".join(words[-2:]) if words[-1].startswith("addrspace(") else words[-1]
 
 
+def is_effect_free(statement: Statement) -> bool:
+    """For an instruction with a result: whether that is all there is to it."""
+    is_ordered = statement.opcode == "load" and statement.operands.startswith(("atomic ", "volatile "))
+    return not is_ordered and statement.opcode not in ("call", "atomicrmw", "cmpxchg", "va_arg")
+
+
 def without_unused(lines: Sequence[str], has_no_effect: Callable[[Statement], bool]) -> list[str]:
     """A body without the instructions that have no effect and whose results lead to none that has."""
     removable = {

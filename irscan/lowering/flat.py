@@ -1,35 +1,50 @@
 """Kernels with every call inlined, each instruction still knowing where in the input it stood."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from irscan.ir.metadata import Metadata
 from irscan.ir.model import Function, Instruction
 from irscan.ir.module import Definition, Module
 from irscan.ir.parser import parse_function
 from irscan.ir.source import Place
-from irscan.lowering.flatten import flatten
-from irscan.lowering.skeleton import AGAIN, Recursions, Skeletons, skeleton_name
+from irscan.lowering.builder import Skeletons
+from irscan.lowering.flatten import Pipeline, flatten, unpinned
+from irscan.lowering.link import link, with_callees
+from irscan.lowering.reducible import make_reducible
+from irscan.lowering.skeleton import FUNCTION_PREFIX, Role
 
-_PREFIX = "irscan."
-_UNROLLING_DISTANCE = 2
+
+class _Frame(NamedTuple):
+    """What one debug location of the flat function stands for."""
+
+    stack: tuple[Place, ...]
+    place: Place | None = None
+    """The head of the stack, unless the instruction is not the input's, or LLVM has merged it with another."""
+    callee: Definition | None = None
+    """The function to which an adapter passes the call."""
 
 
 class FlatKernel:
-    """One kernel as a single function. Recursive and indirect calls are the only ones left to follow."""
+    """One kernel as a single function, in which every loop has one entry.
 
-    def __init__(self, definition: Definition, flattened: Module) -> None:
+    The only calls left are recursive ones, those that patterns describe, and those whose callee the module lacks.
+    """
+
+    def __init__(self, definition: Definition, flat: Definition) -> None:
         self.definition = definition
         self.module = definition.module
-        self._text = flattened.functions[skeleton_name(definition)]
-        self.size = self._text.size
-        self._tags: Metadata = flattened.metadata
-        self._stacks: dict[str, tuple[Place, ...]] = {"": ()}
+        self._flat = flat
+        self.size = flat.size
+        self._tags: Metadata = flat.module.metadata
+        self._frames: dict[str, _Frame] = {"": _Frame((), callee=definition)}
 
     @cached_property
     def function(self) -> Function:
-        return parse_function(self._text.lines, self.module.types)
+        function = parse_function(unpinned(self._flat.header + self._flat.body), self.module.types)
+        make_reducible(function, self.module.types)
+        return function
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.function.blocks:
@@ -37,79 +52,53 @@ class FlatKernel:
 
     def stack(self, instruction: Instruction) -> tuple[Place, ...]:
         """Where an instruction stood, then each call that led there from the kernel."""
-        return self._stack(instruction.tag and "!" + instruction.tag)
-
-    def _stack(self, tag: str) -> tuple[Place, ...]:
-        if tag not in self._stacks:
-            position = self._tags.fields(tag)
-            callers = self._stack(position.get("inlinedAt", ""))
-            self._stacks[tag] = (place, *callers) if (place := self._place(position)) else callers
-        return self._stacks[tag]
-
-    def _place(self, position: dict[str, str]) -> Place | None:
-        line = int(position.get("line", 0))
-        if not line:
-            return None
-        return Place(self.module.by_number[int(self._tags.fields(position["scope"]).get("line", 0))], line)
+        return self._frame(instruction.tag and "!" + instruction.tag).stack
 
     def input_text(self, instruction: Instruction) -> str:
         """The instruction as it stands in the input, with its attributes and metadata."""
-        place = self._place(self._tags.fields("!" + instruction.tag))
+        place = self._frame(instruction.tag and "!" + instruction.tag).place
         return place.text if place else ""
+
+    def places_asked_for(self) -> list[Place]:
+        """Those in every stack that has been handed out."""
+        return [frame.place for frame in self._frames.values() if frame.place]
 
     def function_named(self, name: str) -> Definition | None:
         """The input's function behind a callee or function pointer."""
-        number = name.removeprefix(_PREFIX).removesuffix(AGAIN)
+        number = name.removeprefix(FUNCTION_PREFIX)
         return self.module.by_number[int(number)] if number.isdigit() else self.module.functions.get(name)
 
+    def _frame(self, tag: str) -> _Frame:
+        """A skeleton stands for many functions, so it takes the calls from the kernel down to tell which one runs."""
+        if (known := self._frames.get(tag)) is None:
+            position = self._tags.fields(tag)
+            caller, line = self._frame(position.get("inlinedAt", "")), int(position.get("line", 0))
+            role = Role(int(self._tags.fields(position["scope"]).get("line", 0)))
+            running = caller.callee or _callee_at(caller.place)
+            if role is Role.WRAPPER:
+                known = _Frame(caller.stack, callee=running)
+            elif role is Role.CHOICE:
+                known = _Frame(caller.stack, callee=self.module.by_number[line - 1] if line else None)
+            elif running and line:
+                place = Place(running, line)
+                known = _Frame((place, *caller.stack), place)
+            else:
+                known = _Frame(caller.stack)
+            self._frames[tag] = known
+        return known
 
-def _levels(kernels: Sequence[Definition], skeletons: Skeletons) -> tuple[dict[Definition, int], Recursions]:
-    """The height of each function in the call graph, and the calls that close a cycle and so stay calls."""
-    heights: dict[Definition, int] = {}
-    recursions: Recursions = {}
 
-    def visit(function: Definition) -> int:
-        if function not in heights:
-            heights[function] = -1
-            targets = skeletons.of(function).references
-            callees = [each for each in targets if isinstance(each, Definition) and skeletons.is_inlined(each)]
-            if unfinished := [callee for callee in callees if heights.get(callee) == -1]:
-                recursions[function] = unfinished
-            heights[function] = max(map(visit, callees), default=-1) + 1 + bool(function.restrict_arguments)
-        return heights[function]
-
-    for kernel in kernels:
-        visit(kernel)
-    return heights, recursions
-
-
-def _looping_helpers(heights: dict[Definition, int], skeletons: Skeletons) -> list[Definition]:
-    """The functions that call nothing with an effect, and have a loop in them or a few calls down.
-
-    A loop's trip count often shows only in a caller, as with the length of an initializer list.
-    """
-    distances: dict[Definition, float] = {}
-    for function in sorted(heights, key=heights.__getitem__):
-        callees = [each for each in skeletons.of(function).references if isinstance(each, Definition)]
-        if skeletons.of(function).is_plain and all(
-            each in distances or skeletons.is_harmless(each) for each in callees
-        ):
-            below = min((distances.get(each, math.inf) for each in callees), default=math.inf)
-            distances[function] = 0 if function.may_loop else below + 1
-    return [function for function, distance in distances.items() if distance <= _UNROLLING_DISTANCE]
+def _callee_at(place: Place | None) -> Definition | None:
+    return next(iter(place.function.callees_at(place.line)), None) if place else None
 
 
 def flatten_kernels(kernels: Sequence[Definition], skeletons: Skeletons) -> list[FlatKernel]:
-    """Flattens kernels together, so that the functions they share are simplified once."""
-    heights, recursions = _levels(kernels, skeletons)
-    levels: list[list[str]] = [[] for _ in range(max(heights.values()) + 1)]
-    for function, height in heights.items():
-        levels[height].append(skeleton_name(function))
-        if function.restrict_arguments:
-            levels[height - 1].append(skeleton_name(function) + ".body")
-    looping = set(map(skeleton_name, _looping_helpers(heights, skeletons)))
-    names = [skeleton_name(kernel) for kernel in kernels]
-    flattened = Module(
-        flatten(skeletons.link(heights, recursions), [level for level in levels if level], names, looping)
-    )
-    return [FlatKernel(kernel, flattened) for kernel in kernels]
+    """Flattens kernels together, so that what they share is simplified once. Each comes out as it would alone."""
+    roots = {kernel: skeletons.of(kernel) for kernel in kernels}
+    flat: dict[str, Definition] = {}
+    for pipeline in Pipeline:
+        if chosen := [root for root in dict.fromkeys(roots.values()) if Pipeline.for_kernel(root) is pipeline]:
+            members = with_callees(chosen)
+            functions = Module(flatten(link(members, skeletons), members, chosen, pipeline)).functions
+            flat |= {root.name: functions[root.name] for root in chosen}
+    return [FlatKernel(kernel, flat[root.name]) for kernel, root in roots.items()]

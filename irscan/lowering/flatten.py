@@ -1,58 +1,110 @@
 """Inlines a module of skeletons into its kernels and turns stack slots into SSA values.
 
-Barriers are opaque calls here and nothing is noalias, so no pass can move or drop an access across one.
+Barriers are opaque calls here and nothing is noalias, so no pass can move or drop an access across one. What is done
+to a function depends on that function, its callees and the `Pipeline`, and never on the rest of the module.
 """
 
-from collections.abc import Container, Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from irscan.core.errors import UnsupportedError
+from irscan.ir.scanner import LOCAL, Statement, is_effect_free, without_unused
+from irscan.lowering.skeleton import Skeleton
 
 _VERSION: int = llvm.llvm_version_info[0]
-# Code nested deeper than this passes its indices around in structs, which only the instruction combiner takes apart.
-# Elsewhere it is left out, because it merges instructions and so blurs their source lines.
-_DEEP_NESTING = 24
+# Code that is nested deeper than this may pass its indices around in structs. Composable Kernel has 43 levels, and
+# rocPRIM 14.
+_MAX_SHALLOW_HEIGHT = 23
+# A loop's trip count often shows only in a caller, as with the length of an initializer list.
+_MAX_UNROLLING_DISTANCE = 2
+# The instruction combiner respells arithmetic and branches, so it is kept to the functions that need it. A
+# kernel of Composable Kernel handles structs 400,000 times, and is no smaller if this limit is lower.
+_MAX_STRUCT_MOVES = 500
+_PIN = ' syncscope("irscan") monotonic'
+_PLAIN_ACCESS = re.compile(r"^((?:\S+ = load|store) )((?:i\d|ptr|half|b?float|double|<\d).*)(, align \d+)", re.M)
+_PINNED_LOAD = re.compile(rf"\n  (\S+) = load atomic .*{re.escape(_PIN)}")
+_PINNED_ACCESS = re.compile(rf"atomic (.*){re.escape(_PIN)}")
 
 
-def flatten(text: str, levels: Sequence[Sequence[str]], kernels: Sequence[str], looping: Container[str]) -> str:
-    """Inlines the functions of each level in turn, callees first, and returns the module's text.
+class Pipeline(Enum):
+    """Both give the same findings; they differ in what they cost."""
 
-    Simplifying between levels keeps heavily templated code from growing to millions of instructions.
-    `looping` names the functions in which a short loop is worth unrolling; they must hold no barrier.
+    SHALLOW = auto()
+    """Only promotes stack slots and deletes dead code."""
+    DEEP = auto()
+    """Also takes structs apart, with the instruction combiner, and unrolls the short loops of plain helpers."""
+
+    @staticmethod
+    def for_kernel(kernel: Skeleton) -> "Pipeline":
+        is_deep = kernel.height > _MAX_SHALLOW_HEIGHT and kernel.struct_moves > _MAX_STRUCT_MOVES
+        return Pipeline.DEEP if is_deep else Pipeline.SHALLOW
+
+
+def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton], pipeline: Pipeline) -> str:
+    """Inlines the functions of each height in turn, callees first, and returns the module's text.
+
+    Simplifying in between keeps heavily templated code from growing to millions of instructions.
     """
-    with llvm.create_context() as context:
+    with llvm.create_context() as context, _own_options():
         try:
-            module = llvm.parse_assembly(text, context)
+            module = llvm.parse_assembly(_pinned(text) if pipeline is Pipeline.DEEP else text, context)
         except RuntimeError as error:
             cause = next((line for line in str(error).splitlines() if "error:" in line), str(error))
             raise UnsupportedError(f"LLVM {_VERSION} cannot inline it: {cause.rpartition('error: ')[2]}") from error
-        combine = len(levels) > _DEEP_NESTING
-        with module, _short_value_names():
-            for name in kernels:
-                module.get_function(name).linkage = "external"
-            for level in levels:
-                for name in level:
-                    function = module.get_function(name)
-                    _simplify(function, combine, name in looping)
+        with module:
+            for kernel in kernels:
+                module.get_function(kernel.name).linkage = "external"
+            for _, level in groupby(sorted(members, key=lambda each: each.height), key=lambda each: each.height):
+                for member in level:
+                    function = module.get_function(member.name)
+                    _simplify(function, member, pipeline)
                     function.add_function_attribute("alwaysinline")
                 _inline(module)
-            for name in kernels:
-                _simplify(module.get_function(name), combine, False)
+            for kernel in kernels:
+                _finish(module.get_function(kernel.name), kernel, pipeline)
             return str(module)
 
 
+def _pinned(text: str) -> str:
+    """Makes accesses atomic. The combiner then leaves them as they are, while stack slots are still promoted."""
+    return _PLAIN_ACCESS.sub(rf"\1atomic \2{_PIN}\3", text)
+
+
+def unpinned(body: str) -> list[str]:
+    """The lines of a flat function with its accesses plain again, less the loads that only being atomic kept alive."""
+    if _PIN not in body:
+        return body.split("\n")
+    loads = _PINNED_LOAD.findall(body)
+    lines, uses = _PINNED_ACCESS.sub(r"\1", body).split("\n"), Counter(LOCAL.findall(body))
+    return without_unused(lines, _has_no_effect) if any(uses[name] == 1 for name in loads) else lines
+
+
+def _has_no_effect(statement: Statement) -> bool:
+    # Only a pure call has an attribute.
+    return " #" in statement.operands if statement.opcode == "call" else is_effect_free(statement)
+
+
 @contextmanager
-def _short_value_names() -> Iterator[None]:
-    """Each level of inlining lengthens every name. The option is global, so it is put back for the IR reader."""
+def _own_options() -> Iterator[None]:
+    """The options are global, so they are put back for the IR reader.
+
+    Each level of inlining lengthens every name. And upgrading debug info means verifying the module.
+    """
     llvm.set_option("irscan", "-non-global-value-max-name-size=16")
+    llvm.set_option("irscan", "-disable-auto-upgrade-debug-info=true")
     try:
         yield
     finally:
         llvm.set_option("irscan", "-non-global-value-max-name-size=1024")
+        llvm.set_option("irscan", "-disable-auto-upgrade-debug-info=false")
 
 
 @cache
@@ -70,21 +122,38 @@ def _run(passes: Any, unit: Any) -> None:
         passes.run(unit, builder)
 
 
-def _simplify(function: Any, combine: bool, has_loop: bool) -> None:
+def _simplify(function: Any, skeleton: Skeleton, pipeline: Pipeline) -> None:
     passes = llvm.create_new_function_pass_manager()
     passes.add_sroa_pass()
-    if not combine:
-        passes.add_dead_code_elimination_pass()
-    else:
+    distance = skeleton.loop_distance
+    if pipeline is Pipeline.DEEP and skeleton.is_plain and distance is not None and distance <= _MAX_UNROLLING_DISTANCE:
+        # Index arithmetic loops over small arrays, which become plain values once the loops are unrolled.
         passes.add_instruction_combine_pass()
-        if has_loop:
-            # Index arithmetic loops over small arrays, which become plain values once the loops are unrolled.
-            passes.add_simplify_cfg_pass()
-            passes.add_loop_unroll_pass()
-            passes.add_sroa_pass()
-            passes.add_instruction_combine_pass()
-            passes.add_simplify_cfg_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_loop_unroll_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+    else:
+        _add_clean_up(passes, skeleton, pipeline)
     _run(passes, function)
+
+
+def _finish(function: Any, kernel: Skeleton, pipeline: Pipeline) -> None:
+    passes = llvm.create_new_function_pass_manager()
+    if kernel.has_choice:
+        # Where the object or the pointer is known, this leaves only the function that is really called.
+        passes.add_sccp_pass()
+    passes.add_sroa_pass()
+    _add_clean_up(passes, kernel, pipeline)
+    _run(passes, function)
+
+
+def _add_clean_up(passes: Any, skeleton: Skeleton, pipeline: Pipeline) -> None:
+    if pipeline is Pipeline.DEEP and skeleton.struct_moves > _MAX_STRUCT_MOVES:
+        passes.add_instruction_combine_pass()
+    else:
+        passes.add_dead_code_elimination_pass()
 
 
 def _inline(module: Any) -> None:

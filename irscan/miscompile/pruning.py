@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from irscan.ir.module import Definition, Module
-from irscan.ir.scanner import NAME, SYMBOL, Statement, without_unused
+from irscan.ir.scanner import NAME, SYMBOL, is_effect_free, without_unused
 
 _VARIABLE_LINE = re.compile(rf"\n@({NAME}) = .*")
 _STRING_OR_SYMBOL = re.compile(rf'@({NAME})|"[^"]*"')
@@ -75,9 +75,4 @@ def without_lines(text: str, numbers: Collection[int]) -> str:
 def _without_dead_code(lines: list[str]) -> str:
     # Older LLVMs want numbered values without gaps, so each is given a name.
     lines = _NUMBERED.sub(lambda m: f"{m[1]}v.{m[2]}" if m[2] else m[0], "\n".join(lines)).split("\n")
-    return "\n".join(without_unused(lines, _has_no_effect))
-
-
-def _has_no_effect(statement: Statement) -> bool:
-    is_ordered = statement.opcode == "load" and statement.operands.startswith(("atomic ", "volatile "))
-    return not is_ordered and statement.opcode not in ("call", "atomicrmw", "cmpxchg")
+    return "\n".join(without_unused(lines, is_effect_free))

@@ -29,7 +29,9 @@ _EXPLANATION = """
 
 @rule(ID, "note", "Lanes that are served together fall on one LDS bank; says which padding helps.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
-    for array, transfers in facts.get(Banks).arrays.items() if facts.lds_accesses else ():
+    if not facts.lds_accesses:
+        return
+    for array, transfers in facts.get(Banks).arrays.items():
         conflicted = sorted((each for each in transfers if each.degree > 1), key=lambda each: -each.degree)
         if conflicted:
             worst = conflicted[0]
@@ -71,6 +73,6 @@ def _with_advice(facts: KernelFacts, note: Finding, array: MemoryObject, conflic
         )
     others = [Related(_describe(each), place) for (place, _), each in ranked if place != replace(note.location, ir="")]
     unverified = f"the bank model of {facts.target.name} for {worst.width}-byte {_kind(worst)}s, which is unverified"
-    assumptions = filter(None, (facts.launch.assumption, "" if worst.model.verified else unverified))
+    assumptions = () if worst.model.verified else (unverified,)
     related = tuple(others[:_MAX_OTHERS_SHOWN])
-    return replace(note, remedy=remedy, details=details, related=related, assumptions=tuple(assumptions))
+    return replace(note, remedy=remedy, details=details, related=related, assumptions=assumptions)

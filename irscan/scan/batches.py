@@ -1,34 +1,34 @@
 """Groups the kernels of a module for flattening."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from irscan.core.errors import UnsupportedError
 from irscan.ir.module import Definition
+from irscan.lowering.builder import Skeletons
+from irscan.lowering.skeleton import Skeleton
 
-_BATCH_LINES = 60_000
-_BATCH_KERNELS = 32
+# LLVM frees no debug location before the batch is done, and takes a few kilobytes for each line of skeleton.
+_MAX_BATCH_LINES = 150_000
+# The flat text of a whole batch is held until its last kernel is judged.
+_MAX_BATCH_KERNELS = 64
 
 
-def batches(kernels: Iterable[Definition]) -> Iterator[list[Definition]]:
+def batches(kernels: Iterable[Definition], skeletons: Skeletons) -> Iterator[list[Definition]]:
     """Groups to flatten together: large enough to share their callees, small enough to bound the memory."""
-    batch, reached, lines = list[Definition](), set[Definition](), 0
+    batch, reached, lines = list[Definition](), set[Skeleton](), 0
     for kernel in kernels:
         batch.append(kernel)
-        fresh = list(_beyond(reached, kernel))
-        reached.update(fresh)
-        lines += sum(function.size for function in fresh)
-        if lines >= _BATCH_LINES or len(batch) >= _BATCH_KERNELS:
+        # Flattening meets the error again, and reports it.
+        with suppress(UnsupportedError):
+            pending = [skeletons.of(kernel)]
+            while pending:
+                if (skeleton := pending.pop()) not in reached:
+                    reached.add(skeleton)
+                    lines += skeleton.size
+                    pending += skeleton.callees
+        if lines >= _MAX_BATCH_LINES or len(batch) >= _MAX_BATCH_KERNELS:
             yield batch
             batch, reached, lines = [], set(), 0
     if batch:
         yield batch
-
-
-def _beyond(known: Container[Definition], kernel: Definition) -> Iterator[Definition]:
-    """The kernel and the functions that it reaches, other than the known ones."""
-    pending, seen = [kernel], {kernel}
-    while pending:
-        yield (function := pending.pop())
-        for each in function.references:
-            if isinstance(each, Definition) and each not in known and each not in seen:
-                seen.add(each)
-                pending.append(each)

@@ -58,7 +58,7 @@ class Scan:
     def check_all(self, kernels: Sequence[Definition]) -> None:
         known = {kernel: self._verdict_at_hand(kernel) for kernel in kernels}
         pending = (kernel for kernel, verdict in known.items() if verdict is None)
-        flattened = (facts for batch in batches(pending) for _, facts in self._unit.facts(batch))
+        flattened = (facts for batch in batches(pending, self._unit.skeletons) for _, facts in self._unit.facts(batch))
         for kernel, verdict in known.items():
             if verdict is not None:
                 self._collect(kernel, verdict)

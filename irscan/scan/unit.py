@@ -14,8 +14,8 @@ from irscan.core.options import ScanOptions
 from irscan.execution.launch import Declared, declared_size
 from irscan.inputs.targets import module_arch
 from irscan.ir.module import Definition, Module
+from irscan.lowering.builder import Skeletons
 from irscan.lowering.flat import flatten_kernels
-from irscan.lowering.skeleton import Skeletons
 from irscan.patterns.library import load_patterns
 from irscan.patterns.target import Target
 from irscan.program.call_graph import CallGraph
