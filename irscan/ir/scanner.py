@@ -13,6 +13,7 @@ _JUMP = re.compile(rf"label %({NAME})")
 _STATEMENT = re.compile(rf" +(?:(%{NAME}) = )?(?:tail |musttail |notail )?([^ (,]*) ?")
 _ATTACHMENTS = re.compile(r", ![a-zA-Z][\w.]* !\d")
 _CALL = re.compile(rf'(.*?) (asm [a-z ]*("[^"]*"), "[^"]*"|[@%]{NAME}|null|undef|poison)\(')
+_CALLEE_SPACE = re.compile(r"(?<!ptr )addrspace\(\d+\)")
 _INDIRECT_CALL = re.compile(rf"call [^@\n]*%{NAME}\(")
 _PIECE = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|[, ]')
 _EXPRESSION_START = frozenset(["getelementptr", "addrspacecast", "inttoptr", "ptrtoint", "bitcast", "splat", "trunc"])
@@ -77,6 +78,12 @@ class Call(NamedTuple):
     def symbol(self) -> str:
         """The name of a function that is called directly, as the IR spells it, or ""."""
         return self.callee[1:] if self.callee[0] == "@" else ""
+
+    @property
+    def space(self) -> str:
+        """The `addrspace(N)` of the callee, if the call states one. AMDGPU's virtual calls do."""
+        found = _CALLEE_SPACE.search(self.returns)
+        return found[0] if found else ""
 
     @property
     def is_indirect(self) -> bool:

@@ -28,13 +28,14 @@ def define_wrapper(wrapper: Skeleton, function: Definition, body: Skeleton, resu
 
 
 def define_choice(
-    choice: Skeleton, targets: Sequence[tuple[Definition, Skeleton | None]], result: str, types: list[str]
+    choice: Skeleton, targets: Sequence[tuple[Definition, Skeleton | None]], result: str, types: list[str], pointer: str
 ) -> None:
-    """Calls the target that its last parameter points to; one without a skeleton stays a call.
+    """Calls the target that its last parameter, of type `pointer`, points to; one without a skeleton stays a call.
 
     The last target needs no test, since the pointer can have no other value.
     """
-    parameters, lines = _parameters(types), list[str]()
+    parameters = _parameters(types)
+    lines = [f"%target = {'bitcast' if pointer == 'ptr' else 'addrspacecast'} {pointer} %given to ptr"]
     for position, (function, skeleton) in enumerate(targets):
         here, passed = choice.location(function.number + 1), parameters
         is_tested = position < len(targets) - 1
@@ -57,7 +58,7 @@ def define_choice(
         if is_tested:
             lines.append(f"no{position}:")
     choice.has_choice |= len(targets) > 1
-    choice.define(result, [*parameters, "ptr %target"], lines, Role.CHOICE)
+    choice.define(result, [*parameters, f"{pointer} %given"], lines, Role.CHOICE)
 
 
 def _parameters(types: list[str]) -> list[str]:

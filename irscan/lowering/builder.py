@@ -169,10 +169,11 @@ class Skeletons:
         assert call
         result, types = self.rewriter.result(call.returns), list(map(self.rewriter.plain_type, call.arguments))
         signature = outline_of(" ".join([result, *types]))
-        identity = [signature.template, *map(self._identity, signature.names), *_identities_of(targets)]
-        choice = self._shared(identity, lambda new: define_choice(new, list(targets.items()), result, types))
+        pointer = f"ptr {call.space}".strip()
+        identity = [pointer, signature.template, *map(self._identity, signature.names), *_identities_of(targets)]
+        choice = self._shared(identity, lambda new: define_choice(new, list(targets.items()), result, types, pointer))
         caller.calls(choice)
-        arguments = [*call.arguments, f"ptr {call.callee}" if call.is_indirect else "ptr null"]
+        arguments = [*call.arguments, f"{pointer} {call.callee}" if call.is_indirect else "ptr null"]
         assignment = f"{statement.result} = " if statement.result else ""
         return self.rewriter.line(f"  {assignment}call {result} @{choice.name}({', '.join(arguments)})")
 

@@ -117,8 +117,7 @@ class Rewriter:
         if function := self._module.function(name):
             text = f"call {result} @{declared_name(function)}({arguments})"
             return f"{text} #0" if self._policy.is_pure(function) else text
-        space = re.search(r"(?<!ptr )addrspace\(\d+\) ", call.returns) if call.is_indirect else None
-        return f"call {space[0] if space else ''}{result} {call.callee}({arguments})"
+        return f"call {call.space} {result} {call.callee}({arguments})"
 
     def _watch_marker(self, call: Call) -> str:
         if (function := self.watched.get(call.symbol)) is None:

@@ -8,6 +8,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.banks import IDLE, WORD, Banks, Transfer, row_degrees
 from irscan.analysis.memory.footprint import Integers
 from irscan.execution.events import MemoryObject
+from irscan.execution.objects import is_dynamic
 
 # The search runs on this many groups of lanes per width; its best results are then checked on all of them.
 _SAMPLE_ROWS = 48
@@ -34,7 +35,7 @@ def padding_for(facts: KernelFacts, array: MemoryObject) -> Padding | None:
     if not transfers:
         return None
     size = array.size or max(int(each.rows.max()) + each.width for each in transfers)
-    room = (facts.target.lds_capacity or _USUAL_CAPACITY) - facts.lds_bytes - (0 if array.size else size)
+    room = (facts.target.lds_capacity or _USUAL_CAPACITY) - facts.lds_bytes - (size if is_dynamic(array) else 0)
     return best_padding(transfers, size, room, facts.target.banks, facts.launch.wave)
 
 
