@@ -13,6 +13,8 @@ Severity = Literal["error", "warning", "note"]
 Status = Literal["ok", "incomplete", "error"]
 Verdict = Literal["cleared", "findings", "undecided", "unchecked"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+ANY_ARGUMENT = "an argument"
+"""The subject for memory that a kernel is passed. Only some compiler flags keep its name, and its number may change."""
 
 
 def without_closure_numbers(function: str) -> str:

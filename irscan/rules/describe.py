@@ -5,7 +5,7 @@ from typing import Any
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.core.findings import Finding, Location, Related, Severity, Undecided
+from irscan.core.findings import ANY_ARGUMENT, Finding, Location, Related, Severity, Undecided
 from irscan.execution.events import Access, Barrier, Event, MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.program.places import Placement
@@ -81,7 +81,7 @@ def byte_range(start: int, end: int) -> str:
 
 
 def subject(access: Access) -> str:
-    return access.object.name.strip("`")
+    return access.object.name.strip("`") if access.object.variable else ANY_ARGUMENT
 
 
 def given(witness: Witness) -> str:
@@ -128,7 +128,7 @@ def both_sides(facts: KernelFacts, conflict: Conflict) -> tuple[Related, ...]:
 
 def witness_details(facts: KernelFacts, conflict: Conflict) -> dict[str, Any]:
     return {
-        "array": subject(conflict.first),
+        "array": conflict.first.object.name.strip("`"),
         "bytes": [conflict.start, conflict.end - 1],
         "threads": [conflict.first_thread, conflict.second_thread],
         "block_size": list(facts.launch.shape),

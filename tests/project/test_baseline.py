@@ -27,6 +27,7 @@ HEAD = """\
 __device__ float get(const float* p, int i) { return p[i]; }
 """
 RACE = "KERNEL(k) {\n __shared__ float t[256];\n t[T] = o[T];\n o[T] = t[255 - T];\n}\n"
+GLOBAL_RACE = "KERNEL(k) {\n o[T] = T;\n o[256 + T] = o[255 - T];\n}\n"
 TWINS = """KERNEL(k) {
     __shared__ float t[256];
     t[T] = o[T];
@@ -113,6 +114,7 @@ SAME_DEFECT = {
     "a new parameter of a helper": (run("A"), run("A", ", int n = 0"), {}),
     "twins that move": (TWINS, "\n" + TWINS.replace("/*1*/", "o[T + 256] = 1;\n"), {"clang": "clang-23"}),
     "full debug info": (RACE + run("A"), RACE + run("A"), {"clang": "clang-19", "debug": "-g", "arch": "gfx90a"}),
+    "names of arguments": (GLOBAL_RACE, GLOBAL_RACE, {"extra": ["-fno-discard-value-names"]}),
     "the next release of a library": (
         f"inline namespace v30100 {{ {RACE} }}",
         f"inline namespace v30200 {{ {RACE} }}",

@@ -60,6 +60,13 @@ def test_an_entry_of_format_1_accepts_one_finding_and_prefers_its_own_line():
     assert apply_baseline(Report([finding(2), finding(3, severity="warning")]), BASELINE).findings == [finding(2)]
 
 
+def test_format_1_may_name_an_argument():
+    entry = {"file": "sum.hip", "function": "sum", "rule": "lds-race", "subject": "release of out", "code": ""}
+    BASELINE.write_text(json.dumps({"version": 1, "entries": [entry]}))
+    findings = [finding(subject=f"{kind} of an argument") for kind in ("acquire", "release")]
+    assert apply_baseline(Report(findings), BASELINE).findings == findings[:1]
+
+
 def test_the_entry_of_a_note_accepts_no_error_but_that_of_a_warning_does():
     for severity, left in (("note", [finding()]), ("warning", [])):
         BASELINE.unlink(missing_ok=True)
