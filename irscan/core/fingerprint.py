@@ -13,6 +13,7 @@ from irscan.core.sources import Sources, relative_to
 
 # The inline namespaces in which rocSOLVER, rocPRIM, CUB and Thrust carry their version.
 _VERSION_NAMESPACE = re.compile(r"\b(?:v\d{5,}|\w+_\d{5,}_\w*NS)::")
+_UPWARDS = re.compile(r"^(?:\.\./)+")
 _OPERATOR = re.compile(r"\boperator\s*(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+)")
 _BRACKETED = re.compile(r"<[^<>()]*>|\([^()]*\)|\{[^{}]*\}|\[[^\[\]]*\]")
 _QUALIFIERS = {"const", "volatile", "restrict", "__restrict"}
@@ -62,6 +63,14 @@ def portable_path(location: Location, input_path: str, root: Path, sources: Sour
         return ""
     path = sources.path_of(location, input_path)
     return relative_to(path, root) or _outside(path, root)
+
+
+def is_same_file(stored: str, found: str, root: Path) -> bool:
+    """Of two results of `portable_path`. A job that merges reports need not have its checkout where theirs was."""
+    if stored == found:
+        return True
+    is_from_elsewhere = found.startswith(("/", "../")) and not os.path.lexists(root / found)
+    return bool(stored) and is_from_elsewhere and found.endswith("/" + _UPWARDS.sub("", stored))
 
 
 def _outside(path: Path, root: Path) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from irscan.core.findings import Finding, Location, Report
-from irscan.core.fingerprint import bare_name, kernel_identity, portable_path, stable_name
+from irscan.core.fingerprint import bare_name, is_same_file, kernel_identity, portable_path, stable_name
 from irscan.core.kernels import distinct_kernels, processor
 from irscan.core.sources import Sources, absolute, relative_name
 from irscan.core.wording import count
@@ -113,7 +113,8 @@ class _Run:
         for index, finding in enumerate(self.findings):
             current, is_unique = self.entry(finding), bool(finding.anchor and finding.anchor.is_unique)
             for entry in by_place.get(_place(current), ()):
-                if _is_same_code(entry, current, is_unique) and (current.is_note or not entry.is_note):
+                is_same = is_same_file(entry.file, current.file, self.root) and _is_same_code(entry, current, is_unique)
+                if is_same and (current.is_note or not entry.is_note):
                     accepted.add(index)
                     used.add(entry)
         return accepted, [entry for entry in entries if entry not in used]
@@ -189,7 +190,7 @@ class _Run:
 
 
 def _place(entry: Entry) -> tuple[str, ...]:
-    return entry.file, entry.function, entry.rule, entry.subject, entry.caller
+    return entry.function, entry.rule, entry.subject, entry.caller
 
 
 def _is_same_code(old: Entry, new: Entry, is_unique: bool) -> bool:

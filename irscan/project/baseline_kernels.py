@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irscan.core.findings import InputResult, Report
-from irscan.core.fingerprint import kernel_identity, portable_path
+from irscan.core.fingerprint import is_same_file, kernel_identity, portable_path
 from irscan.core.kernels import open_rules
 from irscan.core.sources import Sources
 from irscan.project.baseline_file import KernelEntry, KernelState
@@ -65,7 +65,7 @@ class KernelList:
                 kernel = identify(symbol)
                 instances.setdefault((kernel.name, state, rule, kernel.file), set()).add(kernel.instance)
         for entry in self._entries:
-            judged = {each.instance for each in seen if _names(entry, each) and could_find(entry.rule)}
+            judged = {each.instance for each in seen if self._names(entry, each) and could_find(entry.rule)}
             if left := (set(entry.instances) - judged if entry.instances else set() if judged else {""}):
                 instances.setdefault((entry.kernel, entry.state, entry.rule, entry.file), set()).update(left)
         return tuple(
@@ -74,7 +74,12 @@ class KernelList:
 
     def _lists(self, kernel: _Kernel, state: KernelState, rule: str) -> bool:
         entries = self._by_name.get(kernel.name, ())
-        return any(_names(entry, kernel) and entry.state == state and entry.rule in ("*", rule) for entry in entries)
+        return any(each.state == state and each.rule in ("*", rule) and self._names(each, kernel) for each in entries)
+
+    def _names(self, entry: KernelEntry, kernel: _Kernel) -> bool:
+        if entry.kernel != kernel.name or (entry.instances and kernel.instance not in entry.instances):
+            return False
+        return not entry.file or is_same_file(entry.file, kernel.file, self._root)
 
     def _identifier(self, result: InputResult) -> Callable[[str], _Kernel]:
         places = {each.symbol: each.location for each in result.kernel_results}
@@ -85,11 +90,6 @@ class KernelList:
             return _Kernel(*kernel_identity(symbol), file)
 
         return identify
-
-
-def _names(entry: KernelEntry, kernel: _Kernel) -> bool:
-    is_instance = not entry.instances or kernel.instance in entry.instances
-    return entry.kernel == kernel.name and entry.file in ("", kernel.file) and is_instance
 
 
 def _shortfalls(result: InputResult) -> Iterator[tuple[str, KernelState, str]]:

@@ -80,8 +80,12 @@ def byte_range(start: int, end: int) -> str:
     return f"byte {start}" if end == start + 1 else f"bytes {start}..{end - 1}"
 
 
+def array_name(access: Access) -> str:
+    return access.object.name.strip("`")
+
+
 def subject(access: Access) -> str:
-    return access.object.name.strip("`") if access.object.variable else ANY_ARGUMENT
+    return array_name(access) if access.object.variable else ANY_ARGUMENT
 
 
 def given(witness: Witness) -> str:
@@ -128,7 +132,7 @@ def both_sides(facts: KernelFacts, conflict: Conflict) -> tuple[Related, ...]:
 
 def witness_details(facts: KernelFacts, conflict: Conflict) -> dict[str, Any]:
     return {
-        "array": conflict.first.object.name.strip("`"),
+        "array": array_name(conflict.first),
         "bytes": [conflict.start, conflict.end - 1],
         "threads": [conflict.first_thread, conflict.second_thread],
         "block_size": list(facts.launch.shape),

@@ -159,6 +159,14 @@ def test_ir_that_was_compiled_in_another_checkout(project, tmp_path, monkeypatch
     assert apply_baseline(report, Path("ci/baseline.json")).findings == []
 
 
+def test_merging_where_there_is_only_the_baseline(project, tmp_path, monkeypatch):
+    part = apply_policy(scan(RACE), Config())
+    write_baseline(part, tmp_path / "project" / BASELINE)
+    monkeypatch.chdir(shutil.move(project, tmp_path / "elsewhere"))
+    Path("k.hip").unlink()
+    assert new_findings(part) == []
+
+
 def test_writing_keeps_what_the_run_could_not_have_found_and_drops_what_is_fixed():
     race, restrict = scan(RACE, "race"), scan(run("A"), "restrict")
     write_baseline(joined(race, restrict), BASELINE)
