@@ -91,6 +91,30 @@ def test_a_long_kernel_signature_with_structs_is_fixed_from_line_tables():
     assert Path("k.hip").read_text() == source.replace("/*!*/__restrict__ ", "/*!*/")
 
 
+@pytest.mark.parametrize("clang", ["clang-19", "clang-22"])
+def test_lambda_arguments_and_long_names_are_fixed_from_line_tables(clang):
+    source = """#include "gpu.h"
+    namespace a_library_with_a_long_name::device_kernels::hip_backend::iterative_solvers {
+    struct Team { unsigned me; };
+    template <class Load, class Who, class T, class Op>
+    __device__ T fold(Load load, const Who& __restrict__ team,
+                      T* /*!*/__restrict__ cells, const T* __restrict__ in, Op op) {
+        cells[team.me] = load(in);
+        __syncthreads();
+        return op(cells[team.me], cells[255 - team.me]);
+    }
+    template <class T> __global__ void BLOCK(256) kernel(const T* in, T* out, int n, T scale) {
+        __shared__ T cells[256];
+        auto load = [n, scale](const T* from) { return from[n] * scale; };
+        out[threadIdx.x] = fold(load, Team{threadIdx.x}, cells, in, [](const T& a, const T& b) { return a + b; });
+    }
+    template __global__ void kernel(const float*, float*, int, float);
+    }
+    """
+    assert "parameter `cells` of" in check(source, "--fix", clang=clang).stdout
+    assert Path("k.hip").read_text() == source.replace("/*!*/__restrict__ ", "/*!*/")
+
+
 @pytest.mark.parametrize("case", ["restrict_member_param", "restrict_storage_ref", "restrict_template_scan"])
 def test_names_from_the_source_are_those_of_full_debug_info_unless_it_has_changed(case):
     def described(done):
