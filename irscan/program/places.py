@@ -9,6 +9,7 @@ from irscan.core.sources import is_system_header
 from irscan.ir.model import Instruction
 from irscan.ir.module import Definition, Variable
 from irscan.ir.source import Place
+from irscan.ir.types import LDS_SPACE
 from irscan.lowering.flat import FlatKernel
 from irscan.program.cfg import Cfg
 
@@ -17,7 +18,6 @@ _PRIMITIVE = re.compile(r"(?:^|::)(?:__\w+|(?:a|(?:un)?safeA)tomic\w*|operator(?
 _SYNCHRONIZER = re.compile(r"(?:sync|barrier|fence|wait|arrive)\w*$", re.IGNORECASE)
 _THREAD_OR_BARRIER = re.compile(r"workitem|sreg\.(?:tid|laneid)|mbcnt|get_(?:local|global)_id|barrier|\.bar\.")
 _INDEXING = re.compile(r" = getelementptr .*, i\d+ %")
-_LDS_SPACE = 3
 # A barrier with its fences and a test or two, in lines of front-end IR; a longer function does work of its own.
 _MAX_WRAPPER_LINES = 40
 
@@ -103,11 +103,16 @@ class Places:
             loop = loop.parent
         if loop.parent is None:
             return None
-        depths = [len(stack) for block in loop.blocks if (stack := self._kernel.stack(block.terminator))]
-        stack = self._kernel.stack(second)
-        if not depths or min(depths) >= len(stack) - stack.index(parting.place):
-            return None
-        return next(frame for frame in chain if frame.place == stack[-min(depths)])
+        ends = [block.terminator for block in loop.blocks if self._has_position(block.terminator)]
+        # The outermost function that has a branch of the loop is the one that the loop was written in.
+        owner = max((self._parting(end, second)[1] for end in ends), key=chain.index, default=parting)
+        return owner if chain.index(owner) > chain.index(parting) else None
+
+    def _has_position(self, instruction: Instruction) -> bool:
+        """The optimizer leaves some branches only with the place of their function."""
+        where = self.of(instruction)
+        is_vague = bool(where.file) and where.column == 0 and where.line == where.function_line
+        return bool(self._kernel.stack(instruction)) and not is_vague
 
     def _rank(self, instruction: Instruction) -> tuple[int, int]:
         assert instruction.block
@@ -174,4 +179,4 @@ def _touches_one_place(frame: _Frame) -> bool:
 
 def _names_lds(frame: _Frame) -> bool:
     references = frame.function.references if frame.function else ()
-    return any(isinstance(each, Variable) and each.space == _LDS_SPACE for each in references)
+    return any(isinstance(each, Variable) and each.space == LDS_SPACE for each in references)

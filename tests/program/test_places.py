@@ -82,6 +82,12 @@ def test_placement(tmp_path, name):
         assert finding.access in (None, *(related.location for related in finding.related))
 
 
+def test_a_call_in_a_loop_is_found_in_optimized_ir(tmp_path):
+    source = ACCESSORS + PLACED["a helper that is called again with no barrier between"]
+    found = alarms(scan_source(tmp_path, source, stage="optimized", select="lds-race"))
+    assert [finding.function for finding in found] == ["twice", "looped"]
+
+
 def test_each_kernel_that_gives_a_helper_too_small_an_array_has_its_own_finding(tmp_path):
     source = """
         __device__ void fill(float* t) { t[threadIdx.x] = 0; }
