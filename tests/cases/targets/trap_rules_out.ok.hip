@@ -1,0 +1,13 @@
+// expect: none
+// arch: gfx942
+// The trap rules out the input that would skip the barrier.
+#include "gpu.h"
+
+__global__ void BLOCK(256) k(const float* in, float* out, int rounds) {
+    const unsigned t = threadIdx.x;
+    __shared__ float ring[256];
+    if (rounds < 1) asm volatile("s_trap 2");
+    ring[t] = in[t];
+    for (int r = 0; r < rounds; ++r) __syncthreads();
+    out[t] = ring[255 - t];
+}
