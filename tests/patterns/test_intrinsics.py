@@ -40,7 +40,9 @@ def ir_type(records, reference, overloaded):
 
 def declaration(records, record):
     overloaded = []
-    results, parameters = ([ir_type(records, each, overloaded) for each in record[key]] for key in ("RetTypes", "ParamTypes"))
+    results, parameters = (
+        [ir_type(records, each, overloaded) for each in record[key]] for key in ("RetTypes", "ParamTypes")
+    )
     result = "{" + ", ".join(results) + "}" if len(results) > 1 else "".join(results) or "void"
     name = record["LLVMName"] or "llvm." + record["!name"].removeprefix("int_").replace("_", ".")
     return f"declare {result} @{name}({', '.join(parameters)})"
@@ -63,7 +65,11 @@ def intrinsics():
         calls = Calls(Target(patterns, *target), patterns)
         found += [(each, calls.effects(each)) for each in Module(str(llvm.parse_assembly(text))).by_number]
     assert len(found) > 3000
-    assert all("nounwind" in function.attribute_text for function, _ in found if "cs.chain" not in function.name and "whole.wave" not in function.name)
+    assert all(
+        "nounwind" in function.attribute_text
+        for function, _ in found
+        if "cs.chain" not in function.name and "whole.wave" not in function.name
+    )
     return found
 
 
