@@ -47,7 +47,7 @@ PLACED = {
             o[T] = first + share(&slot, o[301]); //!
         }
         KERNEL(looped) { __shared__ float slot;
-            for (int k = 0; k < 100; ++k)
+            _Pragma("nounroll") for (int k = 0; k < 100; ++k)
                 o[k * 256 + T] = share(&slot, o[90000 + k]); //!
         }""",
     "a helper's own loop": """
