@@ -44,6 +44,7 @@ def check(
     jobs: int | None = None,
     cache_dir: _Path | None = None,
     limits: Limits | None = None,
+    extra_args: Iterable[str] = (),
 ) -> Report:
     """Do what `irscan check` does, and return the report. Only a named `config` or `cache_dir` is used.
 
@@ -51,10 +52,12 @@ def check(
     the arguments, the configuration, the patterns or the baseline, and when there is no input at all.
     """
     from irscan.core.cache import Cache
+    from irscan.core.options import block_size
     from irscan.core.workers import available_cores
     from irscan.driver import project
-    from irscan.driver.pipeline import scan_sources
+    from irscan.driver.pipeline import Run
     from irscan.driver.settings import RunSettings
+    from irscan.llvm.toolchain import find_toolchain
     from irscan.project import apply_policy
     from irscan.project.config import Config, load_config
 
@@ -66,8 +69,7 @@ def check(
         ignore=_items(ignore),
         patterns=[Path(path) for path in _items(patterns)],
         block_sizes=[
-            (glob, project.block_size([size] if isinstance(size, int) else size))
-            for glob, size in (block_sizes or {}).items()
+            (glob, block_size([size] if isinstance(size, int) else size)) for glob, size in (block_sizes or {}).items()
         ],
         baseline=Path(baseline) if baseline else None,
     )
@@ -76,27 +78,30 @@ def check(
         options=project.scan_options(chosen, effort),
         limits=limits or Limits(),
         archs=tuple(_items(arch)),
-        toolchain=project.find_toolchain(os.fspath(toolchain)) if toolchain else None,
+        toolchain=find_toolchain(os.fspath(toolchain)) if toolchain else None,
         jobs=jobs or available_cores(),
         cache=Cache(Path(cache_dir)) if cache_dir else None,
     )
-    report = scan_sources(
-        project.find_sources(_items(paths), Path(build_dir) if build_dir else None, settings), settings
+    selection = project.find_sources(
+        _items(paths), Path(build_dir) if build_dir else None, settings, _items(extra_args)
     )
+    report = Run(selection, settings).carry_out()
     if not report.inputs:
         raise IrscanError("no device code was found to check")
-    is_subset = bool(settings.archs or (build_dir and paths))
+    is_subset = bool(settings.archs or selection.others)
+    report.notices += project.block_size_notices(report, [*(block_sizes or ())])
     return project.without_baselined(apply_policy(report, chosen), chosen, is_partial=is_subset)
 
 
-def format_report(report: Report, format: str = "text") -> str:
+def format_report(report: Report, format: str = "text", *, show_all: bool = False) -> str:
     """The report as `irscan check --format FORMAT` prints it, without colour."""
     from io import StringIO
 
+    from irscan.report.presentation import Presentation
     from irscan.views.render import render
 
     stream = StringIO()
-    render(report, format, stream)
+    render(report, format, stream, Presentation(show_all))
     return stream.getvalue()
 
 

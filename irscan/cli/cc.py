@@ -4,13 +4,13 @@ import argparse
 import os
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from irscan.cli import common
+from irscan.cli import flags
 from irscan.core.errors import IrscanError
 from irscan.inputs.command import CompileCommand
+from irscan.inputs.jobs import Plan, ask_driver
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--keep-ir", action="store_true", help="leave the IR in the object, for a later `irscan check`")
     parser.add_argument("--format", choices=("text", "oneline", "github"), default="text", help="default: text")
-    common.add_config_arguments(parser)
-    common.add_gate_arguments(parser)
-    common.add_run_arguments(parser)
+    flags.add_show_all_argument(parser)
+    flags.add_config_arguments(parser)
+    flags.add_gate_arguments(parser)
+    flags.add_run_arguments(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMPILER ARGUMENT...")
     # The build already runs a compile on each core.
     parser.set_defaults(jobs=1)
@@ -31,32 +32,26 @@ def run(args: argparse.Namespace) -> int:
     arguments = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not arguments:
         raise IrscanError("no compiler is named; use it as `irscan cc hipcc -c kernel.hip`")
+    command = CompileCommand.parse(arguments, Path.cwd())
+    if _is_cmake_probe(command):
+        _become(arguments)
     try:
-        command = CompileCommand.parse(arguments, Path.cwd())
+        plan: Plan | IrscanError = ask_driver(command)
     except IrscanError as error:
-        # Nothing says that this is device code, and the compiler will have its own view of the command.
-        common.tell(f"not checked: {error}")
-        _become(arguments)
-    if not command.device_sources or _is_cmake_probe(command):
+        plan = error
+    if _is_for_host(command, plan):
         _become(arguments)
 
-    from irscan.cli.unit_check import check_unit
-    from irscan.driver.build.launcher import compile_unit, remove_ir
+    from irscan.cli.unit_check import check_command
 
-    if status := compile_unit(arguments, command):
-        return status
-    passed = False
-    try:
-        code = check_unit(command, args)
-        if code == 0 and not args.keep_ir:
-            remove_ir(command)
-        passed = code == 0
-    finally:
-        # With the object in place, the next build would take the unit as done and the gate would pass.
-        if not passed and command.output and command.output.is_file():
-            with suppress(OSError):
-                command.output.unlink()
-    return code
+    code = check_command(arguments, command, plan, args)
+    return _become(arguments) if code is None else code
+
+
+def _is_for_host(command: CompileCommand, plan: Plan | IrscanError) -> bool:
+    if isinstance(plan, Plan):
+        return not (plan.device_jobs or plan.links_device_code)
+    return not (command.hints_at_device or any(map(command.may_hide_device_code, command.words)))
 
 
 def _is_cmake_probe(command: CompileCommand) -> bool:

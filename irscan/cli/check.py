@@ -2,14 +2,14 @@
 
 import argparse
 import os
-from pathlib import Path
 
-from irscan.cli import common, gate
+from irscan.cli import common, flags, gate
+from irscan.cli.progress import showing_progress
 from irscan.core.errors import IrscanError
+from irscan.core.signals import Stopped
 from irscan.driver import project
-from irscan.driver.parts import MAX_SHARDS, Part, Shard
-from irscan.driver.pipeline import scan_sources
-from irscan.driver.sources import shard
+from irscan.driver.parts import MAX_SHARDS, Shard
+from irscan.driver.pipeline import Run
 from irscan.project import apply_policy
 
 INTERMIXED = True
@@ -22,14 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="IR, an object, archive or bundle, a directory, or - for stdin; with -p, the sources or folders to keep",
     )
-    parser.add_argument(
-        "-p", "--build-dir", type=Path, metavar="BUILD_DIR", help="check the units of its compile_commands.json"
-    )
+    flags.add_build_arguments(parser)
+    parser.add_argument("--no-progress", action="store_true", help="show no bar, and no line for each finished input")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="check the Ith of N parts, for `irscan merge`")
-    common.add_config_arguments(parser)
+    flags.add_config_arguments(parser)
     common.add_output_arguments(parser)
     gate.add_arguments(parser)
-    common.add_run_arguments(parser)
+    flags.add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,20 +41,27 @@ def run(args: argparse.Namespace) -> int:
             raise IrscanError(f"{target}: is an input, and would be overwritten")
     config = gate.configuration(args)
     settings = common.run_settings(args, config)
-    sources = project.find_sources(args.paths, args.build_dir, settings)
-    if args.shard and sources:
-        sources = shard(sources, *args.shard)
-    elif args.shard:
-        args.shard = None  # No shard will find anything, so each may as well say so.
-    with common.progress(len(sources)) as advance:
-        report = scan_sources(sources, settings, is_partial=bool(args.shard), on_done=advance)
-    report = apply_policy(report, config)
-    part = Part(report, args.shard, project.rules_run(config)) if args.shard else None
-    is_subset = bool(args.arch or (args.build_dir and args.paths))
-    return gate.conclude(report, args, config, part=part, is_subset=is_subset)
+    selection = project.find_sources(args.paths, args.build_dir, settings, args.extra_arg)
+    is_subset = bool(args.arch or selection.others)
+    # Without inputs no shard will find anything, so each may as well say so.
+    shard = Shard(args.shard[0], args.shard[1], selection.digest) if args.shard and selection.chosen else None
+    if shard:
+        selection = selection.shard(shard.index, shard.count)
+    check = Run(selection, settings)
+    try:
+        with showing_progress(0 if args.no_progress else len(selection.chosen)) as on_done:
+            report = check.carry_out(on_done)
+    except Stopped as stop:
+        gate.report_partial(apply_policy(check.report(stopped_by=stop.signal.name), config), args, config)
+        return stop.exit_code
+    if not shard:
+        # The project's own sizes are for all of its kernels, which only its whole build has.
+        sizes = config.block_sizes if args.build_dir and not is_subset else args.block_size
+        report.notices += project.block_size_notices(report, [glob for glob, _ in sizes])
+    return gate.conclude(apply_policy(report, config), args, config, shard=shard, is_subset=is_subset)
 
 
-def _shard(text: str) -> Shard:
+def _shard(text: str) -> tuple[int, int]:
     index, _, count = text.partition("/")
     if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count) <= MAX_SHARDS):
         raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, such as 2/8, not {text!r}")

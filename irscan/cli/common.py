@@ -1,4 +1,4 @@
-"""The flags that commands share, and the way every command ends."""
+"""What commands make of their shared flags, and the way every command ends."""
 
 import argparse
 import io
@@ -7,18 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from irscan.cli import flags
+from irscan.cli.flags import add_cache_arguments as add_cache_arguments
+from irscan.cli.flags import add_config_arguments as add_config_arguments
+from irscan.cli.flags import add_limit_arguments as add_limit_arguments
+from irscan.cli.flags import add_toolchain_argument as add_toolchain_argument
+from irscan.cli.flags import positive as positive
 from irscan.core.cache import Cache, default_directory
 from irscan.core.errors import IrscanError
 from irscan.core.files import write_atomically
-from irscan.core.findings import SEVERITIES, Report
-from irscan.core.limits import Limits, format_size, parse_size
-from irscan.core.options import BlockSize
+from irscan.core.findings import SEVERITIES, InputResult, Report
+from irscan.core.limits import Limits
+from irscan.core.options import FAIL_ON
 from irscan.core.wording import printable
 from irscan.core.workers import available_cores
 from irscan.driver import project
 from irscan.driver.settings import RunSettings
 from irscan.patterns.library import keep_parsed_in
-from irscan.project.config import FAIL_ON, Config, load_config
+from irscan.project.config import Config, load_config
+from irscan.project.policy import uncleared
+from irscan.report.presentation import Presentation
 from irscan.report.summary import input_problem
 from irscan.views.render import FORMATS, render
 
@@ -30,106 +38,23 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--format", choices=FORMATS, default="text", help="default: text")
     group.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the report here, not to stdout")
-    add_gate_arguments(parser)
-
-
-def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that `exit_code` reads."""
-    group = parser.add_argument_group("exit code")
-    group.add_argument("--fail-on", choices=FAIL_ON, help="the lowest severity that gives exit 1 (default: error)")
-    group.add_argument("--strict", action="store_true", help="exit 2 when an input was checked only in part")
-
-
-def add_config_arguments(parser: argparse.ArgumentParser, *, scanning: bool = True) -> None:
-    """The flags that `configuration` reads."""
-    group = parser.add_argument_group("rules and configuration")
-    group.add_argument("--select", type=_names, action="extend", metavar="RULE,...", help="only these rules")
-    group.add_argument("--ignore", type=_names, action="extend", default=[], metavar="RULE,...", help="not these rules")
-    group.add_argument(
-        "--patterns", type=Path, action="append", default=[], metavar="PATH", help="a further pattern file or folder"
-    )
-    parser.set_defaults(block_size=[])
-    if scanning:
-        group.add_argument(
-            "--block-size",
-            type=_block_size,
-            action="append",
-            default=[],
-            metavar="[GLOB=]X[xY[xZ]]",
-            help="the launch shape of the kernels that match GLOB, or of all others; repeatable",
-        )
-    files = group.add_mutually_exclusive_group()
-    files.add_argument("--config", type=Path, metavar="FILE", help="default: the nearest irscan.toml or pyproject.toml")
-    files.add_argument("--no-config", action="store_true", help="read no configuration file")
-    group.add_argument("--baseline", type=Path, metavar="FILE", help="accept the findings that this file lists")
-
-
-def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that `run_settings` reads, limits included."""
-    group = parser.add_argument_group("running")
-    group.add_argument(
-        "--arch", type=_names, action="extend", default=[], metavar="ARCH,...", help="such as gfx942 or 'gfx11*'"
-    )
-    group.add_argument(
-        "--effort",
-        type=_effort,
-        default=100,
-        metavar="PERCENT|full",
-        help="the work spent on further instances of a kernel template (default: 100)",
-    )
-    add_toolchain_argument(group)
-    group.add_argument("-j", "--jobs", type=positive, metavar="N", help="worker processes (default: one for each core)")
-    group.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: IRSCAN_CACHE_DIR, or ~/.cache/irscan")
-    group.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
-    add_limit_arguments(parser)
-
-
-def add_toolchain_argument(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--toolchain",
-        type=_toolchain,
-        metavar="PATH",
-        help="a clang or llvm-dis, or its installation, to read IR newer than the embedded LLVM",
-    )
-
-
-def add_limit_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that `limits` reads."""
-    group, default = parser.add_argument_group("limits"), Limits()
-    for flag, size, what in (
-        ("--max-input-size", default.input_bytes, "of one file"),
-        ("--max-decompressed-size", default.decompressed_bytes, "of one file's compressed bundles"),
-        ("--max-memory", default.memory_bytes, "of one worker or compiler"),
-    ):
-        group.add_argument(
-            flag, type=_size, default=size, metavar="SIZE", help=f"{what} (default: {format_size(size)})"
-        )
-    group.add_argument(
-        "--max-nesting",
-        type=positive,
-        default=default.nesting,
-        metavar="N",
-        help="of containers (default: %(default)s)",
-    )
-    group.add_argument(
-        "--timeout",
-        type=_seconds,
-        default=default.seconds,
-        metavar="SECONDS",
-        help="to compile one unit or scan one module (default: %(default)s)",
-    )
+    flags.add_show_all_argument(group)
+    flags.add_gate_arguments(parser)
 
 
 def configuration(args: argparse.Namespace, *starts: Path) -> Config:
-    """The project's settings with the flags laid over them. Also fills in `args.fail_on`.
+    """The project's settings with the flags laid over them. Also fills in the flags that settings can stand for.
 
     The file is looked for upwards from each of `starts` in turn; by default, from the current folder.
     """
     if "no_cache" in args:
-        keep_parsed_in(_cache(args))
+        keep_parsed_in(cache(args))
     found = () if args.no_config else (load_config(args.config, start) for start in starts or [Path.cwd()])
     config = next((config for config in found if config.path), Config())
     args.fail_on = args.fail_on or config.fail_on
+    args.allow_incomplete = (args.allow_incomplete or config.allow_incomplete) and not args.strict
+    args.require_cleared = args.require_cleared or config.require_cleared
+    args.pattern_files = (*config.patterns, *args.patterns)
     return project.override(
         config,
         select=args.select,
@@ -151,12 +76,12 @@ def run_settings(args: argparse.Namespace, config: Config) -> RunSettings:
         archs=tuple(args.arch),
         toolchain=args.toolchain,
         jobs=args.jobs or available_cores(),
-        cache=_cache(args),
+        cache=cache(args),
         pictures=getattr(args, "format", "") == "html",
     )
 
 
-def _cache(args: argparse.Namespace) -> Cache | None:
+def cache(args: argparse.Namespace) -> Cache | None:
     return None if args.no_cache else Cache(args.cache_dir or default_directory())
 
 
@@ -187,13 +112,18 @@ def finish(report: Report, args: argparse.Namespace) -> int:
     """Write the report as `--format` and `-o` say, and return the exit code."""
     if output_file(args):
         buffer = io.StringIO()
-        render(report, args.format, buffer)
+        render(report, args.format, buffer, presentation(args))
         write_output(buffer.getvalue(), args)
     else:
-        render(report, args.format, sys.stdout)
+        render(report, args.format, sys.stdout, presentation(args))
     if output_file(args) or args.format not in ("text", "oneline", "github"):
         tell_problems(report, args)
     return exit_code(report, args)
+
+
+def presentation(args: argparse.Namespace) -> Presentation:
+    patterns = getattr(args, "pattern_files", ())
+    return Presentation(args.show_all, args.fail_on or "error", args.require_cleared, args.allow_incomplete, patterns)
 
 
 def output_file(args: argparse.Namespace) -> Path | None:
@@ -214,7 +144,7 @@ def write_output(text: str, args: argparse.Namespace) -> None:
 def tell_problems(report: Report, args: argparse.Namespace) -> None:
     """Give the reasons for exit 2 on stderr, for when the report goes where no person is looking."""
     for result in report.inputs:
-        if result.status == "error" or (result.status == "incomplete" and args.strict):
+        if _is_unchecked(result, args):
             tell(f"error: {result.path}: {input_problem(result)}")
 
 
@@ -223,58 +153,13 @@ def tell(message: str) -> None:
 
 
 def exit_code(report: Report, args: argparse.Namespace) -> int:
-    if any(result.status == "error" or (result.status == "incomplete" and args.strict) for result in report.inputs):
+    if any(_is_unchecked(result, args) for result in report.inputs):
         return NOT_CHECKED
     threshold = args.fail_on or "error"
     failing = () if threshold == "never" else SEVERITIES[: FAIL_ON.index(threshold) + 1]
-    return FINDINGS if any(finding.severity in failing for finding in report.findings) else PASSED
+    has_failing = any(finding.severity in failing for finding in report.findings)
+    return FINDINGS if has_failing or (args.require_cleared and uncleared(report)) else PASSED
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
-    return int(text)
-
-
-def _names(text: str) -> list[str]:
-    if not (names := text.replace(",", " ").split()):
-        raise argparse.ArgumentTypeError("expected names, separated by commas")
-    return names
-
-
-def _block_size(text: str) -> tuple[str, BlockSize]:
-    glob, _, shape = text.rpartition("=")
-    try:
-        return glob or "*", project.block_size([int(size) for size in shape.lower().split("x")])
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected 256, 16x16 or 'gemm*=64x4', not {text!r}") from None
-    except IrscanError as error:
-        raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
-
-
-def _effort(text: str) -> int | None:
-    if text.lower() == "full":
-        return None
-    if not (percent := text.removesuffix("%")).isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a percentage or 'full', not {text!r}")
-    return int(percent)
-
-
-def _size(text: str) -> int:
-    try:
-        return parse_size(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a size such as 512M or 4G, not {text!r}") from None
-
-
-def _seconds(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal() or float(text) <= 0:
-        raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
-    return float(text)
-
-
-def _toolchain(text: str) -> Path:
-    try:
-        return project.find_toolchain(text)
-    except IrscanError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _is_unchecked(result: InputResult, args: argparse.Namespace) -> bool:
+    return result.status == "error" or (result.status == "incomplete" and (args.strict or not args.allow_incomplete))

@@ -10,8 +10,8 @@ from irscan.core.errors import IrscanError
 from irscan.core.findings import Report
 from irscan.core.wording import count
 from irscan.driver import project
-from irscan.driver.outcome import NO_DEVICE_CODE, has_device_code
-from irscan.driver.parts import Part, dump_part
+from irscan.driver.outcome import NO_DEVICE_CODE, has_device_code, without_gaps
+from irscan.driver.parts import Part, Shard, dump_part
 from irscan.project.baseline import write_baseline
 from irscan.project.config import Config
 
@@ -32,24 +32,25 @@ def configuration(args: argparse.Namespace) -> Config:
 
 
 def conclude(
-    report: Report, args: argparse.Namespace, config: Config, *, part: Part | None = None, is_subset: bool = False
+    report: Report, args: argparse.Namespace, config: Config, *, shard: Shard | None = None, is_subset: bool = False
 ) -> int:
     """`report` has had the policy applied, but not yet the baseline.
 
-    `part` is given for a shard; `is_subset` says that the user asked for only some units or architectures.
+    `is_subset` says that the user asked for only some units or architectures.
     """
-    is_empty = not part and not has_device_code(report)
+    is_empty = not (shard or getattr(args, "changed_since", None) or has_device_code(report))
+    part = Part(report, shard, project.rules_run(config))
     if args.write_baseline:
-        if is_empty or common.exit_code(report, args) == common.NOT_CHECKED:
+        if is_empty or not _is_fit_for_baseline(report, args):
             common.tell(f"error: {args.write_baseline} was not written, because not everything could be checked")
             config = replace(config, baseline=None)
         else:
-            write_baseline(report, args.write_baseline)
-    report = project.without_baselined(report, config, is_partial=is_subset or part is not None)
+            write_baseline(report, args.write_baseline, rules=part.rules, partial=is_subset)
+    report = project.without_baselined(report, config, is_partial=is_subset or bool(shard), is_strict=args.strict)
     if args.diff and not common.output_file(args):
         common.tell_problems(report, args)
         code = common.exit_code(report, args)
-    elif part and args.format == "json":
+    elif args.format == "json" and (shard or config.baseline):
         common.write_output(dump_part(report, part), args)
         common.tell_problems(report, args)
         code = common.exit_code(report, args)
@@ -62,10 +63,22 @@ def conclude(
     return code
 
 
+def report_partial(report: Report, args: argparse.Namespace, config: Config) -> None:
+    """After a signal. Nothing is written but the report: no baseline and no fix."""
+    config = replace(config, baseline=None) if args.write_baseline else config
+    common.finish(project.without_baselined(report, config, is_partial=True, is_strict=args.strict), args)
+
+
+def _is_fit_for_baseline(report: Report, args: argparse.Namespace) -> bool:
+    """A baseline lists the kernels that were not checked, but cannot stand for what was never read."""
+    inputs = [without_gaps(result, lambda gap: gap.kind != "optimized" and not args.strict) for result in report.inputs]
+    return common.exit_code(Report(inputs=inputs), args) != common.NOT_CHECKED
+
+
 def _fix(report: Report, write: bool) -> None:
     from irscan.project.fix import apply_fixes, plan_fixes, unified_diff
 
-    plan = plan_fixes(report.findings)
+    plan = plan_fixes(report.findings, report.inputs)
     sys.stdout.flush()
     for refusal in plan.refusals:
         common.tell(str(refusal))

@@ -9,14 +9,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
-from irscan.cli import common
+from irscan.cli import common, flags
 from irscan.core.errors import IrscanError
 from irscan.core.serialization import to_json
 from irscan.core.wording import suggestion
 from irscan.driver import project
 from irscan.driver.inspect import inspect_source
 from irscan.driver.inspect_worker import Request
-from irscan.driver.sources import file_sources
 from irscan.report.styled import write_lines
 from irscan.views.model import SCHEMA, Inspection
 from irscan.views.selection import ACCESS, NoMatchError
@@ -26,7 +25,11 @@ _VIEWS = (*_USUAL_VIEWS, "ir", "memory")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="FILE", help="IR, an object, archive or bundle, or - for stdin")
+    parser.add_argument(
+        "path", metavar="FILE", help="IR, an object, archive or bundle, or - for stdin; with -p, a source"
+    )
+    parser.add_argument("others", nargs="*", metavar="OTHER", help="files with its host code, or with its callees")
+    flags.add_build_arguments(parser)
     group = parser.add_argument_group("what to show")
     scope = group.add_mutually_exclusive_group()
     scope.add_argument("-k", "--kernel", metavar="PATTERN", help="a number from the overview, a name, a part or a glob")
@@ -46,9 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--format", choices=("text", "json", "html", "dot"), default="text", help="default: text")
     group.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to stdout")
-    common.add_config_arguments(parser)
-    common.add_run_arguments(parser)
-    parser.set_defaults(fail_on="never", strict=False)
+    flags.add_config_arguments(parser)
+    flags.add_run_arguments(parser)
+    parser.set_defaults(fail_on="never", strict=False, allow_incomplete=True, require_cleared=False)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,10 +63,13 @@ def run(args: argparse.Namespace) -> int:
     if (target := common.output_file(args)) and os.path.realpath(target) == os.path.realpath(args.path):
         raise IrscanError(f"{target}: is the input, and would be overwritten")
     config = common.configuration(args)
+    args.require_cleared = False
     project.check_baseline(config)
     request = Request(args.kernel, args.access, args.check)
+    settings = common.run_settings(args, config)
+    selection = project.find_sources([args.path, *args.others], args.build_dir, settings, args.extra_arg)
     try:
-        inspection = inspect_source(file_sources([args.path])[0], common.run_settings(args, config), config, request)
+        inspection = inspect_source(selection, settings, config, request)
     except NoMatchError as error:
         raise IrscanError(f"{args.path}: {error}") from None
     if inspection.modules:
@@ -96,7 +102,7 @@ def _write(inspection: Inspection, args: argparse.Namespace, stream: TextIO) -> 
     else:
         from irscan.views.terminal.kernel import kernel_lines
 
-        views = [*(args.show or ()), *["access"] * bool(args.access)] or _USUAL_VIEWS
+        views = [*(args.show or ()), "access"] if args.access else args.show or _USUAL_VIEWS
         write_lines(kernel_lines(inspection, views), stream)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from irscan.core.errors import IrscanError
+from irscan.core.signals import Stopped, stop_on_signals
 from irscan.version import __version__
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
@@ -28,11 +29,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "explain": ("irscan.cli.explain", "say what a rule finds, why it matters and how to fix it"),
 }
 
-_EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked or there was no device code."
-
-
-class _Stopped(BaseException):
-    """A signal asked for the end. Unwinding ends the workers and removes temporary files."""
+_EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked in full or there was no device code."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,10 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except IrscanError as error:
         print(f"irscan: error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except _Stopped as stop:
-        return 128 + int(stop.args[0])
+    except Stopped as stop:
+        return stop.exit_code
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -82,13 +77,18 @@ def _prepare_process() -> None:
     # Imports make many objects and no garbage; at the default threshold, collecting takes a tenth of a small scan.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _open_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _stop)
+    stop_on_signals()
 
 
-def _stop(number: int, _frame: object) -> None:
-    raise _Stopped(number)
+def _open_closed_streams() -> None:
+    """Left closed, a stream's number would go to the next file that is opened."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            if (opened := os.open(os.devnull, os.O_RDWR)) != number:
+                os.dup2(opened, number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))

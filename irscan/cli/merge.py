@@ -3,8 +3,9 @@
 import argparse
 from dataclasses import replace
 
-from irscan.cli import common, gate
+from irscan.cli import common, flags, gate
 from irscan.core.errors import IrscanError
+from irscan.driver import project
 from irscan.driver.parts import join, read_parts
 from irscan.project import apply_policy
 
@@ -13,7 +14,7 @@ INTERMIXED = True
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a JSON report, or a folder of them")
-    common.add_config_arguments(parser, scanning=False)
+    flags.add_config_arguments(parser, scanning=False)
     common.add_output_arguments(parser)
     gate.add_arguments(parser)
 
@@ -34,4 +35,5 @@ def run(args: argparse.Namespace) -> int:
         config = replace(
             config, select=frozenset(rules).intersection(rules if config.select is None else config.select)
         )
+    report.notices += project.block_size_notices(report, [glob for glob, _ in config.block_sizes])
     return gate.conclude(apply_policy(report, config), args, config)

@@ -1,9 +1,15 @@
 """The settings that decide what a scan of one module finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from irscan.core.errors import IrscanError
+
 BlockSize = tuple[int, int, int]
+FAIL_ON = ("error", "warning", "note", "never")
+MAX_BLOCK_THREADS = 1024
+"""No GPU that irscan knows launches more."""
 
 
 @dataclass(frozen=True)
@@ -19,3 +25,11 @@ class ScanOptions:
     """Globs over kernel names with their launch shapes; the first match wins, and `*` is the default."""
     effort: int | None = 100
     """How hard the questions of one kernel are searched, in percent of the default; None is the hardest."""
+
+
+def block_size(sizes: Sequence[int]) -> BlockSize:
+    """One to three sizes as a launch shape."""
+    x, y, z = [*sizes, 1, 1, 1][:3]
+    if not 1 <= len(sizes) <= 3 or min(x, y, z) < 1 or x * y * z > MAX_BLOCK_THREADS:
+        raise IrscanError(f"a block has one to three positive sizes, and at most {MAX_BLOCK_THREADS} threads")
+    return (x, y, z)

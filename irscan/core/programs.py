@@ -1,5 +1,6 @@
 """Starts compilers and LLVM tools. Called in a worker, they fall under its time and memory limits."""
 
+import itertools
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,13 +26,21 @@ def run_program(
     return run_captured(command, cwd=cwd, stdin=stdin, timeout=timeout).stdout
 
 
+def _program(words: Sequence[str]) -> str:
+    """The one that `env` starts, if the command begins with that."""
+    if words[0] != "env":
+        return words[0]
+    pairs = itertools.pairwise(words)
+    own = (word for last, word in pairs if "=" not in word and not word.startswith("-") and last not in ("-u", "-C"))
+    return next(own, "env")
+
+
 def run_captured(
     command: Sequence[str | Path], *, cwd: Path | None = None, stdin: bytes = b"", timeout: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Like `run_program`, for a caller that wants stderr too."""
     words = [str(word) for word in command]
-    is_prefixed = words[0] == "env" and len(words) > 1
-    name = Path(next((word for word in words[1:] if "=" not in word), "env") if is_prefixed else words[0]).name
+    name = Path(_program(words)).name
     try:
         done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=timeout, check=False)
     except OSError as error:

@@ -23,14 +23,14 @@ from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
 from irscan.core.errors import IrscanError
 from irscan.core.limits import Limits, format_size
+from irscan.core.signals import STOP_SIGNALS
 
 Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
 # A process keeps much of the memory that it frees, so one that has grown this much is replaced.
-_RETIRE_AFTER_GROWTH_KIB = 512 * 1024
+_MAX_GROWTH_KIB = 512 * 1024
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "bad_alloc", "Cannot allocate memory", "failed to map segment")
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 class WorkerError(IrscanError):
@@ -69,6 +69,10 @@ class WorkerPool(Generic[Tag]):
             for end in self._lifeline:
                 os.close(end)
             shutil.rmtree(self.scratch, ignore_errors=True)
+
+    @property
+    def spare_workers(self) -> int:
+        return max(self._jobs - len(self._busy) - len(self._queue), 0)
 
     def submit(self, tag: Tag, function: Callable[..., Any], *args: Any, first: bool = False) -> None:
         """Queue `function(*args)`, which must be picklable, as must its result. `first` puts it ahead of the rest."""
@@ -162,7 +166,7 @@ def available_cores() -> int:
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C while a worker is between existing and being on record."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield
     finally:
@@ -172,9 +176,9 @@ def _uninterrupted() -> Iterator[None]:
 def _isolate(log: str, lifeline: tuple[int, int], scratch: Path, limits: Limits) -> None:
     """Cut a new worker off from the terminal and put it under the limits."""
     os.setpgid(0, 0)
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1)
     os.dup2(1, 2)
@@ -215,9 +219,7 @@ def _serve(connection: Connection, limits: Limits) -> NoReturn:
             result = error
         except Exception as error:
             result = _explain_exception(error, limits)
-        connection.send(
-            (result, isinstance(result, WorkerError) or _peak_kib() - size_at_start > _RETIRE_AFTER_GROWTH_KIB)
-        )
+        connection.send((result, isinstance(result, WorkerError) or _peak_kib() - size_at_start > _MAX_GROWTH_KIB))
 
 
 def _peak_kib() -> int:

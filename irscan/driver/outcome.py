@@ -1,29 +1,55 @@
 """Sums up the modules of each input, and the inputs of a run, in an order that does not depend on timing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from irscan.core.errors import IrscanError
-from irscan.core.findings import InputResult, Report
+from irscan.core.findings import InputResult, KernelResult, Report
+from irscan.core.gaps import Gap
+from irscan.core.kernels import distinct_kernels
+from irscan.core.launches import KernelLaunch
 from irscan.core.merge import merge_findings
-from irscan.core.wording import count, some
+from irscan.core.wording import some
 from irscan.driver.sources import Source
-from irscan.driver.tasks import ModuleResult, Staged
+from irscan.driver.staging import Staged, StagedModule
+from irscan.driver.tasks import HostSurvey, ModuleResult, Readable, Survey
 
 KEEP_IR = "compile with `-Xclang -fembed-bitcode=all` to keep the IR, or run `irscan check -p BUILD_DIR`"
 NO_DEVICE_CODE = "no device code"
+# An archive can have hundreds of members with one fault each, and an input's problem is shown as one line.
+_MAX_CAUSES = 3
 
 
-@dataclass
+@dataclass(eq=False)
+class ModuleOutcome:
+    """What the workers have returned for one device module."""
+
+    staged: StagedModule
+    readable: Readable | None = None
+    survey: Survey | None = None
+    """None also for an architecture that was not chosen."""
+    hosts: list[HostSurvey] = field(default_factory=list)
+    """The host code of its own unit."""
+    launches: tuple[KernelLaunch, ...] = ()
+    links: list[list["ModuleOutcome"]] = field(default_factory=list)
+    """For each way to link it, the modules that it draws on."""
+    results: list[ModuleResult] = field(default_factory=list)
+    """One for each way to link it."""
+    called_elsewhere: set[str] = field(default_factory=set)
+    error: IrscanError | None = None
+
+
+@dataclass(eq=False)
 class Outcome:
     """What the workers have returned for one input."""
 
     source: Source
-    staged: dict[int, Staged] = field(default_factory=dict)
-    """By step."""
-    scanned: dict[tuple[int, int], ModuleResult | IrscanError] = field(default_factory=dict)
-    """By step and module."""
-    open_tasks: int = 0
+    staged: Staged = field(default_factory=Staged)
+    modules: list[ModuleOutcome] = field(default_factory=list)
+    has_served: bool = False
+    """Its host code launches another input's kernels."""
+    is_finished: bool = False
+    seconds: float = 0.0
 
 
 def build_report(outcomes: Sequence[Outcome], is_partial: bool) -> Report:
@@ -32,12 +58,11 @@ def build_report(outcomes: Sequence[Outcome], is_partial: bool) -> Report:
     empty: list[tuple[InputResult, str]] = []
     for outcome in outcomes:
         result = _add_input(report, outcome)
-        if result.status == "ok" and not result.targets:
-            if reason := _why_empty(outcome):
-                empty.append((result, reason))
-            else:
-                continue
-        report.inputs.append(result)
+        if result.status != "ok" or result.targets:
+            report.inputs.append(result)
+        elif reason := _why_empty(outcome):
+            report.inputs.append(result)
+            empty.append((result, reason))
     if is_partial or has_device_code(report):
         for reason in dict.fromkeys(reason for _, reason in empty):
             paths = [result.path for result, own in empty if own == reason]
@@ -45,8 +70,6 @@ def build_report(outcomes: Sequence[Outcome], is_partial: bool) -> Report:
     else:
         for result, reason in empty:
             result.status, result.error = "error", reason
-    if unchecked := sum(result.status == "incomplete" and not result.targets for result in report.inputs):
-        report.notices.append(f"{count(unchecked, 'file')} with machine code but no IR not checked: {KEEP_IR}.")
     report.findings = merge_findings(report.findings)
     report.notices = list(dict.fromkeys(report.notices))
     return report
@@ -59,9 +82,9 @@ def with_views(report: Report, outcomes: Sequence[Outcome]) -> Report:
     views = [
         (outcome.source.label, view)
         for outcome in outcomes
-        for _, scanned in sorted(outcome.scanned.items())
-        if isinstance(scanned, ModuleResult)
-        for view in scanned.views or ()
+        for module in outcome.modules
+        for result in module.results
+        for view in result.views or ()
     ]
     return IllustratedReport(**vars(report), views=views)
 
@@ -70,43 +93,52 @@ def has_device_code(report: Report) -> bool:
     return any(result.targets or result.kernels for result in report.inputs)
 
 
+def without_gaps(result: InputResult, is_settled: Callable[[Gap], bool]) -> InputResult:
+    gaps = [gap for gap in result.gaps if not is_settled(gap)]
+    is_complete = result.status == "incomplete" and gaps != result.gaps and not (gaps or result.error)
+    return replace(result, gaps=gaps, status="ok" if is_complete else result.status)
+
+
 def _add_input(report: Report, outcome: Outcome) -> InputResult:
-    label = outcome.source.label
-    total = InputResult(label)
-    steps = [staged for _, staged in sorted(outcome.staged.items())]
-    errors = [error for staged in steps for error in staged.errors]
-    gaps: list[str] = []
-    for (step, index), scanned in sorted(outcome.scanned.items()):
-        name = outcome.staged[step].modules[index].name
-        prefix = f"{name}: " if name else ""
-        if isinstance(scanned, IrscanError):
-            errors.append(prefix + str(scanned).removeprefix(f"{label}: "))
-        elif scanned.report:
+    label, staged = outcome.source.label, outcome.staged
+    total = InputResult(label, system_folders=staged.system_folders)
+    errors, gaps = list(staged.errors), list(staged.gaps)
+    report.notices += staged.notices
+    for module in outcome.modules:
+        if module.error:
+            prefix = f"{module.staged.name}: " if module.staged.name else ""
+            errors.append(prefix + str(module.error).removeprefix(f"{label}: "))
+        for result in module.results:
             # A cached result carries the path of whichever file first held the module.
-            report.findings += (replace(f, input=label, inputs=(label,)) for f in scanned.report.findings)
-            report.notices += scanned.report.notices
-            for part in scanned.report.inputs:
-                _add_module(total, part, scanned.arch)
-                if part.status != "ok":
-                    (errors if part.status == "error" else gaps).append(part.error and prefix + part.error)
-    if without_ir := [name for staged in steps for name in staged.without_ir]:
-        parts = f" ({some(named)})" if (named := list(dict.fromkeys(filter(None, without_ir)))) else ""
-        message = f"holds machine code but no IR{parts}"
-        if not outcome.source.is_named:
-            gaps.append(message)
-        else:
-            (gaps if total.targets else errors).append(f"{message}; {KEEP_IR}")
-    total.status = "error" if errors else "incomplete" if gaps else "ok"
-    causes = list(dict.fromkeys(filter(None, errors + gaps)))
-    total.error = "; ".join(causes[:3] + ([f"and {len(causes) - 3} more"] if len(causes) > 3 else []))
+            report.findings += (replace(f, input=label, inputs=(label,)) for f in result.report.findings)
+            report.notices += result.report.notices
+            for part in result.report.inputs:
+                _add_module(total, part, module)
+                total.gaps += _open_gaps(part, module)
+    if staged.without_ir:
+        named = list(dict.fromkeys(filter(None, staged.without_ir)))
+        message = f"holds machine code but no IR{f' ({some(named)})' if named else ''}; {KEEP_IR}"
+        (errors if outcome.source.is_named and not total.targets else gaps).append(message)
+    kernels = distinct_kernels(total.kernel_results)
+    total.kernels -= len(total.kernel_results) - len(kernels)
+    total.kernels_skipped -= _unchecked(total.kernel_results) - _unchecked(kernels)
+    total.gaps = list(dict.fromkeys(total.gaps))
+    total.status = "error" if errors else "incomplete" if gaps or total.gaps else "ok"
+    causes = list(dict.fromkeys(errors + gaps))
+    more = [f"and {len(causes) - _MAX_CAUSES} more"] if len(causes) > _MAX_CAUSES else []
+    total.error = "; ".join(causes[:_MAX_CAUSES] + more)
     return total
 
 
-def _add_module(total: InputResult, part: InputResult, arch: str) -> None:
+def _unchecked(kernels: Sequence[KernelResult]) -> int:
+    return sum(kernel.verdict == "unchecked" for kernel in kernels)
+
+
+def _add_module(total: InputResult, part: InputResult, module: ModuleOutcome) -> None:
     total.kernels += part.kernels
     total.kernels_skipped += part.kernels_skipped
     total.producer = total.producer or part.producer
-    total.targets = tuple(dict.fromkeys((*total.targets, *(part.targets or (arch or "generic",)))))
+    total.targets = tuple(dict.fromkeys((*total.targets, *(part.targets or ("generic",)))))
     total.optimized |= part.optimized
     total.lds_accesses += part.lds_accesses
     total.lds_accesses_decided += part.lds_accesses_decided
@@ -114,10 +146,19 @@ def _add_module(total: InputResult, part: InputResult, arch: str) -> None:
     total.kernel_results += part.kernel_results
 
 
+def _open_gaps(part: InputResult, module: ModuleOutcome) -> Iterator[Gap]:
+    """The scan sees one module, and cannot know where that came from or what other units make of it."""
+    for gap in part.gaps:
+        if gap.kind == "uncalled":
+            functions = tuple(symbol for symbol in gap.kernels if symbol not in module.called_elsewhere)
+            if functions and not module.staged.is_whole:
+                yield replace(gap, kernels=functions)
+        else:
+            yield gap
+
+
 def _why_empty(outcome: Outcome) -> str:
-    """Empty for a host file met in a directory, which is not worth a mention."""
-    archs = {arch for staged in outcome.staged.values() for arch in staged.other_archs}
-    archs |= {each.arch for each in outcome.scanned.values() if isinstance(each, ModuleResult) and not each.report}
-    if archs:
+    """Empty for host code that was not asked for by name, or that did its part."""
+    if archs := outcome.staged.other_archs:
         return f"{NO_DEVICE_CODE} for the chosen --arch, only for {', '.join(sorted(archs))}"
-    return f"{NO_DEVICE_CODE}, only host code" if outcome.source.is_named else ""
+    return f"{NO_DEVICE_CODE}, only host code" if outcome.source.is_named and not outcome.has_served else ""

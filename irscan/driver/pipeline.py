@@ -1,58 +1,68 @@
 """Hands a run's inputs to the workers and gathers what comes back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from irscan.core.errors import IrscanError
-from irscan.core.findings import Report
+from irscan.core.findings import InputResult, Report
+from irscan.core.wording import count
 from irscan.core.workers import WorkerPool
+from irscan.driver.checker import Checker
+from irscan.driver.neighbours import settle
 from irscan.driver.outcome import Outcome, build_report, with_views
+from irscan.driver.scheduler import Future, Scheduler
 from irscan.driver.settings import RunSettings
-from irscan.driver.sources import Source, spool
-from irscan.driver.tasks import Context, Staged, scan_staged
+from irscan.driver.sources import Selection
+from irscan.driver.staging import Context
+from irscan.patterns.library import keep_parsed_in
 from irscan.scan.cache_key import scan_fingerprint
 
-# The input, its step, and the module; None in place of the module for the step itself.
-_Tag = tuple[Outcome, int, int | None]
+OnDone = Callable[[Outcome], None]
 
 
-def scan_sources(
-    sources: Sequence[Source],
-    settings: RunSettings,
-    *,
-    is_partial: bool = False,
-    on_done: Callable[[], None] | None = None,
-) -> Report:
-    """Scan all of `sources`, whatever becomes of each. `on_done` is called once for each that has finished."""
-    outcomes = [Outcome(source) for source in sources]
+class Run:
+    """The check of some inputs. If it is interrupted, `report` still gives those that had finished."""
+
+    def __init__(self, selection: Selection, settings: RunSettings) -> None:
+        self._selection = selection
+        self._settings = settings
+        self.outcomes = [Outcome(source) for source in selection.chosen]
+
+    def carry_out(self, on_done: OnDone | None = None) -> Report:
+        """Scan all inputs, whatever becomes of each. `on_done` is called for each when its own work has finished."""
+        with checking(self._settings) as checker:
+            checker.scheduler.run(self._check_all(checker, on_done))
+        if self._settings.cache:
+            self._settings.cache.prune()
+        return self.report()
+
+    def report(self, stopped_by: str = "") -> Report:
+        """After an interruption it has an input with an error, so that no part of a run can pass for the whole."""
+        finished = [outcome for outcome in self.outcomes if outcome.is_finished]
+        is_partial = self._selection.may_be_empty or len(finished) < len(self.outcomes)
+        report = build_report(finished, is_partial)
+        if stopped_by:
+            left = len(self.outcomes) - len(finished)
+            unfinished = f"{left:,} of {count(len(self.outcomes), 'input')}" if left else "the checks across units"
+            error = f"{stopped_by} stopped the run before {unfinished} had finished"
+            report.inputs.append(InputResult("partial report", "error", error=error))
+        report.notices += self._selection.notices
+        return with_views(report, finished) if self._settings.pictures else report
+
+    async def _check_all(self, checker: Checker, on_done: OnDone | None) -> None:
+        async def check(outcome: Outcome) -> None:
+            await checker.check(outcome)
+            outcome.is_finished = True
+            if on_done:
+                on_done(outcome)
+
+        await checker.scheduler.gather(map(check, self.outcomes))
+        await settle(checker, self.outcomes, [Outcome(source) for source in self._selection.others])
+
+
+@contextmanager
+def checking(settings: RunSettings) -> Iterator[Checker]:
+    keep_parsed_in(settings.cache)
     fingerprint = scan_fingerprint(settings.options) if settings.cache else ""
-    with WorkerPool[_Tag](settings.limits, settings.jobs) as pool:
-        context = Context(settings, pool.scratch, fingerprint)
-        for outcome in outcomes:
-            for number, step in enumerate(outcome.source.steps or [spool(outcome.source, context)]):
-                outcome.open_tasks += 1
-                pool.submit((outcome, number, None), step, context)
-        for (outcome, number, index), result in pool.results():
-            if index is None:
-                outcome.staged[number] = Staged(errors=[str(result)]) if isinstance(result, IrscanError) else result
-                _queue_scans(pool, context, outcome, number)
-            else:
-                outcome.scanned[number, index] = result
-                if copy := outcome.staged[number].modules[index].file:
-                    copy.unlink(missing_ok=True)
-            outcome.open_tasks -= 1
-            if on_done and not outcome.open_tasks:
-                on_done()
-    if settings.cache:
-        settings.cache.prune()
-    report = build_report(outcomes, is_partial)
-    return with_views(report, outcomes) if settings.pictures else report
-
-
-def _queue_scans(pool: WorkerPool[_Tag], context: Context, outcome: Outcome, number: int) -> None:
-    for index, module in enumerate(outcome.staged[number].modules):
-        if module.cached:
-            outcome.scanned[number, index] = module.cached
-        else:
-            # Scanning before staging more keeps only a few modules on disk at a time.
-            outcome.open_tasks += 1
-            pool.submit((outcome, number, index), scan_staged, context, module, outcome.source.label, first=True)
+    with WorkerPool[Future[Any]](settings.limits, settings.jobs) as pool:
+        yield Checker(Context(settings, pool.scratch, fingerprint), Scheduler(pool))

@@ -1,26 +1,18 @@
 """Joins a project's configuration with what one run asks for. The command line and the Python API share this."""
 
-import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Report
+from irscan.core.names import short_name
 from irscan.core.options import BlockSize, ScanOptions
 from irscan.core.wording import suggestion
 from irscan.driver.settings import RunSettings
-from irscan.driver.sources import Source, file_sources
+from irscan.driver.sources import Selection, file_sources
 from irscan.project.baseline import apply_baseline
-from irscan.project.config import MAX_BLOCK_THREADS, Config
-
-
-def block_size(sizes: Sequence[int]) -> BlockSize:
-    """One to three sizes as a launch shape."""
-    x, y, z = [*sizes, 1, 1, 1][:3]
-    if not 1 <= len(sizes) <= 3 or min(x, y, z) < 1 or x * y * z > MAX_BLOCK_THREADS:
-        raise IrscanError(f"a block has one to three positive sizes, and at most {MAX_BLOCK_THREADS} threads")
-    return (x, y, z)
+from irscan.project.config import Config
 
 
 def override(
@@ -63,11 +55,27 @@ def check_baseline(config: Config) -> None:
     without_baselined(Report(), config, is_partial=True)
 
 
-def without_baselined(report: Report, config: Config, *, is_partial: bool) -> Report:
-    """A run that `is_partial` cannot tell that an entry is stale."""
+def without_baselined(report: Report, config: Config, *, is_partial: bool, is_strict: bool = False) -> Report:
+    """A run that `is_partial` cannot tell that an entry is stale. One that `is_strict` accepts no unchecked kernel."""
     if config.baseline is None:
         return report
-    return apply_baseline(report, config.baseline, rules=rules_run(config), partial=is_partial)
+    rules = rules_run(config)
+    return apply_baseline(report, config.baseline, rules=rules, partial=is_partial, accept_kernels=not is_strict)
+
+
+def block_size_notices(report: Report, globs: Sequence[str]) -> list[str]:
+    """A mistyped glob leaves its kernels with a guessed size, under which an error may be only a warning."""
+    symbols = {kernel.symbol for result in report.inputs for kernel in result.kernel_results}
+    if not symbols or set(globs) <= {"*"}:
+        return []
+    from irscan.execution.launch import names_kernel
+
+    names = {short_name(symbol) for symbol in symbols}
+    return [
+        f"the block size for '{glob}' matches no kernel; {suggestion(glob.strip('*'), names)}"
+        for glob in dict.fromkeys(globs)
+        if not any(names_kernel(glob, symbol) for symbol in symbols)
+    ]
 
 
 def rules_run(config: Config) -> tuple[str, ...] | None:
@@ -81,16 +89,15 @@ def rules_run(config: Config) -> tuple[str, ...] | None:
     return tuple(sorted(catalog(config.patterns).keys() - config.ignore))
 
 
-def find_sources(paths: Sequence[str], build_dir: Path | None, settings: RunSettings) -> list[Source]:
+def find_sources(
+    paths: Sequence[str], build_dir: Path | None, settings: RunSettings, extra_flags: Sequence[str] = ()
+) -> Selection:
     """With a build, `paths` picks among its sources."""
     if build_dir is None:
+        if extra_flags:
+            raise IrscanError("--extra-arg adds to the commands of a build, and needs -p")
         return file_sources(paths)
-    from irscan.driver.build.units import build_sources
+    from irscan.driver.build.units import build_sources, chosen_sources
 
-    return build_sources(build_dir, settings, paths)
-
-
-def find_toolchain(name: str) -> Path:
-    if not (found := name if Path(name).exists() else shutil.which(name)):
-        raise IrscanError(f"the toolchain {name} is neither a file, a folder nor a program on PATH")
-    return Path(found).absolute()
+    whole = Selection(build_sources(build_dir, settings, extra_flags))
+    return whole.narrowed(chosen_sources(whole.chosen, paths, build_dir)) if paths else whole

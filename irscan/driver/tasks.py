@@ -1,138 +1,207 @@
-"""What workers do. An input is first staged, that is, split into modules; then each module is scanned by itself.
+"""What workers do with a staged module: make it, read it, and scan it. LLVM and the analyses are imported only here."""
 
-So the members of an archive are scanned in parallel, each has its own time limit, and a crash on one spares the rest.
-"""
-
-import hashlib
-import tempfile
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from irscan.core.cache import digest
-from irscan.core.errors import IrscanError
 from irscan.core.findings import Report
-from irscan.core.serialization import from_json, to_json
-from irscan.driver.settings import RunSettings
-from irscan.inputs import containers, targets
+from irscan.core.launches import KernelLaunch, depends_on_launches
+from irscan.core.names import bare_name
+from irscan.core.serialization import decode, encode
+from irscan.driver.build import frontend
+from irscan.driver.staging import Context, StagedModule, Stored
+from irscan.inputs import symbols, targets
+from irscan.inputs.symbols import DeviceSymbols, HostSymbols
 
-_INLINED_AT_O0 = (
-    "At -O0, clang inlined functions with __restrict__ parameters, which can hide __restrict__ on LDS. "
-    "Add `-Xclang -disable-llvm-passes`, or run `irscan check -p BUILD_DIR`."
-)
+if TYPE_CHECKING:
+    from irscan.scan.shares import Share
+
+# Printed IR is about this many times the size of its bitcode.
+_TEXT_PER_BITCODE = 4
+
+_Record = TypeVar("_Record", "Survey", "HostSurvey")
 
 
 @dataclass(frozen=True)
-class Context:
-    """What every task of a run is given."""
+class Survey:
+    """What the run must know of a device module before it can be scanned."""
 
-    settings: RunSettings
-    scratch: Path
-    fingerprint: str
-    """See `scan_fingerprint`; empty without a cache."""
+    arch: str
+    symbols: DeviceSymbols
+    wants_launches: bool
+    size: int
+    """Roughly that of its bitcode."""
+
+
+@dataclass(frozen=True)
+class HostSurvey:
+    launches: tuple[KernelLaunch, ...]
+    symbols: HostSymbols
+
+
+@dataclass(frozen=True)
+class Readable:
+    """A module with as much of the work of reading it as has been done."""
+
+    module: StagedModule
+    digest: str
+    """Stands for its text."""
+    text: Path | None = None
 
 
 @dataclass(frozen=True)
 class ModuleResult:
-    report: Report | None
-    """None if the module turned out to be for an architecture that was not chosen."""
-    arch: str
+    report: Report
     views: list[dict[str, Any]] | None = None
     """What the HTML report draws of the kernels with findings; None unless that was asked for."""
+    linked: frozenset[str] = frozenset()
+    """The functions that the module had after it was linked."""
 
 
-@dataclass(frozen=True)
-class StagedModule:
-    """A module with its cached result, or else with the file that holds it."""
-
-    name: str
-    digest: str
-    cached: ModuleResult | None = None
-    file: Path | None = None
-    toolchain: Path | None = None
-
-
-@dataclass
-class Staged:
-    modules: list[StagedModule] = field(default_factory=list)
-    without_ir: list[str] = field(default_factory=list)
-    other_archs: set[str] = field(default_factory=set)
-    errors: list[str] = field(default_factory=list)
+def survey_device(context: Context, module: StagedModule) -> tuple[Survey, Readable]:
+    survey, readable = _recall(context, module, Survey)
+    if survey:
+        return survey, readable
+    text = read_text(context, readable)
+    wants_launches = depends_on_launches(text) and _rules_use_launches(context)
+    survey = Survey(
+        targets.module_arch(text), symbols.device_symbols(text), wants_launches, len(text) // _TEXT_PER_BITCODE
+    )
+    _remember(context, readable, survey)
+    return survey, replace(readable, text=context.new_file(text.encode()))
 
 
-def stage_file(context: Context, path: Path, *, name: str = "", toolchain: Path | None = None) -> Staged:
-    """Unpack `path`. `name` goes before the names of its parts; `toolchain` is used if the user named none."""
-    settings = context.settings
-    data = containers.read_limited(path, settings.limits)
-    contents = containers.unpack(data, settings.limits, settings.archs, path.parent)
-    staged = Staged([], contents.without_ir, contents.other_archs, contents.errors)
-    for module in contents.modules:
-        key = hashlib.sha256(module.data).hexdigest()
-        entry = StagedModule(module.name or name, key, cached_result(context, key))
-        if not entry.cached:
-            # A copy, even of a plain file: a build may replace the file, and the result is cached under this hash.
-            with tempfile.NamedTemporaryFile(dir=context.scratch, suffix=".module", delete=False) as copy:
-                copy.write(module.data)
-            entry = replace(entry, file=Path(copy.name), toolchain=settings.toolchain or toolchain)
-        staged.modules.append(entry)
-    return staged
+def survey_host(context: Context, module: StagedModule, kernels: Collection[str] | None = None) -> HostSurvey | None:
+    """With `kernels`, a module that cannot be launching any of them is not read, and gives None."""
+    survey, readable = _recall(context, module, HostSurvey, may_compile=kernels is None)
+    if survey:
+        return survey
+    if kernels is not None:
+        if not _may_launch(module, kernels):
+            return None
+        return survey_host(context, module)
+
+    from irscan.launches import read_launches
+
+    text = read_text(context, readable)
+    survey = HostSurvey(read_launches(text), symbols.host_symbols(text))
+    _remember(context, readable, survey)
+    if readable.module != module:
+        discard(readable.module)
+    return survey
 
 
-def scan_staged(context: Context, module: StagedModule, label: str) -> ModuleResult:
-    # An identical module may have been scanned since this one was staged.
-    if cached := cached_result(context, module.digest):
-        return cached
-    text = read_module(module)
-    arch = targets.module_arch(text)
-    if not targets.is_chosen(arch, context.settings.archs):
-        return ModuleResult(None, arch)
-    # The device side of a unit that has only host code is an empty module, which must not count as checked.
-    if "\ndefine " not in text:
-        return remember(context, module.digest, ModuleResult(Report(), arch))
-
-    from irscan.patterns.library import keep_parsed_in
-
-    keep_parsed_in(context.settings.cache)
-    if context.settings.pictures:
-        from irscan.views.illustrated import scan_with_views
-
-        report, views = scan_with_views(text, label, context.settings.options)
-    else:
-        from irscan.scan.module import scan_module
-
-        report, views = scan_module(text, label, context.settings.options), None
-    # Only the inliner declares alias scopes.
-    is_inlined = " optnone " in text and "call void @llvm.experimental.noalias.scope.decl(" in text
-    if is_inlined and not any(result.optimized for result in report.inputs):
-        report.notices.append(_INLINED_AT_O0)
-    return remember(context, module.digest, ModuleResult(report, arch, views))
+def prepare_text(context: Context, readable: Readable) -> Readable:
+    """For a module that was surveyed from the cache, and now has to be scanned after all."""
+    if not isinstance(origin := readable.module.origin, Stored):
+        readable = _readable(replace(readable.module, origin=frontend.compile_module(context, origin)))
+    return replace(readable, text=context.new_file(read_text(context, readable).encode()))
 
 
-def read_module(module: StagedModule) -> str:
-    """The module as text; where it embeds its own front-end IR, that instead."""
-    from irscan.llvm.reader import embedded_module, read_ir
+def link(context: Context, main: Readable, libraries: Sequence[Readable]) -> tuple[Path, frozenset[str]]:
+    """The text of `main` with what it needs of the others, and the functions that this defines."""
+    from irscan.llvm.linker import link_modules
 
-    assert module.file
-    text = read_ir(module.file.read_bytes(), module.toolchain)
-    return read_ir(front_end, module.toolchain) if (front_end := embedded_module(text)) else text
-
-
-def remember(context: Context, module_digest: str, result: ModuleResult) -> ModuleResult:
-    if (cache := context.settings.cache) and result.report:
-        entry = {"arch": result.arch, "report": to_json(result.report), "views": result.views}
-        cache.put(digest(context.fingerprint, module_digest), entry)
-    return result
+    texts = [read_text(context, each) for each in (main, *libraries)]
+    linked = link_modules(texts[0], texts[1:], main.module.toolchain)
+    return context.new_file(linked.encode()), symbols.defined_functions(linked)
 
 
-def cached_result(context: Context, module_digest: str) -> ModuleResult | None:
-    """Pictures do not change a result, so one entry serves both kinds of run, unless it lacks those that are wanted."""
-    cache, wants_views = context.settings.cache, context.settings.pictures
-    if cache and (entry := cache.get(digest(context.fingerprint, module_digest))):
-        if not targets.is_chosen(entry["arch"], context.settings.archs):
-            return ModuleResult(None, entry["arch"])
-        with suppress(IrscanError):
-            report, views = from_json(entry["report"]), entry.get("views") if wants_views else None
-            if not (wants_views and report.findings and views is None):
-                return ModuleResult(report, entry["arch"], views)
-    return None
+def scan_share(context: Context, text: Path, launches: Sequence[KernelLaunch], index: int, count: int) -> "Share":
+    from irscan.scan.module import judge_share
+
+    return judge_share(load(text), context.settings.options, launches, context.settings.cache, index, count)
+
+
+def scan_text(context: Context, text: Path, label: str, launches: Sequence[KernelLaunch]) -> Report:
+    from irscan.scan.module import scan_module
+
+    return scan_module(load(text), label, context.settings.options, launches, context.settings.cache)
+
+
+def draw(
+    context: Context, text: Path, label: str, launches: Sequence[KernelLaunch], report: Report
+) -> list[dict[str, Any]]:
+    from irscan.views.pictures import draw_findings
+
+    return draw_findings(load(text), label, context.settings.options, launches, report)
+
+
+def load(text: Path) -> str:
+    return text.read_bytes().decode()
+
+
+def read_text(context: Context, readable: Readable) -> str:
+    """The module as LLVM prints it; where it embeds its own front-end IR, that instead."""
+    if readable.text:
+        return load(readable.text)
+
+    from irscan.llvm.reader import read_front_end_ir
+
+    module = readable.module
+    stored = module.origin if isinstance(module.origin, Stored) else frontend.compile_module(context, module.origin)
+    text = read_front_end_ir(stored.path.read_bytes(), module.toolchain)
+    return module.renaming.undo(text) if module.renaming else text
+
+
+def discard(module: StagedModule) -> None:
+    if isinstance(module.origin, Stored):
+        module.origin.path.unlink(missing_ok=True)
+
+
+def _readable(module: StagedModule, module_digest: str = "") -> Readable:
+    module_digest = module.origin.digest if isinstance(module.origin, Stored) else module_digest
+    return Readable(module, digest(module_digest, repr(module.renaming)))
+
+
+def _recall(
+    context: Context, module: StagedModule, kind: type[_Record], *, may_compile: bool = True
+) -> tuple[_Record | None, Readable]:
+    """The compiler is run only if the cache cannot answer without it."""
+
+    def look_up(readable: Readable) -> tuple[_Record | None, Readable]:
+        entry = context.settings.cache.get(_key(context, readable, kind)) if context.settings.cache else None
+        return (decode(kind, entry) if entry else None), readable
+
+    if isinstance(job := module.origin, Stored):
+        return look_up(_readable(module))
+    known = frontend.recalled_digest(context, job)
+    survey, readable = look_up(_readable(module, known)) if known else (None, _readable(module))
+    if survey or not may_compile:
+        return survey, readable
+    return look_up(_readable(replace(module, origin=frontend.compile_module(context, job))))
+
+
+def _remember(context: Context, readable: Readable, survey: Survey | HostSurvey) -> None:
+    if context.settings.cache:
+        context.settings.cache.put(_key(context, readable, type(survey)), encode(survey))
+
+
+def _key(context: Context, readable: Readable, kind: type) -> str:
+    return digest(kind.__name__, context.fingerprint, readable.digest)
+
+
+def _may_launch(module: StagedModule, kernels: Collection[str]) -> bool:
+    identifiers = {bare_name(symbol) for symbol in kernels}
+    if not isinstance(module.origin, Stored):
+        return frontend.spells_any(module.origin, identifiers)
+    # Even bitcode holds its symbols as plain text.
+    pattern = b"|".join(re.escape(name.encode()) for name in sorted(identifiers))
+    return re.search(pattern, module.origin.path.read_bytes()) is not None
+
+
+def _rules_use_launches(context: Context) -> bool:
+    options = context.settings.options
+    if options.select is None and not options.ignore:
+        return True
+
+    from irscan.rules import catalog
+
+    rules = catalog(options.patterns)
+    chosen = (rules[name] for name in rules.keys() & (rules if options.select is None else options.select))
+    return any(
+        rule.check and rule.id not in options.ignore and not rule.traits.needs_noalias_into_lds for rule in chosen
+    )

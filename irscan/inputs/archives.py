@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from irscan.core.errors import IrscanError
+from irscan.inputs.bundles import Data
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
@@ -12,9 +13,9 @@ _SYMBOL_TABLES = (b"/", b"/SYM64/")
 _NAME_TABLE = b"//"
 
 
-def read_members(data: bytes) -> Iterator[tuple[bytes, bytes | None]]:
+def read_members(data: Data) -> Iterator[tuple[bytes, bytes | None]]:
     """Each member's name and contents. A thin archive has no contents: its names are paths from its own folder."""
-    is_thin = data.startswith(THIN_MAGIC)
+    is_thin = data[: len(THIN_MAGIC)] == THIN_MAGIC
     position, long_names = len(MAGIC), b""
     while position < len(data):
         header = data[position : position + _HEADER_SIZE]

@@ -20,6 +20,7 @@ _PRODUCER_RECORD, _TRIPLE_RECORD = 1, 2
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 # The triple comes before the module's globals, but after its comdats, of which each template instance has one.
 _MAX_ENTRIES = 1 << 20
+# The records before the triple are short; a longer one means damage.
 _MAX_OPERANDS = 1024
 
 _Abbreviation = list[tuple[int, int]]

@@ -10,6 +10,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from mmap import mmap
 from typing import Any
 
 from irscan.core.errors import IrscanError
@@ -19,13 +20,16 @@ COMPRESSED_MAGIC = b"CCOB"
 OFFLOAD_MAGIC = b"\x10\xff\x10\xad"
 
 _TEXT_MARKER = re.compile(rb"; __CLANG_OFFLOAD_BUNDLE____(START|END)__ (\S+)")
-_ARCH_IN_ID = re.compile(r"-((?:gfx|sm_)\w[\w.:+-]*)$")
+_ARCH_IN_ID = re.compile(r"-((?:gfx|sm_)\w[\w.:+-]*|amdgcnspirv)$")
 _ZLIB, _ZSTD = 0, 1
 # By version: the fields after magic, version and method. Version 1 lacks the total size.
 _COMPRESSED_HEADERS = {1: "<I8s", 2: "<II8s", 3: "<QQ8s"}
 _OFFLOAD_ENTRY = "<8xQQQQ"
+# An offload binary has two or three strings for each image; a larger count means damage.
 _MAX_STRINGS = 256
 _CODE_OBJECT_ALIGNMENT = 4096
+
+Data = bytes | mmap
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,20 @@ class Entry:
     data: bytes
     name: str = ""
     arch: str = ""
+    is_host: bool = False
 
 
-def device_entry(bundle_id: str, data: bytes) -> list[Entry]:
-    """The entry for an id such as `hip-amdgcn-amd-amdhsa--gfx90a:xnack+`, or none for the host's."""
+def bundle_entry(bundle_id: str, data: bytes) -> Entry:
+    """The entry for an id such as `hip-amdgcn-amd-amdhsa--gfx90a:xnack+`."""
     if bundle_id.startswith("host-"):
-        return []
+        return Entry(data, "host", is_host=True)
     arch = found[1] if (found := _ARCH_IN_ID.search(bundle_id)) else ""
-    return [Entry(data, arch or bundle_id[:80], arch)]
+    return Entry(data, arch or bundle_id[:80], arch)
 
 
-def read_bundle(data: bytes, start: int) -> tuple[list[Entry], int]:
+def read_bundle(data: Data, start: int) -> tuple[list[Entry], int]:
     parts, end = _bundle_parts(data, start)
-    return [entry for name, body in parts for entry in device_entry(name.decode(errors="replace"), body)], end
+    return [bundle_entry(name.decode(errors="replace"), body) for name, body in parts], end
 
 
 def rewrite_bundle(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
@@ -65,7 +70,7 @@ def rewrite_bundle(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
     return header + bodies + data[end:]
 
 
-def _bundle_parts(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
+def _bundle_parts(data: Data, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
     position = start + len(BUNDLE_MAGIC)
     (count,) = _fields("<Q", data, position)
     position += 8
@@ -96,15 +101,15 @@ def read_text_bundle(data: bytes) -> Iterator[Entry]:
                 f"the offload bundle is truncated or corrupt: the markers of {bundle_id[:80]} do not pair"
             )
         # Blank lines stand in for what comes before, so that a syntax error has the line number of the whole file.
-        yield from device_entry(bundle_id, b"\n" * data.count(b"\n", 0, start.end()) + data[start.end() : end.start()])
+        yield bundle_entry(bundle_id, b"\n" * data.count(b"\n", 0, start.end()) + data[start.end() : end.start()])
 
 
-def decompressed_size(data: bytes, start: int) -> int:
+def decompressed_size(data: Data, start: int) -> int:
     """What the compressed bundle claims to expand to. `decompress` never yields more."""
     return _compressed_header(data, start)[3]
 
 
-def decompress(data: bytes, start: int) -> tuple[bytes, int]:
+def decompress(data: Data, start: int) -> tuple[bytes, int]:
     method, body_start, total, size, digest = _compressed_header(data, start)
     body = data[body_start:] if total is None else _part(data, body_start, start + total - body_start)
     if method not in (_ZLIB, _ZSTD):
@@ -130,7 +135,7 @@ def rewrite_compressed(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
     return data[:8] + struct.pack(layout, *total, len(changed), _checksum(changed)) + body + data[end:]
 
 
-def read_offload_binary(data: bytes, start: int) -> tuple[list[Entry], int]:
+def read_offload_binary(data: Data, start: int) -> tuple[list[Entry], int]:
     version, size, entries_offset, entry_field = _fields("<4xIQQQ", data, start)
     if version not in (1, 2):
         raise IrscanError(f"the offload binary has version {version}; irscan reads versions 1 and 2")
@@ -149,7 +154,7 @@ def read_offload_binary(data: bytes, start: int) -> tuple[list[Entry], int]:
     return entries, start + len(binary)
 
 
-def _compressed_header(data: bytes, start: int) -> tuple[int, int, int | None, int, bytes]:
+def _compressed_header(data: Data, start: int) -> tuple[int, int, int | None, int, bytes]:
     version, method = _fields("<4xHH", data, start)
     if version not in _COMPRESSED_HEADERS:
         raise IrscanError(f"the compressed bundle has version {version}; irscan reads versions 1 to 3")
@@ -186,15 +191,15 @@ def _unzstd(body: bytes, size: int, find_end: bool) -> tuple[bytes, int]:
         raise IrscanError(f"the compressed bundle is corrupt: {error}") from None
 
 
-def _fields(layout: str, data: bytes, start: int) -> tuple[Any, ...]:
+def _fields(layout: str, data: Data, start: int) -> tuple[Any, ...]:
     return struct.unpack(layout, _part(data, start, struct.calcsize(layout)))
 
 
-def _part(data: bytes, start: int, size: int) -> bytes:
+def _part(data: Data, start: int, size: int) -> bytes:
     if size < 0 or start + size > len(data):
         raise IrscanError("the offload container is truncated or corrupt")
     return data[start : start + size]
 
 
-def _string(data: bytes, start: int) -> str:
+def _string(data: Data, start: int) -> str:
     return data[start : start + 256].partition(b"\0")[0].decode(errors="replace")

@@ -4,16 +4,18 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
 
+# Builds nest one or two; many more mean that a file includes itself.
 _MAX_RESPONSE_FILES = 64
+# Several times what the system would take as a command line.
 _MAX_RESPONSE_BYTES = 16 << 20
-_LAUNCHERS = ("ccache", "sccache", "buildcache", "distcc", "icecc", "env")
+_LAUNCHERS = ("ccache", "sccache", "buildcache", "distcc", "icecc")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 _HIPCC = re.compile(r"hipcc(\.bin|\.pl|-[\d.]+)?")
 _RESPONSE_WORD = re.compile(r"""(?:[^\s\\"']|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')+|(["'])""", re.DOTALL)
@@ -22,6 +24,18 @@ _QUOTED_OR_ESCAPED = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)
 _DEVICE_SUFFIXES = {".hip": "hip", ".cu": "cuda", ".cl": "cl", ".clcpp": "clcpp"}
 _CXX_SUFFIXES = (".cpp", ".cxx", ".cc", ".C")
 _SOURCE_SUFFIXES = (*_DEVICE_SUFFIXES, *_CXX_SUFFIXES, ".c", ".c++")
+_DEVICE_HINT = re.compile(
+    r"[^-].*\.(hip|cu|cl|clcpp)|(-x ?)?(hip|cuda|cu|cl)|-fgpu-rdc|(--target=)?(amdgcn|nvptx)[-\w]*"
+    r"|--?(offload-arch|cuda-gpu-arch|amdgpu-target|hip-link|hipstdpar).*",
+    re.DOTALL,
+)
+_HOST_COMPILER = re.compile(r"(.+-)?(gcc|g\+\+|gfortran)(-[\d.]+)?")
+_USUAL_COMPILER = re.compile(r"cc|c\+\+|clang(\+\+)?(-[\d.]+)?")
+_ENV_FLAG_WITH_VALUE = ("-u", "--unset", "-C", "--chdir")
+_LAUNCHER_FLAG_WITH_VALUE = re.compile(
+    r"-j|--(collect|format|select|ignore|patterns|block-size|config|baseline|fail-on|arch|effort|toolchain|jobs"
+    r"|cache-dir|timeout|max-[-a-z]+)"
+)
 _ARCH_FLAGS = ("--offload-arch=", "--cuda-gpu-arch=", "--amdgpu-target=")
 _NO_ARCH_FLAGS = ("--no-offload-arch=", "--no-cuda-gpu-arch=")
 
@@ -54,10 +68,11 @@ class CompileCommand:
     """A call of a compiler, with no launcher in front and its response files expanded."""
 
     compiler: str
-    options: tuple[Option, ...]
+    words: tuple[str, ...]
+    """Its arguments."""
     directory: Path
     environment: tuple[str, ...] = ()
-    """The `NAME=value` words that came before the compiler."""
+    """The arguments of `env` that came before the compiler, such as `NAME=value`."""
 
     @classmethod
     def parse(cls, arguments: Sequence[str], directory: Path) -> "CompileCommand":
@@ -65,7 +80,42 @@ class CompileCommand:
         words, environment = _strip_launchers(list(arguments))
         if not words:
             raise IrscanError("the command names no compiler")
-        return cls(words[0], tuple(_group(_expand_response_files(words[1:], directory))), directory, environment)
+        return cls(words[0], tuple(_expand_response_files(words[1:], directory)), directory, environment)
+
+    @property
+    def prefix(self) -> tuple[str, ...]:
+        """What must come before a program for it to run in the command's environment."""
+        return ("env", *self.environment) if self.environment else ()
+
+    @property
+    def hints_at_device(self) -> bool:
+        """Whether the command's own words speak of a GPU. Only its compiler can be sure."""
+        return self.is_hipcc or any(map(_DEVICE_HINT.fullmatch, self.words))
+
+    @property
+    def is_plainly_for_host(self) -> bool:
+        """True only where the compiler need not be asked."""
+        name = Path(self.compiler).name
+        if self.hints_at_device:
+            return False
+        if self.is_nvcc or _HOST_COMPILER.fullmatch(name):
+            return True
+        return _USUAL_COMPILER.fullmatch(name) is not None and self.program is None
+
+    def may_hide_device_code(self, file: str) -> bool:
+        """For a compiler that could not be asked. Wrappers take C++ as HIP, but no other language."""
+        return file.endswith((*_CXX_SUFFIXES, ".c++"))
+
+    def adding(self, *flags: str) -> "CompileCommand":
+        return replace(self, words=tuple(with_flags(self.words, *flags)))
+
+    def with_flags(self, *flags: str) -> list[str]:
+        """The whole command, to run in `directory`."""
+        return [*self.prefix, self.compiler, *with_flags(self.words, *flags)]
+
+    @cached_property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(_group(iter(self.words)))
 
     @cached_property
     def sources(self) -> list[tuple[str, str]]:
@@ -174,7 +224,7 @@ class CompileCommand:
         return [*words, "-o", str(output)]
 
     def _variable(self, name: str) -> str | None:
-        return dict(word.split("=", 1) for word in self.environment).get(name, os.environ.get(name))
+        return dict(word.split("=", 1) for word in self.environment if "=" in word).get(name, os.environ.get(name))
 
     def _language_by_suffix(self, suffix: str) -> str:
         if self.is_hipcc and suffix in _CXX_SUFFIXES:
@@ -190,37 +240,46 @@ def split_command(command: str) -> list[str]:
         raise IrscanError(f"the command cannot be split into words: {error}") from None
 
 
+def with_flags(words: Sequence[str], *flags: str) -> list[str]:
+    """After a `--`, all words are files."""
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *flags, *words[end:]]
+
+
 def _strip_launchers(words: list[str]) -> tuple[list[str], tuple[str, ...]]:
-    environment = []
+    """A wrapper that is not known here stays, as the compiler. It is asked what it does, as a compiler would be."""
+    options: list[str] = []
+    assignments: list[str] = []
     while words:
         name = Path(words[0]).name
         if _ASSIGNMENT.fullmatch(words[0]):
-            environment.append(words.pop(0))
+            assignments.append(words.pop(0))
         elif name in _LAUNCHERS and words[1:2] and not words[1].startswith("-"):
             del words[0]
         elif name == "cmake" and words[1:3] == ["-E", "env"]:
-            del words[:3]
+            del words[:2]
+        elif name == "env":
+            del words[0]
+            options += (word for word in _take_flags(words, _ENV_FLAG_WITH_VALUE.__contains__) if word != "--")
         elif name == "irscan" and words[1:2] == ["cc"]:
-            del words[: 2 + _count_own_flags(words[2:])]
+            del words[:2]
+            _take_flags(words, _LAUNCHER_FLAG_WITH_VALUE.fullmatch)
         elif name.startswith("python") and words[1:3] == ["-m", "irscan"]:
             del words[:2]
+        elif words[0] == "--":
+            del words[0]
         else:
             break
-    return words, tuple(environment)
+    return words, (*options, *assignments)
 
 
-def _count_own_flags(words: list[str]) -> int:
-    """How many words after `irscan cc` come before the compiler."""
-    position = 0
-    while position < len(words) and (word := words[position]).startswith("-"):
-        is_switch = (
-            "=" in word
-            or word in ("--", "--strict", "--keep-ir")
-            or word.startswith("--no-")
-            or re.match(r"-j\d", word)
-        )
-        position += 1 if is_switch else 2
-    return position
+def _take_flags(words: list[str], has_value: Callable[[str], object]) -> list[str]:
+    """Removes the flags at the start of `words`."""
+    count = 0
+    while count < len(words) and words[count].startswith("-"):
+        count += 2 if has_value(words[count]) else 1
+    flags, words[:count] = words[:count], []
+    return flags
 
 
 def _expand_response_files(words: list[str], directory: Path) -> Iterator[str]:
@@ -229,6 +288,9 @@ def _expand_response_files(words: list[str], directory: Path) -> Iterator[str]:
         word = pending.pop()
         if not word.startswith("@") or len(word) == 1:
             yield word
+            continue
+        # CMake writes a unit's map of C++ modules only when it builds the unit.
+        if word.endswith(".modmap") and not (directory / word[1:]).exists():
             continue
         if (files_read := files_read + 1) > _MAX_RESPONSE_FILES:
             raise IrscanError(f"more than {_MAX_RESPONSE_FILES} response files; {word[1:]} may include itself")

@@ -1,10 +1,11 @@
-"""Finds the sections of an ELF file that can hold device code."""
+"""Finds the sections of an ELF file that can hold device code, or the host code that launches it."""
 
 import io
 from dataclasses import dataclass, field
+from mmap import mmap
 
 from irscan.core.errors import IrscanError
-from irscan.inputs.bundles import BUNDLE_MAGIC, Entry, device_entry
+from irscan.inputs.bundles import BUNDLE_MAGIC, Data
 
 MAGIC = b"\x7fELF"
 
@@ -15,13 +16,22 @@ _BUNDLE_SECTION_PREFIX = BUNDLE_MAGIC.decode()
 
 
 @dataclass
-class DeviceSections:
-    entries: list[Entry] = field(default_factory=list)
-    has_machine_code: bool = False
-    """Device machine code that is not inside `entries`."""
+class Sections:
+    """Where things lie in the file. Nothing is copied, because a library's fat binary can have gigabytes."""
+
+    is_amdgpu: bool
+    is_device: bool
+    has_code: bool = False
+    """Whether it has instructions for its own processor."""
+    bitcode: list[slice] = field(default_factory=list)
+    """The IR for its own processor."""
+    containers: list[slice] = field(default_factory=list)
+    bundle_entries: list[tuple[str, slice]] = field(default_factory=list)
+    """By bundle id."""
+    cuda_fatbins: list[slice] = field(default_factory=list)
 
 
-def read_sections(data: bytes) -> DeviceSections:
+def read_sections(data: Data) -> Sections:
     try:
         return _read(data)
     except (IrscanError, MemoryError):
@@ -30,30 +40,33 @@ def read_sections(data: bytes) -> DeviceSections:
         raise IrscanError(f"the ELF file is truncated or corrupt: {str(error)[:120] or type(error).__name__}") from None
 
 
-def _read(data: bytes) -> DeviceSections:
+def _read(data: Data) -> Sections:
     from elftools.elf.elffile import ELFFile
 
-    elf = ELFFile(io.BytesIO(data))
-    is_device = elf["e_machine"] in _DEVICE_MACHINES
-    found = DeviceSections()
+    elf = ELFFile(data if isinstance(data, mmap) else io.BytesIO(data))  # type: ignore[arg-type]
+    found = Sections(elf["e_machine"] == "EM_AMDGPU", elf["e_machine"] in _DEVICE_MACHINES)
     unclaimed = len(data)
+    if elf["e_type"] == "ET_CORE":
+        return found
     if not elf.num_sections():
         raise IrscanError("the ELF file has no section table, so its device code cannot be found")
     for section in elf.iter_sections():
         name, start, size = section.name, section["sh_offset"], section["sh_size"]
         if section["sh_type"] == "SHT_NOBITS" or not size:
             continue
-        found.has_machine_code |= name.startswith(".text" if is_device else _CUDA_FATBIN_SECTIONS)
-        # The .llvmbc of a host file is host code.
-        is_bundle_entry = name.startswith(_BUNDLE_SECTION_PREFIX)
-        if not (name == ".llvmbc" if is_device else is_bundle_entry or name in _CONTAINER_SECTIONS):
+        place = slice(start, start + size)
+        found.has_code |= name.startswith(".text")
+        if name.startswith(_BUNDLE_SECTION_PREFIX):
+            found.bundle_entries.append((name.removeprefix(_BUNDLE_SECTION_PREFIX), place))
+        elif name in _CONTAINER_SECTIONS:
+            found.containers.append(place)
+        elif name in _CUDA_FATBIN_SECTIONS:
+            found.cuda_fatbins.append(place)
+        elif name == ".llvmbc":
+            found.bitcode.append(place)
+        else:
             continue
         unclaimed -= size
-        if unclaimed < 0 or start + size > len(data):
+        if unclaimed < 0 or place.stop > len(data):
             raise IrscanError(f"the ELF file is truncated or corrupt: section {name[:80]} does not fit in it")
-        body = data[start : start + size]
-        if is_bundle_entry:
-            found.entries += device_entry(name.removeprefix(_BUNDLE_SECTION_PREFIX), body)
-        elif body.strip(b"\0"):  # -fembed-bitcode=marker leaves one zero byte.
-            found.entries.append(Entry(body))
     return found

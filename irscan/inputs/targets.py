@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 _TEXT_TRIPLE = re.compile(rb'target[ \t]+triple[ \t]*=[ \t]*"([^"\n]*)"')
 _TEXT_CPU = re.compile(r'"target-cpu"="([^"\n]+)"')
-_CPU_IN_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)\.(\w\w)-')
+_CPU_IN_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)(?:\.(\w+))?-')
 _HOST_PROCESSORS = ("x86", "i386", "i586", "i686", "aarch64", "arm", "powerpc", "ppc", "riscv", "loongarch", "s390")
 
 
@@ -30,7 +30,9 @@ def text_triple(data: bytes) -> str:
 def module_arch(text: str) -> str:
     """The architecture that a printed module was compiled for, or an empty string."""
     if found := _CPU_IN_TRIPLE.search(text):
-        return f"gfx{found[1]}{found[2]}"
+        # Two characters after the dot name a processor; fewer name a family.
+        major, rest = found[1], found[2] or ""
+        return f"gfx{major}{rest}" if len(rest) == 2 else "-".join(filter(None, (f"gfx{major}", rest, "generic")))
     return found[1] if (found := _TEXT_CPU.search(text)) else ""
 
 

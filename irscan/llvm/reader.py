@@ -60,6 +60,17 @@ def read_ir(data: bytes, toolchain: Path | None = None) -> str:
         raise
 
 
+def read_front_end_ir(data: bytes, toolchain: Path | None = None) -> str:
+    """Like `read_ir`; but where the module embeds its own front-end IR, that instead."""
+    text = read_ir(data, toolchain)
+    return read_ir(front_end, toolchain) if (front_end := embedded_module(text)) else text
+
+
+def llvm_version(data: bytes) -> int:
+    """The major version of the LLVM that wrote the module; 0 if it does not say."""
+    return _find_origin(data).version
+
+
 def embedded_module(text: str) -> bytes | None:
     """The front-end bitcode that `-fembed-bitcode` keeps inside optimized IR, as it does with `-fgpu-rdc`."""
     found = _EMBEDDED_MODULE.search(text)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,9 +25,13 @@ class Tool:
     version: int
     is_clang: bool
 
-    def print_module(self, data: bytes, triple: str) -> str:
-        """Bitcode or text in; the same module out as text, debug info included. Only clang takes text."""
+    def print_module(self, data: bytes, triple: str, taking_from: Sequence[Path] = ()) -> str:
+        """Bitcode or text in; the same module out as text, debug info included.
+
+        Only clang takes text, or adds the definitions that the module lacks from the bitcode in `taking_from`.
+        """
         flags = _convert_flags(triple, "-emit-llvm") if self.is_clang else []
+        flags += (word for file in taking_from for word in ("-mlink-builtin-bitcode", str(file)))
         return run_program([self.path, *flags, "-o", "-", "-"], stdin=data).decode(errors="replace")
 
     def assemble(self, text: bytes, triple: str) -> bytes:
@@ -37,6 +42,12 @@ class Tool:
 def _convert_flags(triple: str, action: str) -> list[str]:
     # The driver would add its configuration files' flags. Without a triple, clang substitutes the host's.
     return ["-cc1", "-triple", triple, "-x", "ir", action, "-disable-llvm-passes"]
+
+
+def find_toolchain(name: str) -> Path:
+    if not (found := name if Path(name).exists() else shutil.which(name)):
+        raise IrscanError(f"the toolchain {name} is neither a file, a folder nor a program on PATH")
+    return Path(found).absolute()
 
 
 def find_tools(toolchain: Path | None, minimum: int) -> Iterator[Tool]:

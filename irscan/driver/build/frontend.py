@@ -1,88 +1,90 @@
-"""Runs a unit's own compiler for its front-end IR, unless the cache shows that nothing it reads has changed."""
+"""Runs a unit's own front end for its IR, and tells without running it whether the IR would be as it was before.
+
+All of this runs in workers, so the compiler is under their limits.
+"""
 
 import os
 import re
 import tempfile
 import time
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from irscan.core.cache import digest, file_digest
 from irscan.core.errors import IrscanError
 from irscan.core.programs import run_program
-from irscan.driver.tasks import Context, Staged, StagedModule, cached_result, stage_file
-from irscan.inputs.command import CompileCommand
-from irscan.llvm.toolchain import installed_tools
+from irscan.driver.staging import Context, Stored
+from irscan.inputs.jobs import FrontEndJob
 
-_COMPILER_VARIABLES = re.compile(r"(HIP|HIPCC|HCC|ROCM|CUDA|CCC|CLANG|DEVICE_LIB)_\w+|CPATH|\w+_INCLUDE_PATH")
 _DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
 _DEPENDENCY_TARGET = "unit"
 
 
-def stage_unit(context: Context, command: CompileCommand, source: str, arch: str | None) -> Staged:
-    """Runs in a worker, so the compiler is under its limits."""
-    compiler = command.program
-    if compiler is None:
-        raise IrscanError(f"its compiler, {command.compiler}, was not found")
-    if command.is_nvcc:
-        raise IrscanError("nvcc gives no LLVM IR; compile this unit with clang")
-    key = _unit_key(context, command, compiler, source, arch)
-    if staged := _recall(context, key):
-        return staged
-    with tempfile.TemporaryDirectory(dir=context.scratch) as folder:
-        output, depfile = Path(folder, "unit.bc"), Path(folder, "unit.d")
-        arguments = command.device_ir_arguments(output, source=source, arch=arch)
-        started = time.time_ns()
-        # From version 22 the driver ignores -MD for device code, so the front end is asked directly.
-        for flag in ("-dependency-file", str(depfile), "-MT", _DEPENDENCY_TARGET, "-sys-header-deps"):
-            arguments += ["-Xclang", flag]
-        run_program(arguments, cwd=command.directory)
-        if not output.exists():
-            raise IrscanError(f"{compiler.name} wrote no device IR")
-        name = (arch or "") if len(command.archs) > 1 else ""
-        staged = stage_file(context, output, name=name, toolchain=compiler)
-        # Each architecture overwrites the list of headers, so it is complete only if there was one.
-        if depfile.exists() and len(staged.modules) == 1 and staged == Staged(staged.modules):
-            _remember(context, key, staged.modules[0], _dependencies(depfile, command), started)
-    return staged
+def compile_module(context: Context, job: FrontEndJob) -> Stored:
+    started, output = time.time_ns(), context.new_file(b"")
+    with _dependency_list(job) as (flags, paths):
+        action = ("-emit-llvm-bc", "-disable-llvm-passes", "-o", str(output), *flags)
+        run_program(job.command(*action), cwd=job.directory)
+    stored = Stored(output, file_digest(output))
+    digests = {path: _current_digest(path) for path in paths}
+    # A file that was saved during the compile may not be what the compiler read.
+    is_settled = all(digests.values()) and all(Path(path).stat().st_ctime_ns < started for path in paths)
+    if context.settings.cache and is_settled:
+        context.settings.cache.put(_job_key(job), {"module": stored.digest, "dependencies": digests})
+    return stored
 
 
-def _unit_key(context: Context, command: CompileCommand, compiler: Path, source: str, arch: str | None) -> str:
-    variables = sorted(item for item in os.environ.items() if _COMPILER_VARIABLES.fullmatch(item[0]))
-    arguments = command.device_ir_arguments(Path(), source=source, arch=arch)
-    return digest("unit", context.fingerprint, _identity(compiler), variables, str(command.directory), arguments)
+def recalled_digest(context: Context, job: FrontEndJob) -> str | None:
+    """The digest of the module that `job` would write, if the cache knows it."""
+    record = context.settings.cache.get(_job_key(job)) if context.settings.cache else None
+    if not record or any(_current_digest(path) != known for path, known in record["dependencies"].items()):
+        return None
+    # Only the preprocessor knows whether a new file now shadows a header, or answers a __has_include.
+    return str(record["module"]) if dependencies(job) == list(record["dependencies"]) else None
+
+
+def dependencies(job: FrontEndJob) -> list[str]:
+    """The source and all that it includes."""
+    with _dependency_list(job) as (flags, paths):
+        run_program(job.command("-Eonly", *flags), cwd=job.directory)
+    return paths
+
+
+def spells_any(job: FrontEndJob, identifiers: Collection[str]) -> bool:
+    """Whether the preprocessed source holds one of them."""
+    words = re.findall(rb"[\w$\x80-\xff]+", run_program(job.command("-E", "-P"), cwd=job.directory))
+    return not {name.encode() for name in identifiers}.isdisjoint(words)
+
+
+@contextmanager
+def _dependency_list(job: FrontEndJob) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """Yields the flags that make the front end list what it reads, and a list that is filled with that at the end."""
+    paths: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        depfile = Path(folder, "unit.d")
+        yield ("-dependency-file", str(depfile), "-MT", _DEPENDENCY_TARGET, "-sys-header-deps"), paths
+        rule = os.fsdecode(depfile.read_bytes()).removeprefix(f"{_DEPENDENCY_TARGET}:").replace("\\\n", " ")
+    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in _DEPENDENCY.findall(rule))
+    paths += dict.fromkeys(str(job.working_directory / name) for name in names)
+
+
+def _job_key(job: FrontEndJob) -> str:
+    """Device libraries, precompiled headers, plugins and overlays are in no dependency list, but flags name them."""
+    named = (os.path.join(job.working_directory, flag.rpartition("=")[2]) for flag in job.flags)  # noqa: PTH118
+    files = [_current_digest(path) for path in named if os.path.isfile(path)]  # noqa: PTH113 - it never raises.
+    return digest("job", _identity(job.program), str(job.directory), job.command(), files)
 
 
 @cache
-def _identity(compiler: Path) -> list[tuple[str, int, int]]:
-    """Changes when the compiler does. A wrapper such as hipcc may stay the same, so its neighbours count too."""
-    programs = [path.resolve() for path in (compiler, *installed_tools(compiler))]
-    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in programs if path.exists()]
-
-
-def _recall(context: Context, key: str) -> Staged | None:
-    record = context.settings.cache.get(key) if context.settings.cache else None
-    if not record or any(_current_digest(path) != known for path, known in record["dependencies"].items()):
-        return None
-    module = StagedModule(record["name"], record["module"])
-    result = cached_result(context, module.digest)
-    return Staged([replace(module, cached=result)]) if result else None
-
-
-def _remember(context: Context, key: str, module: StagedModule, paths: list[str], started: int) -> None:
-    if not context.settings.cache:
-        return
-    digests = {path: _current_digest(path) for path in paths}
-    # A file that was saved during the compile may not be what the compiler read.
-    if paths and all(digests.values()) and all(Path(path).stat().st_ctime_ns < started for path in paths):
-        context.settings.cache.put(key, {"name": module.name, "module": module.digest, "dependencies": digests})
-
-
-def _dependencies(depfile: Path, command: CompileCommand) -> list[str]:
-    rule = os.fsdecode(depfile.read_bytes()).removeprefix(f"{_DEPENDENCY_TARGET}:").replace("\\\n", " ")
-    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in _DEPENDENCY.findall(rule))
-    return [str(command.directory / name) for name in names]
+def _identity(program: str) -> tuple[str, int, int]:
+    """Changes when the compiler does."""
+    try:
+        status = Path(program).stat()
+    except OSError as error:
+        raise IrscanError(f"its compiler runs {program}, which cannot be used here: {error.strerror}") from None
+    return os.path.realpath(program), status.st_size, status.st_mtime_ns
 
 
 def _current_digest(path: str) -> str:

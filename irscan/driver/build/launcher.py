@@ -2,36 +2,97 @@
 
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from irscan.core.errors import IrscanError
-from irscan.core.files import write_atomically
-from irscan.inputs.command import CompileCommand
+from irscan.inputs.command import CompileCommand, with_flags
+from irscan.inputs.discovery import UNCHECKED_SUFFIX
+from irscan.inputs.jobs import Plan
 
-# Only the device's compile should embed its module. -Xarch_device refuses -Xclang, but -Wp reaches the same place.
-_KEEP_IR = ("-Xarch_device", "-Wp,-fembed-bitcode=all")
-_SOURCE_LINES = ("-Xarch_device", "-gline-tables-only")
-
-
-def can_embed(command: CompileCommand) -> bool:
-    """Whether the command makes one object, in which `compile_unit` can have the IR kept."""
-    return (
-        command.has("-c")
-        and command.output is not None
-        and len(command.sources) == 1
-        and command.sources[0][1] == "hip"
-        and not command.is_nvcc
-        and not command.has("-S", "-emit-llvm")
-        # With -save-temps, preprocessing is a step of its own, and -Wp reaches only that.
-        and not any(flag.lstrip("-").startswith("save-temps") for flag, *_ in command.options)
-    )
+_KEEP_IR = ("-Xclang", "-fembed-bitcode=all")
+_SOURCE_LINES = "-gline-tables-only"
 
 
-def compile_unit(arguments: Sequence[str], command: CompileCommand) -> int:
-    """Run the build's command, launchers included, on this process's terminal. Returns its status as a shell would."""
-    words = list(arguments)
-    if can_embed(command):
-        end = words.index("--") if "--" in words else len(words)
-        words[end:end] = _KEEP_IR if command.has_source_lines else _KEEP_IR + _SOURCE_LINES
+@dataclass(frozen=True)
+class Draft:
+    """An object that gets its name only once it has passed, so that a killed build has to make it again."""
+
+    command: CompileCommand
+    plan: Plan
+
+    @staticmethod
+    def is_possible(command: CompileCommand, plan: Plan) -> bool:
+        """Whether the command makes one ordinary object, from which the IR can be taken out again."""
+        hosts = [job for job in plan.front_ends if job.is_host]
+        compiles = [words for words in plan.steps if words[1:2] == ("-cc1",)]
+        output = command.directory / plan.output
+        return (
+            [job.language for job in hosts] == ["hip"]
+            and len(compiles) == len(plan.front_ends)
+            and "-emit-obj" in compiles[-1]
+            and "-c" in command.words
+            and not any(job.obstacle for job in plan.device_jobs)
+            # This one records the command, with the name of its output.
+            and not any(word.startswith("-MJ") for word in command.words)
+            and plan.output != "-"
+            and (output.is_file() or not output.exists())
+        )
+
+    @property
+    def output(self) -> Path:
+        return self.command.directory / self.plan.output
+
+    @property
+    def path(self) -> Path:
+        return self.command.directory / self._name
+
+    @property
+    def _name(self) -> str:
+        """Only the suffix changes, so the files that the compiler names after the object keep their names."""
+        return self.plan.output + ("" if Path(self.plan.output).suffix else ".") + UNCHECKED_SUFFIX
+
+    def compile(self, arguments: Sequence[str]) -> int:
+        """`arguments` is the build's command, with its own launchers. Returns the compiler's status."""
+        flags = [*_KEEP_IR, "-o", self._name]
+        if self._host_lacks_lines and self._device_lacks_lines:
+            flags.append(_SOURCE_LINES)
+        elif self._host_lacks_lines or self._device_lacks_lines:
+            flags += ["-Xarch_host" if self._host_lacks_lines else "-Xarch_device", _SOURCE_LINES]
+        names_target = any(word.startswith(("-MT", "-MQ")) for word in self.command.words)
+        if self.plan.mentions("-dependency-file") and not names_target:
+            flags += ["-MQ", self.plan.output]
+        self.output.unlink(missing_ok=True)
+        return run_in_terminal(with_flags(arguments, *flags))
+
+    def publish(self, *, keep_ir: bool) -> None:
+        """Take out what `compile` added, unless the link or the build itself wants it, and give the object its name."""
+        is_relocatable = any(job.is_relocatable for job in self.plan.device_jobs)
+        if not (keep_ir or is_relocatable or self.plan.mentions("-fembed-bitcode")):
+            from irscan.driver.build.slimming import without_ir
+
+            data = self.path.read_bytes()
+            slim = without_ir(data, host_lines=self._host_lacks_lines, device_lines=self._device_lacks_lines)
+            if slim != data:
+                # ccache may have made the object a hard link into its own store.
+                self.path.unlink()
+                self.path.write_bytes(slim)
+        self.path.replace(self.output)
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    @property
+    def _host_lacks_lines(self) -> bool:
+        return not any(job.has_source_lines for job in self.plan.front_ends if job.is_host)
+
+    @property
+    def _device_lacks_lines(self) -> bool:
+        return not any(job.has_source_lines for job in self.plan.device_jobs)
+
+
+def run_in_terminal(words: Sequence[str]) -> int:
+    """Run a compiler with this process's streams. Returns its status as a shell would."""
     try:
         # The descriptors of make's job server must reach the compiler.
         compiler = subprocess.Popen(words, close_fds=False)
@@ -43,15 +104,3 @@ def compile_unit(arguments: Sequence[str], command: CompileCommand) -> int:
         compiler.terminate()
         compiler.wait()
     return status if status >= 0 else 128 - status
-
-
-def remove_ir(command: CompileCommand) -> None:
-    """Take out of the object what `compile_unit` added to it, unless the build itself asks for embedded bitcode."""
-    is_wanted = any("-fembed-bitcode" in option[-1] for option in command.options)
-    if can_embed(command) and not is_wanted and command.output and command.output.is_file():
-        from irscan.driver.build.slimming import without_ir
-
-        data = command.output.read_bytes()
-        slim = without_ir(data, drop_debug_info=not command.has_source_lines)
-        if slim != data:
-            write_atomically(command.output, slim)

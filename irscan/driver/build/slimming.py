@@ -15,17 +15,25 @@ from irscan.core.errors import IrscanError
 from irscan.inputs import bundles, elf
 
 _IR_SECTIONS = (".llvmbc", ".llvmcmd")
+_DEBUG_SECTIONS = (".debug_", ".rela.debug_", ".crel.debug_")
+_SHF_COMPRESSED = 0x800
 _FAT_BINARY = ".hip_fatbin"
 # Offsets in a 64-bit ELF header and section header.
-_E_SHOFF, _SH_OFFSET = 0x28, 0x18
+_E_SHOFF, _SH_FLAGS, _SH_OFFSET = 0x28, 0x08, 0x18
 
 
-def without_ir(data: bytes, *, drop_debug_info: bool) -> bytes:
-    """The object, or bundle, with the IR sections of its code objects emptied. No loaded byte of theirs moves.
+def without_ir(data: bytes, *, host_lines: bool, device_lines: bool) -> bytes:
+    """The object, or bundle, with the IR sections emptied. No loaded byte of a code object moves.
 
-    Whatever has another shape, such as the bitcode of `-fgpu-rdc`, is returned as it is.
+    The debug info of the host, or of the device, can go too. Whatever has another shape is returned as it is.
     """
-    unwanted = (*_IR_SECTIONS, ".debug_") if drop_debug_info else _IR_SECTIONS
+    host_unwanted = _IR_SECTIONS + (_DEBUG_SECTIONS if host_lines else ())
+    device_unwanted = _IR_SECTIONS + (_DEBUG_SECTIONS if device_lines else ())
+
+    def slim_host_section(name: str, body: bytes) -> bytes:
+        if name == _FAT_BINARY:
+            return slim(body)
+        return b"" if name.startswith(host_unwanted) else body
 
     def slim(part: bytes) -> bytes:
         if part.startswith(bundles.COMPRESSED_MAGIC):
@@ -36,9 +44,9 @@ def without_ir(data: bytes, *, drop_debug_info: bool) -> bytes:
             return part
         file = ELFFile(io.BytesIO(part))
         if file["e_machine"] == "EM_AMDGPU" and file["e_type"] == "ET_DYN":
-            return _rewrite_sections(part, file, lambda name, body: b"" if name.startswith(unwanted) else body)
+            return _rewrite_sections(part, file, lambda name, body: b"" if name.startswith(device_unwanted) else body)
         if file["e_type"] == "ET_REL":
-            return _rewrite_sections(part, file, lambda name, body: slim(body) if name == _FAT_BINARY else body)
+            return _rewrite_sections(part, file, slim_host_section)
         return part
 
     try:
@@ -64,6 +72,8 @@ def _rewrite_sections(data: bytes, file: ELFFile, change: Callable[[str, bytes],
         changed |= len(body) != size
         out += bytes(-len(out) % max(section["sh_addralign"], 1))
         struct.pack_into("<QQ", table, index * stride + _SH_OFFSET, len(out), len(body))
+        if not body:
+            struct.pack_into("<Q", table, index * stride + _SH_FLAGS, section["sh_flags"] & ~_SHF_COMPRESSED)
         out += body
     out += bytes(-len(out) % 8)
     struct.pack_into("<Q", out, _E_SHOFF, len(out))

@@ -2,87 +2,115 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
-from irscan.driver.build.frontend import stage_unit
-from irscan.driver.build.launcher import can_embed
 from irscan.driver.settings import RunSettings
-from irscan.driver.sources import Source, Step, failing_step
-from irscan.driver.tasks import Context, Staged, stage_file
+from irscan.driver.sources import Source
+from irscan.driver.staging import Context, Staged, StagedModule
 from irscan.inputs.command import CompileCommand
-from irscan.inputs.database import Entry, read_database
+from irscan.inputs.database import read_database
+from irscan.inputs.jobs import SPIRV_STAND_IN, FrontEndJob, Plan, ask_driver, with_stand_in_for_spirv
 from irscan.inputs.targets import is_chosen
 
+_SPIRV_NOTICE = "Code for amdgcnspirv is checked as it compiles for {archs}."
 
-def build_sources(build: Path, settings: RunSettings, only: Sequence[str] = ()) -> list[Source]:
-    """One input for each file that `build` compiles for a device. `only` keeps those files, or those in folders."""
-    entries = read_database(build, settings.limits)
-    if only:
-        entries = _restrict(entries, only, build)
-    steps: dict[str, dict[object, Step]] = {}
-    for entry in entries:
+
+def build_sources(build: Path, settings: RunSettings, extra_flags: Sequence[str] = ()) -> list[Source]:
+    """One input for each file that `build` may compile for a device. Only its compiler can say whether it does."""
+    commands: dict[str, list[CompileCommand | IrscanError]] = {}
+    for entry in read_database(build, settings.limits):
         if isinstance(entry.command, IrscanError):
-            steps.setdefault(entry.file, {})[str(entry.command)] = failing_step(str(entry.command))
-            continue
-        command, names = entry.command, entry.command.device_sources
-        # A command with several sources has an entry for each.
-        for name in [name for name in names if command.path_of(name) == entry.file] or names:
-            # The shared and the static library often compile one file alike.
-            key = (command.directory, *command.base_arguments(source=name))
-            for number, step in enumerate(unit_steps(command, name, settings)):
-                steps.setdefault(entry.file, {})[key, number] = step
-    return [Source(file, tuple(steps[file].values())) for file in sorted(steps)]
-
-
-def compiled_sources(command: CompileCommand, settings: RunSettings) -> list[Source]:
-    """The inputs for a command that the launcher has just run."""
-    if can_embed(command):
-        name = command.device_sources[0]
-        return [Source(command.path_of(name), (partial(_stage_object, command=command, source=name),))]
+            commands.setdefault(entry.file, []).append(entry.command)
+        elif not entry.command.is_plainly_for_host:
+            commands.setdefault(entry.file, []).append(entry.command.adding(*extra_flags))
     return [
-        Source(command.path_of(name), tuple(unit_steps(command, name, settings))) for name in command.device_sources
+        Source(file, partial(stage_commands, commands=commands[file], file=file), is_named=False)
+        for file in sorted(commands)
     ]
 
 
-def unit_steps(command: CompileCommand, source: str, settings: RunSettings) -> list[Step]:
-    """One front-end run for each architecture: they go in parallel, and those not chosen cost nothing."""
-    archs: Sequence[str | None] = command.archs or [None]
-    return [
-        partial(stage_unit, command=command, source=source, arch=arch)
-        if arch in (None, "native") or is_chosen(arch or "", settings.archs)
-        else partial(_pass_over, arch=arch or "")
-        for arch in archs
-    ]
-
-
-def _stage_object(context: Context, command: CompileCommand, source: str) -> Staged:
-    if command.output and command.output.is_file():
-        staged = stage_file(context, command.output, toolchain=command.program)
-        if not staged.without_ir and staged != Staged():
-            return staged
-    # The output is /dev/null, or something between here and the compiler lost the IR.
-    staged = Staged()
-    for step in unit_steps(command, source, context.settings):
-        part = step(context)
-        staged.modules += part.modules
-        staged.without_ir += part.without_ir
-        staged.other_archs |= part.other_archs
-        staged.errors += part.errors
-    return staged
-
-
-def _pass_over(context: Context, arch: str) -> Staged:
-    return Staged(other_archs={arch})
-
-
-def _restrict(entries: list[Entry], only: Sequence[str], build: Path) -> list[Entry]:
-    files = [Path(os.path.realpath(entry.file)) for entry in entries]
+def chosen_sources(sources: Sequence[Source], only: Sequence[str], build: Path) -> list[Source]:
+    """Those that are among `only`, or in a folder that is."""
+    files = [Path(os.path.realpath(source.label)) for source in sources]
     chosen: set[int] = set()
     for given in only:
         wanted = os.path.realpath(given)
         if not (matches := {index for index, file in enumerate(files) if file.is_relative_to(wanted)}):
-            raise IrscanError(f"{given}: the compile database of {build} has no entry for it")
+            raise IrscanError(f"{given}: the compile database of {build} has no entry that compiles it for a device")
         chosen |= matches
-    return [entries[index] for index in sorted(chosen)]
+    return [sources[index] for index in sorted(chosen)]
+
+
+def stage_commands(context: Context, commands: Sequence[CompileCommand | IrscanError], file: str) -> Staged:
+    """A file may be compiled several times, with other macros or architectures. Nothing is compiled yet."""
+    staged, seen = Staged(), set[tuple[FrontEndJob, ...]]()
+    for number, command in enumerate(commands):
+        if isinstance(command, IrscanError):
+            staged.errors.append(str(command))
+            continue
+        try:
+            plan = _plan(context, command, file)
+        except IrscanError as error:
+            _note_failure(staged, command, file, error)
+            continue
+        unit = stage_plan(context, command, plan, file, member=str(number))
+        # The shared and the static library often compile one file alike.
+        if (jobs := tuple(each.origin for each in unit.modules if isinstance(each.origin, FrontEndJob))) in seen:
+            unit.modules, unit.hosts = [], []
+        seen.add(jobs)
+        staged.extend(unit)
+    return staged
+
+
+def stage_plan(context: Context, command: CompileCommand, plan: Plan, file: str, member: str = "") -> Staged:
+    """The jobs that compile `file`."""
+    staged = Staged()
+    if plan.spirv_jobs and plan.spirv_jobs == plan.device_jobs:
+        plan = ask_driver(with_stand_in_for_spirv(command))
+        staged.notices.append(_SPIRV_NOTICE.format(archs=SPIRV_STAND_IN))
+    elif plan.spirv_jobs:
+        staged.notices.append(_SPIRV_NOTICE.format(archs="the unit's other architectures"))
+    jobs = [job for job in plan.front_ends if job not in plan.spirv_jobs]
+    # A command with several sources has an entry for each.
+    jobs = [job for job in jobs if os.path.realpath(job.path) == os.path.realpath(file)] or jobs
+    devices = [job for job in jobs if not job.is_host]
+    for job in jobs:
+        toolchain = context.settings.toolchain or Path(job.program)
+        module = StagedModule(job.for_analysis(), "host", member, toolchain, is_whole=not job.is_relocatable)
+        if job.is_host:
+            if job.is_offloading:
+                staged.hosts.append(module)
+        elif not is_chosen(job.arch, context.settings.archs):
+            staged.other_archs.add(job.arch)
+        elif job.obstacle:
+            staged.gaps.append(job.obstacle)
+        else:
+            staged.modules.append(replace(module, name=job.arch if len(devices) > 1 else ""))
+    staged.system_folders = system_folders(devices)
+    return staged
+
+
+def system_folders(jobs: Sequence[FrontEndJob]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(os.path.realpath(folder) for job in jobs for folder in job.system_folders))
+
+
+def _plan(context: Context, command: CompileCommand, file: str) -> Plan:
+    if os.path.exists(file):  # noqa: PTH110 - unlike Path.exists, it never raises.
+        return ask_driver(command)
+    # A host source that the build has yet to generate is no fault, but clang will not speak of a missing file.
+    stand_in = context.new_file(b"")
+    stand_in = stand_in.rename(stand_in.with_suffix(Path(file).suffix))
+    words = tuple(str(stand_in) if command.path_of(word) == file else word for word in command.words)
+    if ask_driver(replace(command, words=words)).device_jobs:
+        raise IrscanError("there is no such file; if the build generates it, run that step first")
+    return Plan()
+
+
+def _note_failure(staged: Staged, command: CompileCommand, file: str, error: IrscanError) -> None:
+    if command.hints_at_device:
+        staged.errors.append(str(error))
+    elif command.may_hide_device_code(file):
+        staged.gaps.append(f"it may hold device code, but {error}")
