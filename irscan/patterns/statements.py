@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _OPERAND = re.compile(r"\$\{(\d+)(?::\w*)?\}")
 _ESCAPES = {"${:uid}": "0", "$|": "|", "$(": "{", "$)": "}"}
-_SPACED = re.compile(r" ?([,+*:|&]) ?|([\[{(]) | ([\]})])")
+_SPACED = re.compile(r" ?[,+*:|&] ?|[\[{(] | [\]})]")
 _COUNTER_CLAUSE = re.compile(r"(\w+cnt)(?:_sat)?\s*\(((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
 _FIRST_OPERAND = re.compile(r"\{[^}]*\}|[^ ,]*")
 _PTX_ORDERS = {order: order for order in ("relaxed", "acquire", "release", "acq_rel")} | {"sc": "seq_cst"}
@@ -22,6 +22,7 @@ class Dialect:
     comment: re.Pattern[str]
     statement: re.Pattern[str]
     """Has the groups `labels`, `predicate` and `body`."""
+    mnemonic: re.Pattern[str]
     register: re.Pattern[str]
     followed: re.Pattern[str]
     """The registers that overlap no other, so that their values can be followed from one statement to the next."""
@@ -31,6 +32,7 @@ DIALECTS = {
     "amdgpu": Dialect(
         re.compile(r"/\*.*?\*/|(?://|;|^[ \t]*#)[^\n]*", re.DOTALL | re.MULTILINE),
         re.compile(r"\s*(?P<labels>(?:(?:[\w.$]|\{:uid\})+:\s*)*)(?P<predicate>)(?P<body>[^\n]*)"),
+        re.compile(r"^[\w.]+"),
         re.compile(r"\$\d+|\b(?:[vsa](?:\d+\b|\[)|acc\d*\b|ttmp|vcc|exec|m0\b|scc\b|src_)"),
         re.compile(r"\$\d+|m0"),
     ),
@@ -39,6 +41,8 @@ DIALECTS = {
         re.compile(
             r"[\s{};]*(?P<labels>(?:(?:[\w$%]|\{:uid\})+\s*:(?!:)[\s{}]*)*)(?P<predicate>@\s*!?\s*\S+\s+)?(?P<body>[^;]*)"
         ),
+        # Space may come before each qualifier, and none need come after the last.
+        re.compile(r"^\.\w+|^\w+(?:\s*\.[\w:]+)*"),
         re.compile(r"(?<![\w.])(?:\$\d+|%?[a-z_][\w.]*)"),
         re.compile(r".+"),
     ),
@@ -105,8 +109,7 @@ def statements(assembly: str, dialect: Dialect) -> Iterator[Statement]:
             text = normal_form(f"s_waitcnt {clause[1]}({clause[2]})")
             yield Statement(text, start + clause.start(), start + clause.end(), "", is_labelled)
         if body.strip() and not clauses:
-            # A bracket may follow the mnemonic with no space between.
-            text = normal_form(re.sub(r"^([\w.:]+)(?=[\[{$%])", r"\1 ", body))
+            text = normal_form(dialect.mnemonic.sub(lambda name: "".join(name[0].split()) + " ", body, count=1))
             if text.count("}") > text.count("{"):
                 text = text.rstrip("} ")
             predicate = normal_form(found["predicate"] or "").replace(" ", "").removeprefix("@")

@@ -36,6 +36,7 @@ def names(text, arch="gfx942", own_lines=""):
         ("nvptx", "{\n .reg .pred p;\n WAIT:\n bar.sync\n 0; // exit;\n }", [".reg .pred p", "bar.sync 0"]),
         ("nvptx", "ld.shared::cta.v2.b32 { a, b }, [ $0 + 8 ];", ["ld.shared::cta.v2.b32 {a,b},[$0+8]"]),
         ("nvptx", "{{ st.shared.b32[$0], 1 }}", ["st.shared.b32 [$0],1"]),
+        ("nvptx", "lop3 .b32 $0, $1, $2, 1, 0xea;", ["lop3.b32 $0,$1,$2,1,0xea"]),
         ("nvptx", "/* trap; */", []),
     ],
 )
