@@ -76,7 +76,11 @@ def _judge(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
     if unmodelled and (is_in_wave or _may_be_shared(facts, barrier, unmodelled)):
         yield undecided(facts, ID, "threads may or may not agree on a branch", barrier.instruction)
     elif len({facts.phases.passed(len(events), each, split.witness) for each in (split.arrives, split.skips)}) == 1:
-        if is_in_wave or not _is_raw(events, barrier):
+        if other := _differently_numbered(facts, split):
+            related = [at(facts, other, f"{launch.thread_name(split.skips)} waits here")]
+            outcome = f"waits at barrier {other.number} instead of {barrier.number}, so both wait for ever"
+            yield _finding(facts, split, "other barrier", outcome, related=related)
+        elif is_in_wave or not _is_raw(events, barrier):
             assumption = "the compiler treats the two as different barriers; the hardware only counts arrivals"
             yield _finding(facts, split, "other barrier", "waits at another one", assumption=assumption)
     elif isinstance(onward := going_on(facts, split), tuple):
@@ -87,6 +91,15 @@ def _judge(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
         if onward is not NoWitness.IMPOSSIBLE:
             yield undecided(facts, ID, "a thread that skips a barrier may or may not go on", barrier.instruction)
         yield from _early_exit(facts, split)
+
+
+def _differently_numbered(facts: KernelFacts, split: Split) -> Barrier | None:
+    """The barrier that the absent thread waits at in its place, if the hardware counts that one's arrivals apart."""
+    witness, barrier = split.witness, split.barrier
+    model = witness.model(facts.launch.threads, split.skips)
+    passed = [each for each in facts.phases.ends if witness.holds(each.guard, split.skips, model)]
+    position = facts.phases.passed(barrier.index, split.arrives, witness)
+    return passed[position] if position < len(passed) and passed[position].number != barrier.number else None
 
 
 def _early_exit(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:

@@ -8,9 +8,18 @@ from irscan.analysis.sync.message_passing import MessagePass, message_passes
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import Fence
 from irscan.patterns.model import SCOPES
-from irscan.rules.barrier_unfenced import is_scope_fault
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import at, both_sides, finding, given, on_data, subject, undecided, witness_details
+from irscan.rules.describe import (
+    array_name,
+    at,
+    both_sides,
+    finding,
+    given,
+    on_data,
+    subject,
+    undecided,
+    witness_details,
+)
 from irscan.symbolic.witness import NoWitness, find_thread
 
 ID = "fence-scope"
@@ -50,7 +59,9 @@ _WHO = {"workgroup": "another wave", "cluster": "another workgroup of the cluste
 @rule(ID, "error", "A release or acquire is missing, or narrower than the threads that share the data.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     if facts.sites.has_barrier:
-        yield from (_at_barrier(facts, hazard) for hazard in facts.get(hazards).found if is_scope_fault(hazard))
+        at_barriers = facts.get(hazards)
+        yield from (_at_barrier(facts, hazard) for hazard in at_barriers.found if hazard.is_scope_fault)
+        yield from (undecided(facts, ID, reason, site) for site, reason in at_barriers.open_global.items())
     if facts.sites.synchronizes:
         for message_pass in facts.get(message_passes):
             yield from _at_flag(facts, message_pass)
@@ -138,5 +149,5 @@ def _behind_signal(facts: KernelFacts, straggler: Straggler) -> Finding | Undeci
         path=path_to(facts, flag, delegate, witness),
         remedy=remedy,
         assumptions=assumptions,
-        details={"array": subject(data), "threads": [other, delegate], "block_size": list(launch.shape)},
+        details={"array": array_name(data), "threads": [other, delegate], "block_size": list(launch.shape)},
     )

@@ -4,7 +4,7 @@ from irscan.analysis.memory.global_races import GlobalRace, global_races
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.patterns.model import AXES
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import ON_DATA, at, finding, given, subject, undecided, verb
+from irscan.rules.describe import ON_DATA, array_name, at, finding, given, subject, undecided, verb
 
 ID = "global-race"
 _EXPLANATION = """
@@ -68,7 +68,7 @@ def _finding(facts: KernelFacts, race: GlobalRace) -> Finding:
         remedy=_remedy(race),
         assumptions=[ON_DATA if race.is_on_data else "", _assumption(facts, race)],
         details={
-            "array": subject(race.first),
+            "array": array_name(race.first),
             "kind": kind,
             "threads": [race.first_thread, race.second_thread],
             "block_size": list(launch.shape),

@@ -1,9 +1,20 @@
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.unwritten import Cause, UnwrittenRead, unwritten_reads
-from irscan.core.findings import Finding, Related
+from irscan.core.findings import SEVERITIES, Finding, Related
 from irscan.rules.base import Traits, Verdicts, rule
-from irscan.rules.describe import ON_DATA, at, byte_range, finding, given, subject, undecided, verb, witness_inputs
+from irscan.rules.describe import (
+    ON_DATA,
+    array_name,
+    at,
+    byte_range,
+    finding,
+    given,
+    subject,
+    undecided,
+    verb,
+    witness_inputs,
+)
 
 ID = "lds-uninit"
 _EXPLANATION = """
@@ -31,7 +42,13 @@ _REMEDIES = {
 @rule(ID, "error", "LDS bytes that are read and that no thread wrote.", _EXPLANATION, Traits(refutes_shape=True))
 def check(facts: KernelFacts) -> Verdicts:
     result = unwritten_reads(facts)
-    yield from (_finding(facts, each) for each in result.found.values())
+    # The reads that miss one store, and those of one statement, go wrong for one reason.
+    by_cause: dict[object, Finding] = {}
+    findings = [(each, _finding(facts, each)) for each in result.found.values()]
+    for unwritten, found in sorted(findings, key=lambda each: SEVERITIES.index(each[1].severity)):
+        where = facts.places.of(unwritten.store.event.instruction) if unwritten.store else found.location
+        by_cause.setdefault((where.file, where.line or where.ir, where.function, found.subject), found)
+    yield from by_cause.values()
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
 
 
@@ -55,7 +72,7 @@ def _finding(facts: KernelFacts, unwritten: UnwrittenRead) -> Finding:
         remedy=_REMEDIES[unwritten.cause],
         assumptions=_assumptions(unwritten),
         details={
-            "array": subject(read),
+            "array": array_name(read),
             "bytes": [start, end - 1],
             "threads": [thread],
             "inputs": witness_inputs(witness),

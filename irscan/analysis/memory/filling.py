@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from irscan.analysis.control.partners import Partners
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Footprint, Integers
 from irscan.execution.events import Access, Call, MemoryEvent, MemoryObject
@@ -17,6 +18,8 @@ Demand = tuple[Guard, int]
 
 # Pieces of one read that different stores may have filled: a 16-byte vector, written byte by byte.
 _MAX_PIECES = 16
+# Guarded stores whose threads are compared with those of one read. The first ones fill a tile; later ones refill it.
+_MAX_PARTNER_STORES = 8
 
 
 def _fills(event: MemoryEvent) -> bool:
@@ -97,6 +100,10 @@ class Suspect:
                 filled = guards.either(guards.both(store.guard, guards.of_threads(own)), guards.of_threads(surely))
                 piece.others.append((store, writers))
             piece.unfilled = guards.without(piece.unfilled, filled)
+        for store, writers in piece.others[:_MAX_PARTNER_STORES]:
+            if piece.unfilled.may & ~piece.never:
+                missed = self._facts.get(Partners).together(piece.unfilled, guards.negate(store.guard), writers)
+                piece.unfilled = guards.both(piece.unfilled, guards.of_threads(missed | to_bitset(writers < 0)))
         return piece
 
     def _writers(self, store: Access, places: Integers, is_later: bool) -> Integers:

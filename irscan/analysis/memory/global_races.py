@@ -20,7 +20,6 @@ from irscan.analysis.memory.usage import Usage
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import CLUSTER, Access, Call, MemoryObject
 from irscan.ir.model import Instruction
-from irscan.program.calls import UNKNOWN_CALL
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Grid, Guard, Term, flags_of
 from irscan.symbolic.witness import NoWitness, Witness, find_witness
@@ -126,8 +125,8 @@ class _Search:
         return _DATA_DECIDES if is_chosen else ""
 
     @cached_property
-    def unknown_calls(self) -> list[int]:
-        return [event.index for event in self.facts.trace.events if isinstance(event, Call) and event.is_unknown]
+    def unknown_calls(self) -> list[Call]:
+        return [event for event in self.facts.trace.events if isinstance(event, Call) and event.is_unknown]
 
 
 class _WithinBlock:
@@ -243,8 +242,8 @@ class _WithinBlock:
     def other_order(self, conflict: Conflict) -> str:
         facts, phases = self.facts, self.facts.phases
         first, second = conflict.first.event, conflict.second.event
-        if any(first.index < index < second.index for index in self.search.unknown_calls):
-            return UNKNOWN_CALL
+        if call := next((each for each in self.search.unknown_calls if first.index < each.index < second.index), None):
+            return call.doubt
         waits = [*phases.partial, *(event for event, _ in facts.get(flag_watches))]
         if any(phases.phase_of(first) <= phases.phase_of(each) <= phases.phase_of(second) for each in waits):
             return _OTHER_ORDER
@@ -320,7 +319,7 @@ class _BetweenBlocks:
                 search.leave_open(b, _SAME_VALUE)
             return
         is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)
-        if doubt := search.doubt(a, b, harm) or (UNKNOWN_CALL if search.unknown_calls else ""):
+        if doubt := search.doubt(a, b, harm) or next((each.doubt for each in search.unknown_calls), ""):
             search.leave_open(b, doubt)
         elif is_on_data and a.event.writes and b.event.writes:
             search.leave_open(b, _DATA_DECIDES)

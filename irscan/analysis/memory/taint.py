@@ -41,6 +41,8 @@ class Fate(Enum):
 class Outcome:
     fate: Fate
     use: Instruction | None = None
+    when: Guard | None = None
+    """The threads that have the garbage at `use`, and the inputs on which they get there."""
 
 
 class Taint:
@@ -61,8 +63,8 @@ class Taint:
         if not (use := generous.run()):
             return Outcome(Fate.UNKNOWN if generous.is_lost else Fate.DROPPED)
         if sure_use := _Pass(self, garbage, values, is_strict=True).run():
-            return Outcome(Fate.USED, sure_use)
-        return Outcome(Fate.PERHAPS_USED, use)
+            return Outcome(Fate.USED, *sure_use)
+        return Outcome(Fate.PERHAPS_USED, *use)
 
 
 def _frames(facts: KernelFacts) -> set[Frame]:
@@ -85,6 +87,8 @@ class _Pass:
         self.values = values
         self.is_strict = is_strict
         self.is_lost = False
+        self.users = 0
+        """The threads for which the garbage has had an effect."""
         self.lds = TaintedLds(self.facts, is_strict)
         self.slots = TaintedSlots(self.facts)
         self.latest: dict[Value, int] = {}
@@ -94,7 +98,7 @@ class _Pass:
         self.tests: dict[Term, int] = {}
         self._tests_in: dict[Guard, set[Term]] = {}
 
-    def run(self) -> Instruction | None:
+    def run(self) -> tuple[Instruction, Guard] | None:
         """The first instruction at which the garbage has an effect."""
         start = min(
             event.frame.entered[event.instruction.block][0] for event in self.garbage if event.instruction.block
@@ -107,7 +111,8 @@ class _Pass:
                 self.is_lost = True
                 return None
             if use := self.run_block(block, frame):
-                return use
+                guards = self.facts.guards
+                return use, guards.both(frame.entered[block][1], guards.of_threads(self.users))
         return None
 
     def run_block(self, block: Block, frame: Frame) -> Instruction | None:
@@ -206,6 +211,7 @@ class _Pass:
         is_global = any(event.space == "global" for event in events)
         astray = self.passing(self.any_of(pointers, instruction), guard)
         if astray and (is_global or (target and events)):
+            self.users = astray
             return None
         loaded = astray | self.loaded(events)
         if source and opcode == "load":
@@ -215,7 +221,7 @@ class _Pass:
         loaded |= self.slots.read(source, frame, size) if source else 0
         stored = self.passing(loaded | self.any_of(instruction.operands, instruction), guard) | self.steered(guard)
         self.slots.write(target, frame, size, stored, self.cleaning(guard))
-        return loaded if self.store(events, stored, frame) else None
+        return loaded if self.store(events, stored) else None
 
     def size_written(self, instruction: Instruction, frame: Frame) -> int | None:
         if instruction.opcode != "call":
@@ -238,7 +244,7 @@ class _Pass:
                     threads |= self.lds.read(access) & self.values.possible(access.guard)
         return threads
 
-    def store(self, events: list[MemoryEvent], threads: int, frame: Frame) -> bool:
+    def store(self, events: list[MemoryEvent], threads: int) -> bool:
         """Whether the garbage stays within the block."""
         for event in events:
             if not event.writes or event.space == "private":
@@ -248,6 +254,7 @@ class _Pass:
                 for access in event.accesses:
                     self.lds.write(access, threads & self.values.possible(access.guard), self.cleaning(access.guard))
             elif threads and any(threads & self.values.possible(each.guard) for each in event.accesses):
+                self.users = threads
                 return False
         return True
 
@@ -262,13 +269,12 @@ class _Pass:
         if not names.difference(VALUE_EFFECTS, ["nothing", "lds", "wave_barrier", "fence", "drain"]):
             stored = self.passing(threads, guard) | self.steered(guard)
             threads = (threads | self.loaded(events)) & self.values.possible(guard)
-            if not self.store(events, stored, frame):
+            if not self.store(events, stored):
                 return None
             crossing = next((effect for effect in effects if effect.name in ("cross_lane", "first_lane")), None)
             return self.across_lanes(call, frame, crossing, threads, "matrix" in names) if crossing else threads
-        if self.passing(threads, guard) | self.steered(guard):
-            return None
-        return self.loaded(events)
+        self.users = self.passing(threads, guard) | self.steered(guard)
+        return None if self.users else self.loaded(events)
 
     def across_lanes(self, call: Instruction, frame: Frame, effect: Effect, threads: int, is_matrix: bool) -> int:
         if not threads:

@@ -1,7 +1,8 @@
 """Finds reads of LDS bytes that no thread has written, whose value goes on to have an effect."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from irscan.analysis.control.paths import tests_in
@@ -13,11 +14,11 @@ from irscan.execution.events import Access
 from irscan.ir.model import Instruction
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.model import inputs_of
-from irscan.symbolic.nodes import DATA, VARYING, Guard
+from irscan.symbolic.nodes import DATA, VARYING, Guard, Term
 from irscan.symbolic.witness import NoWitness, Witness, find_thread, find_witness
 
-# Searches for inputs that leave a byte unwritten. Kernels that guard a ragged tail rightly use them all up.
-_MAX_SEARCHES = 60
+# Searches for inputs that leave a byte unwritten. One that fails costs tens of milliseconds.
+_MAX_SEARCHES = 10
 # Runs of one instruction that are examined once its question is open anyway.
 _MAX_RETRIES = 2
 # Threads that all must skip a store. With more, the store is a flag that one of them raises.
@@ -121,7 +122,7 @@ class _Search:
         runs = [run for run in runs if not run[2]] or runs
         garbage = {suspect.read.event: threads for suspect, threads, _ in runs}
         outcome = self.facts.get(Taint).follow(garbage, {})
-        if outcome.fate is Fate.UNKNOWN:
+        if outcome.fate is Fate.UNKNOWN or (outcome.fate is not Fate.DROPPED and not self.reaches_use(outcome, {})):
             self.leave_open(runs[0][0], _LOST)
         elif outcome.fate is not Fate.DROPPED:
             for suspect, threads, is_partial in runs[: _MAX_RETRIES + 1]:
@@ -156,45 +157,76 @@ class _Search:
     def search_skipped(self, suspect: Suspect, piece: Piece, readers: int) -> None:
         """Looks for inputs on which the stores that could fill the piece do not run."""
         listed = [thread for thread in range(readers.bit_length()) if readers >> thread & 1]
-        tried = dict.fromkeys((listed[0], listed[len(listed) // 2], listed[-1]))
+        tried = dict.fromkeys((listed[0], listed[-1]))
         is_refuted = len(tried) == len(listed)
         for reader in tried:
+            store, writer = suspect.first_store(piece, reader)
+            if any(each.store and each.store.event.instruction is store.event.instruction for each in self.errors()):
+                return
             demands = suspect.demands(piece, reader)
-            self.searches_left -= 1
-            if self.searches_left < 0 or len(demands) > _MAX_SKIPPING + 1:
+            if self.searches_left <= 0 or len(demands) > _MAX_SKIPPING + 1 or suspect.read.event.is_beyond:
                 is_refuted = False
                 break
-            found = find_witness(self.guards, demands)
-            if isinstance(found, Witness) and self.show_skipped(suspect, piece, demands, found):
-                return
+            self.searches_left -= 1
+            ragged = self.in_ragged_block(store, writer, demands)
+            found = ragged or find_witness(self.guards, demands)
+            if isinstance(found, Witness):
+                cause = Cause.RAGGED_BLOCK if ragged else Cause.SKIPPED_STORE
+                if self.show_skipped(suspect, piece, (store, demands), cause, found):
+                    return
             is_refuted &= found is NoWitness.IMPOSSIBLE
         if not is_refuted:
             self.leave_open(suspect, _RAGGED)
 
-    def show_skipped(self, suspect: Suspect, piece: Piece, demands: list[Demand], witness: Witness) -> bool:
-        read, reader = suspect.read, demands[0][1]
-        store, writer = suspect.first_store(piece, reader)
-        cause = Cause.SKIPPED_STORE
-        if _only_cuts_tail(store.guard) and (ragged := self.in_ragged_block(store, writer, demands)):
-            cause, witness = Cause.RAGGED_BLOCK, ragged
-        is_on_data = bool(witness.assumed)
-        if cause is Cause.SKIPPED_STORE and (piece.size < read.size or _is_empty_problem(witness)):
+    def errors(self) -> list[UnwrittenRead]:
+        """Those that need no assumption. Every other read of the same store goes wrong for the same reason."""
+        found = self.result.found.values()
+        return [each for each in found if each.cause is Cause.RAGGED_BLOCK and each.outcome.fate is Fate.USED]
+
+    def show_skipped(
+        self, suspect: Suspect, piece: Piece, skipped: tuple[Access, list[Demand]], cause: Cause, witness: Witness
+    ) -> bool:
+        read, (store, demands) = suspect.read, skipped
+        reader, is_on_data = demands[0][1], bool(witness.assumed)
+        if cause is Cause.SKIPPED_STORE and (piece.size < read.size or _is_degenerate(store, witness)):
             return False
         if is_on_data and read.guard.flags & DATA:
             return False
         outcome = self.facts.get(Taint).follow({read.event: 1 << reader}, witness.inputs)
         if outcome.fate is not Fate.USED and (outcome.fate is not Fate.PERHAPS_USED or cause is Cause.SKIPPED_STORE):
             return False
+        if not self.reaches_use(outcome, witness.inputs):
+            return False
         self.result.found[read.event.instruction] = UnwrittenRead(
             read, reader, piece.offset, witness, cause, outcome, piece.size < read.size, is_on_data, store
         )
         return True
 
+    def reaches_use(self, outcome: Outcome, inputs: Mapping[Term, int]) -> bool:
+        assert outcome.when
+        threads = dict.fromkeys((lowest(outcome.when.may), outcome.when.may.bit_length() - 1))
+        return any(
+            isinstance(find_witness(self.guards, [(outcome.when, each)], fixed=inputs), Witness) for each in threads
+        )
+
     def in_ragged_block(self, store: Access, writer: int, demands: list[Demand]) -> Witness | None:
-        """Inputs on which, besides, another thread does run the store."""
-        others = store.guard.may & ~(1 << writer)
-        found = find_witness(self.guards, [*demands, (store.guard, lowest(others))]) if others else None
-        return found if isinstance(found, Witness) else None
+        """Inputs on which the demands hold in a partly filled block, while the block before it runs the store."""
+        indices, others = _tail_indices(store.guard), store.guard.may & ~(1 << writer)
+        grid = self.facts.launch.grid or (None, None, None)
+        for index in indices:
+            if others and index.grid and grid[index.grid.axis] != 1:
+                found = find_witness(self.guards, [*demands, (store.guard, lowest(others))], fixed={index: 1})
+                if isinstance(found, Witness):
+                    before = replace(found, inputs=dict(found.inputs) | {index: 0})
+                    if before.holds(store.guard, writer, before.model(self.facts.launch.threads, writer)):
+                        return found
+        return None
+
+
+def _tail_indices(guard: Guard) -> list[Term]:
+    """The block indices that go into tests such as `block * size + thread < n`."""
+    tests = (test for test in tests_in(guard) if test.flags & VARYING and not test.flags & DATA)
+    return sorted((each for each in inputs_of(*tests) if each.is_block_index), key=lambda each: each.serial)
 
 
 def _only_cuts_tail(guard: Guard) -> bool:
@@ -205,10 +237,13 @@ def _only_cuts_tail(guard: Guard) -> bool:
     )
 
 
-def _is_empty_problem(witness: Witness) -> bool:
-    """Whether some size is 0, for which callers do not launch."""
-    sizes = ((term, value) for term, value in witness.inputs.items() if term.bits >= 32 and not term.grid)
-    return any(signed(value, term.bits) <= 0 for term, value in sizes)
+def _is_degenerate(store: Access, witness: Witness) -> bool:
+    """Whether it may take a problem that callers do not launch: an empty one, or one smaller than a block."""
+    sizes = [(term, value) for term, value in witness.inputs.items() if term.bits >= 32 and not term.grid]
+    is_looped = store.event.frame.parent is not None
+    if (is_looped or store.guard.flags & VARYING) and any(signed(value, term.bits) <= 0 for term, value in sizes):
+        return True
+    return bool(_tail_indices(store.guard))
 
 
 def unwritten_reads(facts: KernelFacts) -> UnwrittenReads:

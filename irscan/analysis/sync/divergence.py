@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from irscan.analysis.control.partners import Partners
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.buffers import Placed, is_plain, place
@@ -14,8 +17,10 @@ from irscan.symbolic.arithmetic import lowest
 from irscan.symbolic.nodes import BEYOND, VARYING, Guard, Number
 from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
 
-# Searches for inputs for each of the questions about one barrier. An answer mostly comes from the first two.
+# Pairs of threads that are tried at one barrier. An answer mostly comes from the first two.
 _MAX_SEARCHES = 8
+# Searches for inputs on which an absent thread goes on, or its data is read. One that fails costs tens of milliseconds.
+_MAX_FAILURES = 3
 
 
 @dataclass(frozen=True)
@@ -95,11 +100,14 @@ def going_on(facts: KernelFacts, split: Split) -> tuple[Split, Event] | NoWitnes
     model = split.witness.model(facts.launch.threads, skips)
     if deed := next((event for event in deeds if split.witness.holds(event.guard, skips, model)), None):
         return split, deed
-    onward: dict[Guard, Event] = {}
+    partners, onward = facts.get(Partners), dict[Guard, Event]()
     for event in deeds:
         onward.setdefault(guards.both(split.absent, event.guard), event)
-    onward.pop(guards.false, None)
-    for guard, event in list(onward.items())[:_MAX_SEARCHES]:
+    partner = np.full(facts.launch.threads, split.arrives)
+    onward = {
+        guard: event for guard, event in onward.items() if guard.may and partners.together(guard, guards.true, partner)
+    }
+    for guard, event in list(onward.items())[:_MAX_FAILURES]:
         thread = skips if guard.may >> skips & 1 else guard.may.bit_length() - 1
         found = find_witness(guards, [(split.barrier.guard, split.arrives), (guard, thread)])
         if isinstance(found, Witness):
@@ -119,19 +127,26 @@ def owed_data(facts: KernelFacts, split: Split) -> OwedData | NoWitness:
             facts.footprints(read.access)
         ):
             failure = NoWitness.NOT_FOUND
-        meetings = list(write.footprint.meetings(read.footprint, Relation.OTHER_THREAD, facts.launch.wave))
-        users = facts.get(Usage).threads_using(read.access.event) if meetings else 0
-        pairs = [(leaver, reader) for leaver, reader in meetings if users >> reader & 1]
-        writing = guards.both(split.absent, write.access.guard)
-        for leaver, reader in dict.fromkeys(pairs[:1] + pairs[-1:]):
-            if (searches := searches + 1) > _MAX_SEARCHES:
+        leavers = np.full(facts.launch.threads, -1)
+        for leaver, reader in write.footprint.meetings(read.footprint, Relation.OTHER_THREAD, facts.launch.wave):
+            leavers[reader] = leaver
+        if leavers.max() < 0:
+            continue
+        writing, reading = (
+            guards.both(split.absent, write.access.guard),
+            guards.both(read.access.guard, split.barrier.guard),
+        )
+        readers = facts.get(Partners).together(reading, writing if writing.may else split.absent, leavers)
+        if readers := readers and readers & facts.get(Usage).threads_using(read.access.event):
+            if (searches := searches + 1) > _MAX_FAILURES:
                 return NoWitness.NOT_FOUND
-            reading = guards.both(read.access.guard, split.barrier.guard)
+            reader = lowest(readers)
+            leaver = int(leavers[reader])
             found = find_witness(guards, [(writing if writing.may else split.absent, leaver), (reading, reader)])
             if isinstance(found, Witness):
                 parted = replace(split, arrives=reader, skips=leaver, witness=found)
                 return OwedData(parted, write.access, read.access, bool(writing.may))
-            failure = worse(failure, found)
+            failure = worse(failure, found if readers.bit_count() == 1 else NoWitness.NOT_FOUND)
     return failure
 
 
