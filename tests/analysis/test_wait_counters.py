@@ -60,6 +60,30 @@ def test_a_wait_under_the_same_test_as_its_store_completes_it():
     assert unfenced(BY_DATA + under("%chosen", STORE + assembly("s_waitcnt lgkmcnt(0)")) + BARRIER) == CLEARED
 
 
+def test_waves_that_skip_the_wait_and_the_barrier_alike_hand_nothing_over():
+    leave = "br i1 %chosen, label %stay, label %leave\nleave:\n ret void\nstay:\n"
+    assert unfenced(BY_DATA + STORE + leave + assembly("s_waitcnt lgkmcnt(0)") + BARRIER) == CLEARED
+
+
+def test_a_hand_over_between_two_late_rounds_of_a_loop_is_not_cleared():
+    def loop(wait):
+        late_work = wait + BARRIER + "%old = load volatile i32, ptr addrspace(3) %opposite\n"
+        return f"""br label %round
+        round:
+            %k = phi i32 [0, %entry], [%next, %then.end]
+            %is_late = icmp ugt i32 %k, 100
+            {under("%is_late", late_work + STORE)}
+            %next = add i32 %k, 1
+            %again = icmp ult i32 %next, %n
+            br i1 %again, label %round, label %end
+        end:
+            ret void"""
+
+    fence = 'fence syncscope("workgroup") release\n'
+    assert verdicts(loop(""), "barrier-unfenced") != CLEARED
+    assert verdicts(loop(fence), "barrier-unfenced") == CLEARED
+
+
 def test_a_later_operation_that_data_may_skip_is_undecided():
     body = BY_DATA + STORE + under("%chosen", OTHER_STORE) + assembly("s_waitcnt lgkmcnt(1)") + BARRIER
     assert unfenced(body) == ([], [MAY_SKIP])

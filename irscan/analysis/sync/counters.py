@@ -30,6 +30,8 @@ class Operation:
     """The waves and inputs for which it is not known to have completed."""
     doubt: str = ""
     """Why it may have completed all the same."""
+    awaited_by: Guard | None = None
+    """The threads that ran a wait or fence for it which their wave may also have skipped."""
 
 
 class _Slot(NamedTuple):
@@ -67,7 +69,15 @@ class Counters:
                     self.count(name, event)
 
     def complete(self, operation: Operation, by: Event) -> None:
+        """A fence, or a wait that leaves nothing in flight."""
         self._retire(operation, lambda waves: waves(by))
+        if operation.doubt == MAY_SKIP:
+            operation.awaited_by = self._guards.either(operation.awaited_by or self._guards.false, by.guard)
+
+    def arrive(self, operation: Operation, barrier: Event) -> None:
+        """Notes that a wave which gets to the barrier has completed the operation, if it cannot get there otherwise."""
+        if operation.awaited_by and not self._guards.without(barrier.guard, operation.awaited_by).may:
+            operation.flying = self._guards.without(operation.flying, self.waves(barrier))
 
     def drain(self, drain: Drain) -> None:
         """An operation is done if enough later ones were issued to fill the places that may stay in flight."""
@@ -81,8 +91,10 @@ class Counters:
                 continue
             if drain.leave is None:
                 operation.doubt = UNKNOWN_COUNT
-            elif (needed := max(drain.leave, 0) + counts_groups) <= len(counted) - passed:
-                self._drain_one(operation, drain, [event for _, event in counted[passed:]] if needed else [], needed)
+            elif (needed := max(drain.leave, 0) + counts_groups) == 0:
+                self.complete(operation, drain)
+            elif needed <= len(counted) - passed:
+                self._drain_one(operation, drain, [event for _, event in counted[passed:]], needed)
         self.forget_completed()
 
     def forget_completed(self) -> None:

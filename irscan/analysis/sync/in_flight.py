@@ -5,6 +5,7 @@ and a barrier has followed.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Literal
 
@@ -17,6 +18,7 @@ from irscan.execution.events import CLUSTER, Access, Barrier, Call, Drain, Event
 from irscan.ir.model import Instruction
 from irscan.patterns.model import GROUPED_COUNTERS, SCOPES
 from irscan.symbolic.nodes import Guard
+from irscan.symbolic.witness import NoWitness
 
 Cause = Literal["in flight", "movable", "narrow acquire", "late fence"]
 
@@ -94,6 +96,7 @@ class _Sweep:
         self.reported_to_mbarrier = {"mbarrier"} if "wait" in mbarriers else {"tensor"} if mbarriers else set()
 
     def run(self) -> Hazards:
+        summaries = {each.events[-1]: each.events for each in self.facts.trace.summaries if each.events}
         for event in self.facts.trace.events:
             if isinstance(event, MemoryEvent) and event.space != "private":
                 self.check(event)
@@ -110,7 +113,23 @@ class _Sweep:
                 self.counters.count(event.counter, event)
             elif isinstance(event, Call):
                 self.call(event)
+            if event.index in summaries:
+                self.end_later_rounds(summaries[event.index])
         return self.hazards
+
+    def end_later_rounds(self, indices: range) -> None:
+        """One round stands for all later ones, so its hand-over to the next shows only if earlier ones had it."""
+        trace = self.facts.trace.events
+        late = [each for each in self.pending if each.event.index in indices and each.event.space == "lds"]
+        if late := [each for each in late if each.flying.may and each.event.instruction not in self.early_instructions]:
+            meets_unfenced = any(_is_unfenced_barrier(trace, index) for index in indices)
+            for pending in late:
+                if meets_unfenced or pending.counter in _BACKGROUND:
+                    self.hazards.open.setdefault(pending.event.instruction, NoWitness.BEYOND.value)
+
+    @cached_property
+    def early_instructions(self) -> set[Instruction]:
+        return {each.event.instruction for each in self.facts.lds_accesses if not each.event.is_beyond}
 
     def call(self, call: Call) -> None:
         if call.is_unknown:
@@ -171,6 +190,7 @@ class _Sweep:
         guards, reached = self.guards, self.counters.waves(barrier)
         self.handed_over = []
         for pending in self.pending:
+            self.counters.arrive(pending, barrier)
             pending.unpublished = guards.without(pending.unpublished, guards.without(reached, pending.flying))
             pending.crossed, pending.barrier = guards.either(pending.crossed, reached), barrier
             event = pending.event
@@ -254,6 +274,15 @@ class _Sweep:
             return False
         later, counters = self.facts.trace.events[copy.index :], counters_of(copy.counter)
         return not any(isinstance(each, Drain) and each.counter in counters for each in later)
+
+
+def _is_unfenced_barrier(trace: list[Event], index: int) -> bool:
+    """Whether the event is a barrier that, unlike that of `__syncthreads`, does not follow a release of LDS."""
+    barrier = trace[index]
+    if not isinstance(barrier, Barrier) or barrier.kind == "wait":
+        return False
+    fences = (each for each in trace[max(index - 2, 0) : index] if isinstance(each, Fence))
+    return not any(each.releases and is_wide(each) and "lds" in each.spaces for each in fences)
 
 
 def _may_be_aimed(store: Access, load: Access) -> bool:
