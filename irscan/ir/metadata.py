@@ -1,6 +1,8 @@
 """Metadata nodes, looked up in a module's text without indexing it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from irscan.ir.scanner import unquote
 
@@ -16,9 +18,26 @@ class Metadata:
         self._text = text
         self._start = start
         self._fields: dict[str, dict[str, str]] = {}
+        self._nodes: dict[str, str] = {}
+        self._asked: set[str] = set()
+
+    @contextmanager
+    def watched(self) -> Iterator[set[str]]:
+        """Gathers the references that are looked up meanwhile."""
+        self._asked = set()
+        try:
+            yield self._asked
+        finally:
+            self._asked = set()
 
     def node(self, reference: str) -> str:
         """The text of the node that `!123` names, or "" if there is none."""
+        self._asked.add(reference)
+        if reference not in self._nodes:
+            self._nodes[reference] = self._search(reference)
+        return self._nodes[reference]
+
+    def _search(self, reference: str) -> str:
         if not reference[1:].isdigit():
             return ""
         wanted, low, high = int(reference[1:]), self._start, len(self._text)
@@ -39,6 +58,7 @@ class Metadata:
 
     def fields(self, reference: str) -> dict[str, str]:
         """The `name: value` pairs of a debug info node, with strings unquoted."""
+        self._asked.add(reference)
         if reference not in self._fields:
             self._fields[reference] = {name: unquote(value) for name, value in _FIELD.findall(self.node(reference))}
         return self._fields[reference]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 NAME = r'(?:[-A-Za-z0-9_$.]+|"[^"]*")'
 SYMBOL = re.compile(rf"@({NAME})")
 LOCAL = re.compile(rf"%{NAME}")
+NODE = re.compile(r"!\d+")
+"""A reference to metadata."""
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _LABEL = re.compile(rf"({NAME}):")
 _JUMP = re.compile(rf"label %({NAME})")

@@ -53,13 +53,10 @@ def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton],
 
     Simplifying in between keeps heavily templated code from growing to millions of instructions.
     """
-    with llvm.create_context() as context, _own_options():
-        try:
-            module = llvm.parse_assembly(_pinned(text) if pipeline is Pipeline.DEEP else text, context)
-        except RuntimeError as error:
-            cause = next((line for line in str(error).splitlines() if "error:" in line), str(error))
-            raise UnsupportedError(f"LLVM {_VERSION} cannot inline it: {cause.rpartition('error: ')[2]}") from error
-        with module:
+    with llvm.create_context() as context:
+        module = _parsed(_pinned(text) if pipeline is Pipeline.DEEP else text, context)
+        # Each level of inlining would lengthen every name.
+        with module, _option("non-global-value-max-name-size", 16, usually=1024):
             for kernel in kernels:
                 module.get_function(kernel.name).linkage = "external"
             for _, level in groupby(sorted(members, key=lambda each: each.height), key=lambda each: each.height):
@@ -92,19 +89,24 @@ def _has_no_effect(statement: Statement) -> bool:
     return " #" in statement.operands if statement.opcode == "call" else is_effect_free(statement)
 
 
-@contextmanager
-def _own_options() -> Iterator[None]:
-    """The options are global, so they are put back for the IR reader.
+def _parsed(text: str, context: Any) -> Any:
+    try:
+        # Upgrading debug info means verifying the whole module.
+        with _option("disable-auto-upgrade-debug-info", 1, usually=0):
+            return llvm.parse_assembly(text, context)
+    except RuntimeError as error:
+        cause = next((line for line in str(error).splitlines() if "error:" in line), str(error))
+        raise UnsupportedError(f"LLVM {_VERSION} cannot inline it: {cause.rpartition('error: ')[2]}") from error
 
-    Each level of inlining lengthens every name. And upgrading debug info means verifying the module.
-    """
-    llvm.set_option("irscan", "-non-global-value-max-name-size=16")
-    llvm.set_option("irscan", "-disable-auto-upgrade-debug-info=true")
+
+@contextmanager
+def _option(name: str, value: int, usually: int) -> Iterator[None]:
+    """LLVM's options are global, so they are put back for the IR reader."""
+    llvm.set_option("irscan", f"-{name}={value}")
     try:
         yield
     finally:
-        llvm.set_option("irscan", "-non-global-value-max-name-size=1024")
-        llvm.set_option("irscan", "-disable-auto-upgrade-debug-info=false")
+        llvm.set_option("irscan", f"-{name}={usually}")
 
 
 @cache

@@ -1,6 +1,7 @@
 """Runs the rules over every kernel of one module."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.cache import Cache
@@ -15,6 +16,7 @@ from irscan.scan.batches import batches
 from irscan.scan.collector import Collector, JudgedKernel
 from irscan.scan.gaps import Gaps
 from irscan.scan.kernel import KernelVerdict, judge_kernel, unchecked
+from irscan.scan.kernel_cache import KernelCache
 from irscan.scan.shares import Share
 from irscan.scan.unit import Unit, analysing
 
@@ -45,6 +47,7 @@ class Scan:
         options, module = unit.options, unit.module
         chosen = (rule for rule in catalog(options.patterns).values() if rule.check and rule.id not in options.ignore)
         self._rules = [rule for rule in chosen if options.select is None or rule.id in options.select]
+        self._cache = KernelCache(unit, cache) if cache else None
         self._gaps = Gaps(unit, self._rules)
         result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
         result.targets, result.optimized = (unit.target.name,), unit.is_optimized
@@ -71,7 +74,9 @@ class Scan:
             del facts
 
     def _verdict_at_hand(self, kernel: Definition) -> KernelVerdict | None:
-        return None if self._is_candidate(kernel) else KernelVerdict()
+        if not self._is_candidate(kernel):
+            return KernelVerdict()
+        return self._cache.verdict(kernel) if self._cache else None
 
     def _is_candidate(self, kernel: Definition) -> bool:
         if not all(rule.traits.needs_noalias_into_lds for rule in self._rules):
@@ -81,7 +86,8 @@ class Scan:
         return bool(self._rules) and (has_scopes or bool(triage.restrict_into_lds(kernel)))
 
     def check(self, facts: KernelFacts) -> None:
-        self._collect(facts.kernel.definition, judge_kernel(facts, self._rules))
+        judge = partial(judge_kernel, rules=self._rules)
+        self._collect(facts.kernel.definition, self._cache.judged(facts, judge) if self._cache else judge(facts))
 
     def _collect(self, kernel: Definition, verdict: KernelVerdict) -> None:
         gaps = tuple(self._gaps.of_kernel(kernel, verdict))

@@ -91,3 +91,10 @@ def test_a_finding_names_the_instance_that_runs_though_instances_share_a_skeleto
     __global__ void BLOCK(256) second(float* out) { __shared__ float b[256]; out[threadIdx.x] = right(b); }"""
     found = [(each.function, each.location.line, each.kernels) for each in alarms(scan(tmp_path, source, ""))]
     assert found == [("left", 7, ("_Z5firstPf",)), ("right", 8, ("_Z6secondPf",))]
+
+
+def test_values_may_have_long_names(tmp_path):
+    source = "KERNEL() { TILE float a_name_of_more_than_sixteen_letters = publish(tile, 1); }"
+    flags = ["-DQUALIFIER=__restrict__", "-fno-discard-value-names"]
+    report = scan_file(compile_hip(PRELUDE + source, tmp_path / "k.bc", extra=flags))
+    assert [each.rule for each in alarms(report)] == ["noalias-lds"]

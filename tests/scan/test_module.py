@@ -35,3 +35,17 @@ def test_an_overload_is_not_cleared_by_its_namesakes_finding(tmp_path):
     template __global__ void kernel<long>(int*);"""
     report = scan_source(tmp_path, source, select="noalias-lds", effort=0)
     assert [finding.location.line for finding in report.findings] == [1, 2]
+
+
+def test_one_faulty_instance_among_many_is_found(tmp_path):
+    source = """
+    template <int N> __global__ void BLOCK(128) kernel(int* out) {
+        __shared__ int cell[128];
+        cell[threadIdx.x] = N;
+        if constexpr (N != 137) __syncthreads();
+        out[threadIdx.x] = cell[127 - threadIdx.x];
+    }
+    """ + "".join(f"template __global__ void kernel<{number}>(int*);\n" for number in range(150))
+    report = scan_source(tmp_path, source)
+    assert only(report.findings).kernels == ("_Z6kernelILi137EEvPi",)
+    assert (report.inputs[0].status, len(report.inputs[0].kernel_results)) == ("ok", 150)
