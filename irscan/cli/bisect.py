@@ -99,7 +99,7 @@ def _compilers(args: argparse.Namespace) -> int:
         raise IrscanError("the compilers' arguments are missing; put them after `--`, as in `-- -O3 -c kernel.hip`")
     names, config = args.compilers, comparing.configuration(args)
     commands = [CompileCommand.parse([name, *args.command], Path.cwd()) for name in names]
-    comparing.refuse_to_overwrite([common.output_file(args)], [*commands[0].device_sources, commands[0].output])
+    comparing.refuse_to_overwrite([common.output_file(args)], comparing.files_of(commands[0]))
     judgements: dict[int, Judgement] = {}
     with comparing.session(args, config) as session:
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from irscan.cli import common
+from irscan.cli import common, flags
 from irscan.core.errors import IrscanError
 from irscan.core.files import write_atomically
 from irscan.core.findings import Report
@@ -28,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running")
     group.add_argument("--kernel", action="append", default=[], metavar="GLOB", help="only these kernels; repeatable")
     group.add_argument("--arch", action="append", default=[], metavar="ARCH,...", help="such as gfx942 or 'gfx11*'")
-    group.add_argument("-j", "--jobs", type=common.positive, metavar="N", help="default: one worker for each core")
+    group.add_argument("-j", "--jobs", type=flags.positive, metavar="N", help="default: one worker for each core")
+    flags.add_cache_arguments(group)
     parser.set_defaults(toolchain=None)
-    common.add_config_arguments(parser)
-    common.add_limit_arguments(parser)
+    flags.add_config_arguments(parser)
+    flags.add_limit_arguments(parser)
 
 
 def add_command_argument(parser: argparse.ArgumentParser) -> None:
@@ -43,8 +44,13 @@ def compile_command(args: argparse.Namespace) -> CompileCommand:
     if not words:
         raise IrscanError("no compile command is given; put it after `--`, as in `-- hipcc -O3 -c kernel.hip`")
     command = CompileCommand.parse(words, Path.cwd())
-    refuse_to_overwrite([common.output_file(args)], [*command.device_sources, command.output])
+    refuse_to_overwrite([common.output_file(args)], files_of(command))
     return command
+
+
+def files_of(command: CompileCommand) -> list[str]:
+    """Every word that may name a source or an output."""
+    return [word.removeprefix("--output=").removeprefix("-o") for word in command.words]
 
 
 def refuse_to_overwrite(outputs: Iterable[Path | None], kept: Iterable[str | Path | None]) -> None:
@@ -66,7 +72,8 @@ def configuration(args: argparse.Namespace) -> Config:
 def session(args: argparse.Namespace, config: Config) -> Iterator[Session]:
     archs = tuple(name for names in args.arch for name in names.replace(",", " ").split())
     options, jobs = project.scan_options(config, 100), args.jobs or available_cores()
-    with running(Settings(options, tuple(args.kernel), archs, args.toolchain, common.limits(args), jobs)) as opened:
+    limits, cache = common.limits(args), common.cache(args)
+    with running(Settings(options, tuple(args.kernel), archs, args.toolchain, limits, jobs, cache)) as opened:
         yield opened
 
 

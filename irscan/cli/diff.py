@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from irscan.cli import common, comparing
+from irscan.cli import common, comparing, flags
 
 INTERMIXED = True
 
@@ -11,7 +11,7 @@ INTERMIXED = True
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", type=Path, metavar="BEFORE", help="front-end IR, or a build that is known to be good")
     parser.add_argument("after", type=Path, metavar="AFTER", help="optimized IR of the same source")
-    common.add_toolchain_argument(parser)
+    flags.add_toolchain_argument(parser)
     common.add_output_arguments(parser)
     comparing.add_arguments(parser)
 

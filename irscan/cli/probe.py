@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from irscan.cli import common, comparing
+from irscan.cli import common, comparing, flags
 from irscan.core.workers import available_cores
 from irscan.inputs.command import split_command
 from irscan.miscompile.session import Settings
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--arch", default="gfx90a", help="such as gfx1200 or sm_80 (default: %(default)s)")
     parser.add_argument("--flags", default="", help=f"further flags, as in --flags={shlex.quote('-O2 -fgpu-rdc')}")
     common.add_output_arguments(parser)
-    common.add_limit_arguments(parser)
+    flags.add_limit_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

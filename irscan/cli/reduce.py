@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     from irscan.miscompile.reduce import reduce
 
     command, config = comparing.compile_command(args), comparing.configuration(args)
-    comparing.refuse_to_overwrite([args.ir], [*command.device_sources, command.output])
+    comparing.refuse_to_overwrite([args.ir], comparing.files_of(command))
     if (output := common.output_file(args)) and (output.suffix == ".ll" or output == args.ir):
         raise IrscanError(f"-o names the file for the report; to write the module there, use --ir {output}")
     with comparing.session(args, config) as session:

@@ -42,7 +42,7 @@ def verify(session: Session, command: CompileCommand, *, notes: bool = True) -> 
 
 def verify_jobs(session: Session, command: CompileCommand, *, notes: bool) -> Iterator[Verified]:
     """`notes` asks for the defects that the compiler leaves alone. Raises IrscanError if the command is unusable."""
-    for job in session.call(find_jobs, command, session.settings.archs, session.file()):
+    for job in session.call(find_jobs, command, session.settings.archs):
         try:
             yield _verify_job(session, job, notes)
         except IrscanError as error:

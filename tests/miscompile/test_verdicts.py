@@ -292,7 +292,7 @@ def test_verify_names_what_is_wrong_with_a_command(project):
     slow = script(project / "clang", "exec sleep 60")
     for words, cause in (
         ([], "no compile command"),
-        (["--", "no-such-clang", "-c", "k.hip"], "no-such-clang was not found"),
+        (["--", "no-such-clang", "-c", "k.hip"], "no-such-clang, was not found"),
         (["--", require("clang-22"), "-c", "host.c"], "no HIP, CUDA or OpenCL source"),
         (["--timeout", "0.3", "--", slow, "-c", "k.hip"], "--timeout raises the limit"),
         (["--kernel", "nothing*", "--", *command(22, "fair_reuse")], "no kernel matches"),
