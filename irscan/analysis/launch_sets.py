@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 from irscan.analysis.shapes import likely_shapes, unlikely_shapes
-from irscan.core.launches import MAX_THREADS, UNKNOWN, KernelLaunch, Span
+from irscan.core.launches import MAX_ARGUMENT_VARIANTS, MAX_THREADS, UNKNOWN, KernelLaunch, Span
 from irscan.core.options import BlockSize
 from irscan.execution.launch import Declared, Launch, ShapeSource, as_shape
 from irscan.program.sites import Sites
-
-# Launches with equal sizes and other arguments that get a run each. More are joined into one that covers them all.
-_MAX_ARGUMENT_VARIANTS = 3
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ class LaunchSets:
         by_size: dict[object, dict[object, KernelLaunch]] = {}
         for host in hosts:
             by_size.setdefault((host.block, host.lds_bytes.value), {}).setdefault((host.grid, host.arguments), host)
-        most = _MAX_ARGUMENT_VARIANTS if self._sites.uses_lds or self._sites.synchronizes else 1
+        most = MAX_ARGUMENT_VARIANTS if self._sites.uses_lds or self._sites.synchronizes else 1
         for variants in by_size.values():
             has_constants = all(any(each.span.value is not None for each in x.arguments) for x in variants.values())
             if len(variants) <= most and has_constants:

@@ -8,6 +8,8 @@ from irscan.core.findings import Location
 
 MAX_THREADS = 1024
 """Of one block, on every target."""
+# Launches with equal sizes and other arguments that get a run each. More are joined into one that covers them all.
+MAX_ARGUMENT_VARIANTS = 3
 _COOPERATION = re.compile(r"^@.* addrspace\(3\) (?:global|constant) |barrier|\bbar\.|\.bar0", re.MULTILINE)
 
 

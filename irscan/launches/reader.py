@@ -1,11 +1,94 @@
 """From the text of a host module to its launches."""
 
-from irscan.core.launches import KernelLaunch
-from irscan.ir.module import Module
+import gc
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from itertools import combinations
+
+from irscan.core.findings import Location
+from irscan.core.launches import MAX_ARGUMENT_VARIANTS, KernelLaunch
+from irscan.ir.module import Definition
+from irscan.ir.source import Place
+from irscan.launches.interpreter import Interpreter
+from irscan.launches.intervals import intersection
+from irscan.launches.program import HostProgram
+from irscan.launches.summary import Reading, readings
+
+# Calls, loops and the history of memory are each followed to a limited depth, but one within the other.
+_MAX_RECURSION = 20_000
 
 
 def read_launches(host_ir: str) -> tuple[KernelLaunch, ...]:
-    """`host_ir` is valid IR as LLVM prints it. Each kernel that the module registers has an unread launch."""
-    stubs = "__device_stub__"
-    variables = Module(host_ir).variables.values()
-    return tuple(KernelLaunch(each.name.strip('"')) for each in variables if stubs in each.definition)
+    """`host_ir` is valid IR as LLVM prints it. A launch that cannot be read is there too, with unknown sizes."""
+    with _interpreting():
+        return _read(HostProgram(host_ir))
+
+
+def _read(program: HostProgram) -> tuple[KernelLaunch, ...]:
+    interpreter = Interpreter(program)
+    launches = _run(program, interpreter, filter(program.is_entry, program.launchers))
+    # These may be called through pointers that were not followed.
+    unrun = [each for each in program.launchers if each not in interpreter.has_run]
+    launches += _run(program, interpreter, (each for each in unrun if program.is_pointed_at(each.name)))
+    # No entry gets to these launches, but they still tell the sizes that their kernels are made for.
+    seen = {each.symbol for each in launches}
+    unreached = (each for each in program.launchers if not program.kernels_named_by(each) <= seen)
+    launches += [each for each in _run(program, interpreter, unreached) if each.symbol not in seen]
+    for name, where in interpreter.lost.items():
+        location = replace(Place(where, 0).frames[0], ir="") if where else Location()
+        launches.append(KernelLaunch(program.kernels[name], location=location, is_local=program.is_local(name)))
+    return _without_repeats(launches)
+
+
+def _run(program: HostProgram, interpreter: Interpreter, entries: Iterable[Definition]) -> list[KernelLaunch]:
+    by_kernel: dict[str, list[Reading]] = {}
+    for sighting in interpreter.run(entries):
+        for reading in readings(program, sighting):
+            if reading is None:
+                interpreter.lost |= dict.fromkeys(filter(program.is_pointed_at, program.kernels))
+            else:
+                by_kernel.setdefault(reading.launch.symbol, []).append(reading)
+    for group in by_kernel.values():
+        _doubt_alternatives(group)
+    return [reading.launch for group in by_kernel.values() for reading in group]
+
+
+def _without_repeats(launches: Iterable[KernelLaunch]) -> tuple[KernelLaunch, ...]:
+    """Launches at one place with equal sizes become one if they are many, or if one of them covers the rest."""
+    groups: dict[object, list[KernelLaunch]] = {}
+    for each in dict.fromkeys(launches):
+        key = each.symbol, each.location, each.block, each.lds_bytes, each.is_certain, each.wave, each.examples
+        groups.setdefault(key, []).append(each)
+    kept: list[KernelLaunch] = []
+    for group in groups.values():
+        whole = reduce(KernelLaunch.joined, group)
+        kept += [whole] if whole in group or len(group) > MAX_ARGUMENT_VARIANTS else group
+    return tuple(kept)
+
+
+def _doubt_alternatives(group: list[Reading]) -> None:
+    """Two sizes for one kernel, of which a property of the device picks one, do not both happen on one target."""
+    if len({each.launch.block for each in group}) == 1:
+        return
+    for ours, theirs in combinations(group, 2):
+        tests = ((values, theirs.device_tests.get(subject)) for subject, values in ours.device_tests.items())
+        if ours.launch.block != theirs.launch.block and any(b and not intersection(a, b) for a, b in tests):
+            for each in (ours, theirs):
+                each.launch = replace(each.launch, is_certain=False)
+
+
+@contextmanager
+def _interpreting() -> Iterator[None]:
+    """Nearly all that is made stays in use to the end, so collecting garbage would only cost time."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _MAX_RECURSION))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()

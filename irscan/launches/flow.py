@@ -1,0 +1,256 @@
+"""Runs the blocks of one call of a host function. Both sides of a branch run, and their states join again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import takewhile
+from typing import Protocol
+
+from irscan.ir import model
+from irscan.ir.model import Block, Instruction, constant_int
+from irscan.ir.types import VOID
+from irscan.launches import intervals
+from irscan.launches.constraints import Constraints, joined
+from irscan.launches.expressions import TRUE, UNDEFINED, Address, Region, Symbol, Value, choice, wrap
+from irscan.launches.functions import HostFunction
+from irscan.launches.instructions import Evaluator, Registers
+from irscan.launches.intervals import Intervals, only
+from irscan.launches.memory import Base, Memory, Write, merged, read, written_since
+from irscan.program.cfg import Loop
+
+# Iterations run one by one. A size that doubles from 1 passes every block size in fewer.
+_MAX_ITERATIONS = 12
+# Of a loop that counts up to a constant, which is seldom about sizes unless it walks through a short table.
+_MAX_COUNTED_ITERATIONS = 8
+_RESULT = model.Constant(VOID, "undef")
+
+
+@dataclass
+class State:
+    memory: Memory
+    constraints: Constraints
+
+
+@dataclass
+class _Edge:
+    """`carried` holds the registers whose values depend on the way: the target's phis, or the function's result."""
+
+    target: Block | None
+    state: State
+    carried: Registers = field(default_factory=dict)
+
+
+@dataclass
+class _Changes:
+    """What a loop writes: for each region, the stretches, or None for all of it."""
+
+    regions: dict[Base, set[tuple[int, int]] | None] = field(default_factory=dict)
+    is_known: bool = False
+
+
+class _Progress(Enum):
+    """What an iteration does to the constants in a loop."""
+
+    UNKNOWN = auto()
+    COUNTS = auto()
+    SCALES = auto()
+
+
+class Host(Protocol):
+    """What the blocks of one call need from the run as a whole."""
+
+    evaluator: Evaluator
+    steps: int
+
+    @property
+    def is_in_a_hurry(self) -> bool: ...
+
+    def call(self, flow: "Flow", call: Instruction, state: State) -> State | None:
+        """The state after the call; None if it does not return, or if nothing after it matters."""
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that takes back the launches recorded from now on."""
+
+
+class Flow:
+    def __init__(self, host: Host, function: HostFunction, arguments: Sequence[Value], needs_result: bool) -> None:
+        self.function = function
+        self.needs_result = needs_result
+        self.registers: Registers = dict(zip(function.arguments, arguments, strict=False))
+        self._host = host
+        self._evaluator = host.evaluator
+        self._wanted = function.before_launches_or_returns if needs_result else function.before_launches
+        self._changes: dict[Loop, _Changes] = {}
+        self._is_repeating = False
+        self._result_bits = 0
+
+    def value(self, operand: model.Value) -> Value:
+        return self._evaluator.value(operand, self.registers)
+
+    def run(self, state: State) -> tuple[State, Value] | None:
+        """The state in which the function returns, and its result."""
+        cfg = self.function.cfg
+        returns = self._run_body(cfg.body, [_Edge(cfg.entry, state)]) if cfg.entry in self._wanted else []
+        if not returns:
+            return None
+        state = self._enter(returns)
+        for register, value in self.registers.items():
+            if isinstance(value, Address) and isinstance(register, Instruction) and register.opcode == "alloca":
+                state.memory.written.pop(value.base, None)
+        return state, self.registers.get(_RESULT, UNDEFINED)
+
+    def _enter(self, edges: Sequence[_Edge]) -> State:
+        if len(edges) == 1:
+            self.registers.update(edges[0].carried)
+            return edges[0].state
+        constraints, join = joined([edge.state.constraints for edge in edges])
+        for register in dict.fromkeys(register for edge in edges for register in edge.carried):
+            bits = self._result_bits if register is _RESULT else register.type.bits
+            self.registers[register] = choice(join, bits, [edge.carried.get(register, UNDEFINED) for edge in edges])
+        return State(merged([edge.state.memory for edge in edges], join), constraints)
+
+    def _run_body(self, loop: Loop, entering: list[_Edge]) -> list[_Edge]:
+        """Runs one iteration, and returns the edges that leave it: to the header, or out of the loop."""
+        incoming: dict[Block | None, list[_Edge]] = {loop.header: entering}
+        leaving = []
+        for step in loop.steps:
+            if edges := incoming.pop(step.header if isinstance(step, Loop) else step, None):
+                for edge in self._run_loop(step, edges) if isinstance(step, Loop) else self._run_block(step, edges):
+                    if edge.target is loop.header or edge.target not in loop.blocks:
+                        leaving.append(edge)
+                    else:
+                        incoming.setdefault(edge.target, []).append(edge)
+        return leaving
+
+    def _run_block(self, block: Block, edges: list[_Edge]) -> list[_Edge]:
+        state: State | None = self._enter(edges)
+        self._host.steps += len(block.instructions)
+        for instruction in block.instructions[:-1]:
+            assert state is not None
+            if instruction.opcode != "call":
+                self._evaluator.run(instruction, self.registers, state.memory)
+            elif (state := self._host.call(self, instruction, state)) is None:
+                return []
+        assert state is not None
+        terminator = block.terminator
+        if terminator.opcode == "ret":
+            self._result_bits = sum(each.type.bits for each in terminator.operands)
+            return [_Edge(None, state, {_RESULT: self.value(terminator.operands[0])} if terminator.operands else {})]
+        return [self._edge(block, target, each) for target, each in self._successors(terminator, state)]
+
+    def _successors(self, terminator: Instruction, state: State) -> list[tuple[Block, State]]:
+        if not terminator.operands:
+            return [(target, state) for target in terminator.labels if target in self._wanted]
+        subject = self.value(terminator.operands[0])
+        if isinstance(subject, Symbol):
+            subject.compared_with.update(constant_int(each) or 0 for each in terminator.operands[1:])
+        found: list[tuple[Block, State]] = []
+        for target, allowed in _cases(terminator).items():
+            known = state.constraints.given(subject, allowed) if target in self._wanted else None
+            if known is not None:
+                found.append((target, State(state.memory.copy() if found else state.memory, known)))
+        return found
+
+    def _edge(self, source: Block, target: Block, state: State) -> _Edge:
+        return _Edge(target, state, {phi: self.value(phi.operands[phi.labels.index(source)]) for phi in _phis(target)})
+
+    def _run_loop(self, loop: Loop, entering: list[_Edge]) -> list[_Edge]:
+        """Runs iterations one by one while that may tell sizes, and then one that stands for all the rest."""
+        changes, exits, was_repeating = self._changes.setdefault(loop, _Changes()), list[_Edge](), self._is_repeating
+        is_cut_short = was_repeating and changes.is_known
+        for done in range(0 if is_cut_short else _MAX_ITERATIONS):
+            state = self._enter(entering)
+            before, phis = state.memory.copy(), {phi: self.registers[phi] for phi in entering[0].carried}
+            entering, leaving = self._iterate(loop, _Edge(loop.header, state), changes, before)
+            exits += leaving
+            self._is_repeating = True
+            if not entering:
+                break
+            progress = _progress(before, phis, entering[0], changes)
+            is_short = not exits and done < _MAX_COUNTED_ITERATIONS
+            is_telling = progress is _Progress.SCALES or (progress is _Progress.COUNTS and is_short)
+            if not is_telling or self._host.is_in_a_hurry:
+                break
+        self._is_repeating = True
+        exits += self._run_the_rest(loop, entering, changes) if entering else []
+        self._is_repeating = was_repeating
+        return exits
+
+    def _iterate(self, loop: Loop, edge: _Edge, changes: _Changes, before: Memory) -> tuple[list[_Edge], list[_Edge]]:
+        """The edges back to the header, and those out of the loop."""
+        edges = self._run_body(loop, [edge])
+        back = [each for each in edges if each.target is loop.header]
+        out = [each for each in edges if each.target is not loop.header]
+        for each in back:
+            _note_changes(changes, before, each.state.memory)
+        changes.is_known = True
+        if self.function.definition.is_optimized:
+            # Optimized code uses a loop's registers after it, and each exit leaves its own.
+            inside = [each for block in loop.blocks for each in block.instructions if each in self.registers]
+            for each in out:
+                each.carried = {register: self.registers[register] for register in inside} | each.carried
+        return back, out
+
+    def _run_the_rest(self, loop: Loop, entering: list[_Edge], changes: _Changes) -> list[_Edge]:
+        start = self._enter(entering)
+        while True:
+            assumed = {base: stretches and set(stretches) for base, stretches in changes.regions.items()}
+            memory = start.memory.copy()
+            for base, stretches in assumed.items():
+                if stretches is None:
+                    memory.forget(base)
+                for offset, size in sorted(stretches or ()):
+                    memory.written[base] = Write(memory.contents(base), offset, size, Symbol(size * 8))
+            phis: Registers = {each: Symbol(each.type.bits) for each in _phis(loop.header)}
+            take_back = self._host.checkpoint()
+            state = State(memory.copy(), Constraints(start.constraints))
+            _, exits = self._iterate(loop, _Edge(loop.header, state, phis), changes, memory)
+            # Pointers that one iteration alone knows of come and go, and would never let this settle.
+            slots = (base for base in changes.regions if isinstance(base, Region) and start.memory.contents(base))
+            if all(base in assumed and assumed[base] in (None, changes.regions[base]) for base in slots):
+                return exits
+            take_back()
+
+
+def _phis(block: Block) -> Iterator[Instruction]:
+    return takewhile(lambda each: each.opcode == "phi", block.instructions)
+
+
+def _cases(terminator: Instruction) -> dict[Block, Intervals]:
+    """For each successor, the values of the tested operand that lead there."""
+    bits = terminator.operands[0].type.bits
+    if terminator.opcode == "br":
+        runs = [(terminator.labels[0], only(TRUE)), (terminator.labels[1], only(0))]
+    elif len(terminator.operands) < len(terminator.labels):
+        runs = [(target, intervals.every(bits)) for target in terminator.labels]
+    else:
+        values = [only(wrap(constant_int(each) or 0, bits)) for each in terminator.operands[1:]]
+        default = intervals.complement(intervals.union(run for each in values for run in each), bits)
+        runs = list(zip(terminator.labels, [default, *values], strict=True))
+    cases: dict[Block, Intervals] = {}
+    for target, allowed in runs:
+        cases[target] = intervals.union([*cases[target], *allowed]) if target in cases else allowed
+    return cases
+
+
+def _note_changes(changes: _Changes, before: Memory, after: Memory) -> None:
+    for base, contents in after.written.items() - before.written.items():
+        known, stretches = changes.regions.get(base, set()), written_since(contents, before.contents(base))
+        changes.regions[base] = None if known is None or stretches is None else known | stretches
+
+
+def _progress(before: Memory, phis: Registers, back: _Edge, changes: _Changes) -> _Progress:
+    pairs = [(value, back.carried.get(phi, value)) for phi, value in phis.items()]
+    for base, stretches in changes.regions.items():
+        histories = before.contents(base), back.state.memory.contents(base)
+        pairs += [(read(histories[0], *each), read(histories[1], *each)) for each in stretches or ()]
+    found = _Progress.UNKNOWN
+    for old, new in pairs:
+        if isinstance(old, int) and isinstance(new, int) and old != new:
+            low, high = sorted((old, new))
+            if low > 0 and high // low > 1:
+                return _Progress.SCALES
+            found = _Progress.COUNTS
+        elif isinstance(old, Address) and isinstance(new, Address) and old != new and old.base is new.base:
+            found = _Progress.COUNTS
+    return found

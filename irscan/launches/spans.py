@@ -1,0 +1,82 @@
+"""The range of a host value. Sizes are taken not to overflow."""
+
+import math
+from functools import reduce
+
+from irscan.core.launches import UNKNOWN, Span
+from irscan.launches.constraints import Constraints
+from irscan.launches.expressions import Choice, Node, Operation, Value
+from irscan.launches.intervals import Intervals, every
+
+
+class Spans:
+    def __init__(self, constraints: Constraints) -> None:
+        self._constraints = constraints
+        self._resolved: dict[Node, Value] = {}
+        self._known: dict[Node, Span] = {}
+
+    def resolve(self, value: Value) -> Value:
+        return self._constraints.resolve(value, self._resolved)
+
+    def of(self, value: Value) -> Span:
+        simple = self.resolve(value)
+        if not isinstance(simple, Node):
+            return Span.exactly(simple) if isinstance(simple, int) else UNKNOWN
+        if simple not in self._known:
+            self._known[simple] = _within(self._derived(simple), self._tested(simple))
+        return _within(self._known[simple], self._tested(value))
+
+    def _tested(self, value: Value) -> Span:
+        if not isinstance(value, Node) or value not in self._constraints:
+            return UNKNOWN
+        return hull(self._constraints[value], value.bits)
+
+    def _derived(self, value: Node) -> Span:
+        if isinstance(value, Choice):
+            arms = [self.of(value.arms[arm]) for arm in self._constraints.open_arms(value)]
+            return reduce(Span.joined, arms) if arms else UNKNOWN
+        if not isinstance(value, Operation):
+            return UNKNOWN
+        name, first, second = value.name, value.operands[0], value.operands[-1]
+        if name == "zext" and value.width == 1:
+            return Span(0, 1)
+        if name in ("sext", "zext") or (name == "part" and second == 0 and value.bits >= 32):
+            span = self.of(first)
+            fits = all(bound is None or abs(bound) < 1 << value.bits - 1 for bound in (span.low, span.high))
+            return span if fits and (name != "zext" or (span.low or 0) >= 0) else UNKNOWN
+        return _with_constant(name, self.of(first), second) if isinstance(second, int) else UNKNOWN
+
+
+def hull(values: Intervals, bits: int) -> Span:
+    ((least, most),) = every(bits)
+    # What is left of an unsigned number by a lower bound includes all that reads as negative.
+    if len(values) > 1 and values[0] == (least, -1) and values[-1][1] == most:
+        values = values[1:]
+    low, high = values[0][0], values[-1][1]
+    # A bound near the end of the range only says that some sum does not wrap.
+    return Span(None if low < least // 2 else low, None if high > most // 2 else high)
+
+
+def _within(ours: Span, theirs: Span) -> Span:
+    low = max((each.low for each in (ours, theirs) if each.low is not None), default=None)
+    high = min((each.high for each in (ours, theirs) if each.high is not None), default=None)
+    return ours if low is not None and high is not None and low > high else Span(low, high, ours.step)
+
+
+def _with_constant(name: str, span: Span, constant: int) -> Span:
+    if name in ("shl", "lshr", "ashr") and 0 <= constant < 64:
+        name, constant = "mul" if name == "shl" else "sdiv", 1 << constant
+    low, high = span.low, span.high
+    if name == "add":
+        step = math.gcd(span.step, constant)
+        return Span(None if low is None else low + constant, None if high is None else high + constant, step)
+    if name == "and" and constant:
+        step = constant & -constant
+        return Span(0, constant, step) if constant > 0 else Span(None if low is None else low & constant, high, step)
+    if constant <= 0:
+        return UNKNOWN
+    if name == "mul":
+        return Span(low and low * constant, high and high * constant, span.step * constant)
+    if name in ("udiv", "sdiv") and (low or 0) >= 0:
+        return Span(low and low // constant, high and high // constant)
+    return Span(0 if name == "urem" else None, constant - 1) if name in ("urem", "srem") else UNKNOWN

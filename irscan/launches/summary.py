@@ -1,0 +1,232 @@
+"""From a launch as the interpreter saw it to plain data: a record for each kernel and size that it can have."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from irscan.core.findings import Location
+from irscan.core.launches import MAX_THREADS, UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
+from irscan.ir.scanner import unquote
+from irscan.ir.source import Place
+from irscan.ir.types import Type
+from irscan.launches import intervals
+from irscan.launches.constraints import Constraints
+from irscan.launches.expressions import (
+    UNDEFINED,
+    Address,
+    Choice,
+    Join,
+    Node,
+    Operation,
+    Region,
+    Symbol,
+    Value,
+    symbols_of,
+)
+from irscan.launches.interpreter import Sighting
+from irscan.launches.intervals import Intervals, only
+from irscan.launches.memory import Memory, addresses_in, moved
+from irscan.launches.program import HostProgram, is_stub
+from irscan.launches.runtime import Sides
+from irscan.launches.spans import Spans, hull
+
+# The kernels times block sizes of one launch statement, beyond which its block is a range.
+_MAX_CASES = 64
+# The sizes of dynamic LDS for one block, beyond which the size is a range.
+_MAX_LDS_CASES = 8
+# The arguments of a kernel, and the integer fields of each, that are read.
+_MAX_ARGUMENTS = 64
+# Examples of a block that is computed from arguments; each may cost a run of the kernel.
+_MAX_EXAMPLES = 6
+_EXAMPLE_INPUTS = (128, 256, 64, 32, 16, 8, 512, 1024, 4096, 1 << 16)
+_NO_LIMITS = frozenset(["urem", "srem", "and", "opaque"])
+_EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
+_WAVE_SIZES = frozenset([32, 64])
+
+
+@dataclass(frozen=True)
+class _Field:
+    index: int
+    offset: int
+    bits: int
+    value: Value
+
+
+@dataclass
+class Reading:
+    """A launch, and the tests on the way there of values that may be properties of the device."""
+
+    launch: KernelLaunch
+    device_tests: dict[Node, Intervals] = field(default_factory=dict)
+
+
+def readings(program: HostProgram, sighting: Sighting) -> Iterator[Reading | None]:
+    """None stands for a launch of a kernel that is not known."""
+    request, known = sighting.request, sighting.state.constraints
+    fields = list(_fields(request.arguments, sighting.state.memory))
+    cases = known.cases([request.kernel, *request.block], _MAX_CASES)
+    if cases is None:
+        cases = known.cases([request.kernel], _MAX_CASES) or [known]
+    found: list[tuple[Reading, bool]] = []
+    for case in cases:
+        names = [each.base.name for each in addresses_in(case.resolve(request.kernel)) if isinstance(each.base, Region)]
+        if not any(names):
+            yield None
+        for name in filter(None, names):
+            for sized in case.cases([request.lds_bytes], _MAX_LDS_CASES) or [case]:
+                view = _Case(sighting, fields, sized)
+                if launch := view.launch(program, name):
+                    found.append((Reading(launch, view.device_tests), view.follows_from_inputs(known)))
+    for reading, follows_from_inputs in found:
+        launch = reading.launch
+        sizes = {(each.launch.block, each.launch.lds_bytes) for each, _ in found if each.launch.symbol == launch.symbol}
+        if len(sizes) > 1 and not follows_from_inputs:
+            reading.launch = replace(launch, is_certain=False)
+        yield reading
+
+
+class _Case:
+    def __init__(self, sighting: Sighting, fields: Sequence[_Field], known: Constraints) -> None:
+        self._sighting = sighting
+        self._request = sighting.request
+        self._fields = fields
+        self._known = known
+        self._spans = Spans(known)
+        self._passed = symbols_of(*(each.value for each in fields))
+        self.device_tests = {
+            subject: values
+            for subject, values in known.items()
+            if isinstance(subject, Node) and subject.symbols and not any(map(self._is_input, subject.symbols))
+        }
+
+    def _is_input(self, symbol: Symbol) -> bool:
+        """Whether it describes the problem, and not the device."""
+        return symbol.is_parameter or symbol in self._passed
+
+    def follows_from_inputs(self, before: Constraints) -> bool:
+        """Whether the inputs alone choose this case among the others."""
+        tested: list[Node] = []
+        for subject, values in self._known.items():
+            if before.get(subject) == values:
+                continue
+            if isinstance(subject, Join):
+                # An arm also holds the tests that were made after the paths had parted.
+                shared = Counter(each for arm in subject.arms for each in arm if isinstance(each, Node))
+                tested += (each for each, arms in shared.items() if arms > 1 and not isinstance(each, Choice))
+            elif isinstance(subject, Symbol) and intervals.single(values) is not None:
+                tested.append(subject)
+        symbols = symbols_of(*tested)
+        return bool(symbols) and all(map(self._is_input, symbols))
+
+    def launch(self, program: HostProgram, name: str) -> KernelLaunch | None:
+        """None for a block with an empty side: the runtime refuses it, and hosts rely on tests that were not seen."""
+        block, lds_bytes = self._dimensions(self._request.block), self._spans.of(self._request.lds_bytes)
+        if any(side.high is not None and side.high < 1 for side in block):
+            return None
+        launch = KernelLaunch(
+            program.kernels.get(name) or unquote(name),
+            block,
+            lds_bytes if (lds_bytes.low or 0) >= 0 else UNKNOWN,
+            self._dimensions(self._request.grid),
+            self._arguments(),
+            _location(program, name, self._sighting.stack),
+            program.is_local(name),
+            wave=self._wave(),
+        )
+        if launch.shape is None:
+            return replace(launch, examples=tuple(islice(self._examples(), _MAX_EXAMPLES)))
+        return replace(launch, is_certain=not self._is_compared_with_limit(launch))
+
+    def _dimensions(self, sides: Sides) -> Dimensions:
+        x, y, z = map(self._spans.of, sides)
+        return x, y, z
+
+    def _arguments(self) -> tuple[PassedValue, ...]:
+        tied = symbols_of(*map(self._spans.resolve, self._request.block))
+        limited = [subject for subject, values in self._known.items() if _is_limit(subject, values)]
+        found = []
+        for each in self._fields:
+            span, value = self._spans.of(each.value), self._spans.resolve(each.value)
+            symbols = symbols_of(value) if span.value is None else frozenset()
+            others = (subject for subject in limited if isinstance(subject, Node) and subject is not _unwidened(value))
+            is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
+            if span != UNKNOWN or is_tied:
+                found.append(PassedValue(each.index, each.offset, each.bits, span, is_tied))
+        return tuple(found)
+
+    def _wave(self) -> int | None:
+        for subject, values in self.device_tests.items():
+            if isinstance(subject, Symbol) and subject.compared_with and subject.compared_with <= _WAVE_SIZES:
+                possible = [size for size in sorted(_WAVE_SIZES) if intervals.contains(values, size)]
+                if len(possible) == 1:
+                    return possible[0]
+        return None
+
+    def _is_compared_with_limit(self, launch: KernelLaunch) -> bool:
+        """Whether the host first asks if the device has that many threads or bytes."""
+        asked = (launch.fewest_threads, _EVERY_DEVICE_THREADS), (launch.lds_bytes.value or 0, _EVERY_DEVICE_BYTES)
+        sizes = {size for size, always_there in asked if size > always_there}
+        spans = (hull(values, subject.bits) for subject, values in self.device_tests.items())
+        lows = [span.low for span in spans if span.high is None and span.low is not None]
+        return any(low in sizes or low - 1 in sizes for low in lows)
+
+    def _examples(self) -> Iterator[Example]:
+        block = [self._spans.resolve(each) for each in self._request.block]
+        symbols = symbols_of(*block)
+        shared = self._passed | symbols_of(self._request.lds_bytes)
+        if symbols.isdisjoint(shared) or not all(map(self._is_input, symbols)):
+            return
+        limits = [hull(self._known[each], each.bits).high for each in symbols if each in self._known]
+        seen = set()
+        for value in (*_EXAMPLE_INPUTS, *sorted(filter(None, limits))):
+            pinned = Constraints(self._known)
+            if not all(pinned.restrict(each, only(value)) for each in symbols) or not pinned.is_consistent():
+                continue
+            case = _Case(self._sighting, self._fields, pinned)
+            sides = tuple(side.value or 0 for side in case._dimensions(self._request.block))
+            if min(sides) > 0 and math.prod(sides) <= MAX_THREADS and sides not in seen:
+                seen.add(sides)
+                yield Example(sides, case._spans.of(self._request.lds_bytes), case._arguments())
+
+
+def _is_limit(subject: object, values: Intervals) -> bool:
+    """Whether a test keeps something that is computed from unknowns small, which no range of theirs can express."""
+    is_computed = isinstance(subject, Operation) and subject.bits > 8 and subject.name not in _NO_LIMITS
+    return is_computed and isinstance(subject, Node) and (hull(values, subject.bits).high or 0) > 0
+
+
+def _unwidened(value: Value) -> Value:
+    return value.operands[0] if isinstance(value, Operation) and value.name in ("zext", "sext") else value
+
+
+def _fields(array: Value, memory: Memory) -> Iterator[_Field]:
+    """The integers in the arguments, as far as the types of their slots tell."""
+    for index in range(_MAX_ARGUMENTS if isinstance(array, Address) else 0):
+        slot = memory.load(moved(array, index * 8), 8)
+        if slot is UNDEFINED:
+            return
+        if not isinstance(slot, Address) or not isinstance(slot.base, Region) or slot.offset or not slot.base.type:
+            continue
+        for offset, of in islice(_integers(slot.base.type, 0), _MAX_ARGUMENTS):
+            value = memory.load(moved(slot, offset), of.size)
+            if value is not UNDEFINED and not isinstance(value, Address):
+                yield _Field(index, offset, of.size * 8, value)
+
+
+def _integers(of: Type, offset: int) -> Iterator[tuple[int, Type]]:
+    if of.kind == "int" and of.bits <= 64:
+        yield offset, of
+    for index in range(min(of.count, _MAX_ARGUMENTS)):
+        member, start = of.member(index)
+        yield from _integers(member, offset + start)
+
+
+def _location(program: HostProgram, name: str, stack: Sequence[Place]) -> Location:
+    """The innermost call in a function that names the kernel, so that a helper for all launches is passed over."""
+    symbol = program.kernels.get(name)
+    places = [place for place in reversed(stack) if not is_stub(place.function)] or list(stack)
+    naming = (place for place in places if symbol in program.kernels_named_by(place.function))
+    frames = next(naming, places[0]).frames
+    return replace(next((each for each in frames if "__device_stub__" not in each.function), frames[-1]), ir="")
