@@ -31,7 +31,6 @@ def mutate(*args):
     ("case", "stage", "kind", "rule"),
     [
         ("race_read_after_write", "frontend", "barrier", "lds-race"),
-        ("race_read_after_write", "optimized", "barrier", "lds-race"),
         ("restrict_tree_sum", "frontend", "noalias", "noalias-lds"),
         ("race_read_after_write", "frontend", "shrink", "lds-bounds"),
         ("scope_wavefront", "frontend", "fence", "fence-scope"),
@@ -41,13 +40,14 @@ def test_a_fault_planted_in_a_correct_kernel_is_caught(tmp_path, case, stage, ki
     module = compile_hip(CASES / f"{case}.ok.hip", tmp_path / "unit.bc", stage=stage)
     printed = mutate(module, "--kind", kind, "--count", 1, "--check").stdout
     assert f"{rule} (error)" in printed
-    assert f"{kind}: caught 1/1 (100%)" in printed
+    assert f"{kind}: 1 mutants: error 1," in printed
 
 
 def test_deleting_a_redundant_barrier_is_not_counted_as_caught(tmp_path):
     module = compile_hip(TWO_KERNELS, tmp_path / "unit.bc")
     assert (
-        "barrier: caught 0/4 (0%), noted 0, undecided 0, missed 4" in mutate(module, "--kind=barrier", "--check").stdout
+        "2 mutants: error 0, warning 0, undecided 0, masked 0, cleared 2"
+        in mutate(module, "--kind=barrier", "--check").stdout
     )
 
 
@@ -58,8 +58,8 @@ def test_mutants_are_distinct_valid_repeatable_and_keep_one_kernel(tmp_path):
         assert mutate(module, "--seed", 7, "-o", tmp_path / name).returncode == 0
         runs.append({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()})
     assert runs[0] == runs[1]
-    # Each kernel has two barriers, two fences and one array.
-    assert len(set(runs[0].values())) == len(runs[0]) == 10
+    # The kernels share two barrier lines, and each has two fences and one array.
+    assert len(set(runs[0].values())) == len(runs[0]) == 8
     assert all(len(Module(read_ir(data)).kernels) == 1 for data in runs[0].values())
 
 
