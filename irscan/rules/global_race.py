@@ -1,6 +1,7 @@
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.global_races import GlobalRace, global_races
+from irscan.analysis.global_memory.races import global_races
+from irscan.analysis.global_memory.search import GlobalRace
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.patterns.model import AXES
 from irscan.rules.base import Verdicts, rule

@@ -169,7 +169,7 @@ class _Search:
                 break
             self.searches_left -= 1
             ragged = self.in_ragged_block(store, writer, demands)
-            found = ragged or find_witness(self.guards, demands)
+            found = ragged or self.skipping(store, writer, demands)
             if isinstance(found, Witness):
                 cause = Cause.RAGGED_BLOCK if ragged else Cause.SKIPPED_STORE
                 if self.show_skipped(suspect, piece, (store, demands), cause, found):
@@ -208,6 +208,14 @@ class _Search:
         return any(
             isinstance(find_witness(self.guards, [(outcome.when, each)], fixed=inputs), Witness) for each in threads
         )
+
+    def skipping(self, store: Access, writer: int, demands: list[Demand]) -> Witness | NoWitness:
+        """Inputs on which the demands hold; if possible, such that another thread does run the store."""
+        found, others = find_witness(self.guards, demands), store.guard.may & ~(1 << writer)
+        if isinstance(found, Witness) and others and store.guard.flags & VARYING and _is_degenerate(store, found):
+            partly = find_witness(self.guards, [*demands, (store.guard, lowest(others))])
+            return partly if isinstance(partly, Witness) else found
+        return found
 
     def in_ragged_block(self, store: Access, writer: int, demands: list[Demand]) -> Witness | None:
         """Inputs on which the demands hold in a partly filled block, while the block before it runs the store."""

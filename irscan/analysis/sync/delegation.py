@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.buffers import is_plain
+from irscan.analysis.global_memory.buffers import is_plain
 from irscan.analysis.sync.message_passing import Flag, flags, is_own, is_reset
 from irscan.execution.events import Access, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction

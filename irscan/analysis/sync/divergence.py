@@ -8,7 +8,7 @@ import numpy as np
 from irscan.analysis.control.partners import Partners
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.buffers import Placed, is_plain, place
+from irscan.analysis.global_memory.buffers import Placed, is_plain, place
 from irscan.analysis.memory.footprint import Footprint, Relation
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage

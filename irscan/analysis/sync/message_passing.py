@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.buffers import is_plain
+from irscan.analysis.global_memory.buffers import is_plain
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject

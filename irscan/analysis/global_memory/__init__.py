@@ -1,0 +1,1 @@
+"""Races in global memory."""

@@ -1,0 +1,101 @@
+"""Finds threads of neighbouring blocks that touch the same bytes of a buffer."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from irscan.analysis.global_memory.buffers import Buffer, Harm, Placed, overlapping, place
+from irscan.analysis.global_memory.search import DATA_DECIDES, SAME_VALUE, GlobalRace, Search
+from irscan.analysis.memory.footprint import Relation
+from irscan.execution.events import MemoryObject
+from irscan.symbolic.model import inputs_of
+from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term, flags_of
+from irscan.symbolic.witness import NoWitness, Witness, find_witness
+
+
+class BetweenBlocks:
+    """Compares the first block with its neighbour along one axis."""
+
+    def __init__(self, search: Search, buffer: Buffer, axis: int, lengths: Mapping[Term, int]) -> None:
+        self.search = search
+        self.facts = search.facts
+        self.buffer = buffer
+        self.axis = axis
+        self.lengths = lengths
+        self.blocks = search.values(None, lengths), search.values(axis, lengths)
+
+    def run(self) -> None:
+        if self.is_per_block(self.buffer.object):
+            return
+        accesses = [each for each in self.buffer.accesses if not flags_of(each.offset) & DATA]
+        sides = [place(accesses, values, values.possible) for values in self.blocks]
+        owners = {
+            each.footprint: np.full(len(each.footprint.sorted_starts), block)
+            for block, side in enumerate(sides)
+            for each in side
+        }
+        written = {each.footprint for side in sides for each in side if each.access.event.writes}
+        partners = overlapping(owners, written)
+        ours, theirs = ([each for each in side if each.footprint in partners] for side in sides)
+        for neighbour in theirs:
+            for own in ours:
+                if own.footprint in partners[neighbour.footprint]:
+                    self.compare(*sorted((own, neighbour), key=lambda each: each.access.event.index))
+
+    def is_per_block(self, buffer: MemoryObject) -> bool:
+        """As the buffer at a pointer that was loaded from a table of batches is."""
+        base = self.facts.trace.values.algebra.base_of(buffer)
+        return base is not None and self.differs(base)
+
+    def differs(self, value: Term) -> bool:
+        ours, theirs = (values.per_thread(value) for values in self.blocks)
+        return bool(value.flags & (DATA | BEYOND)) or bool((ours != theirs).any())
+
+    def compare(self, first: Placed, second: Placed) -> None:
+        search, a, b = self.search, first.access, second.access
+        if not search.is_worth_comparing(self.buffer, first, second, self.lengths):
+            return
+        harm = Harm(self.facts, first, second)
+        meetings = first.footprint.meetings(second.footprint, Relation.ANY, self.facts.launch.wave)
+        pairs = list(meetings)
+        harmful = [pair for pair in pairs if harm(*pair)]
+        if not harmful:
+            stored = [each.event.stored() for each in (a, b) if each.event.stored] if pairs else []
+            if len(stored) == 2 and any(flags_of(each or 0) & DATA for each in stored):
+                search.leave_open(b, SAME_VALUE)
+            return
+        is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)
+        if doubt := search.doubt(a, b, harm) or next((each.doubt for each in search.unknown_calls), ""):
+            search.leave_open(b, doubt)
+        elif is_on_data and a.event.writes and b.event.writes:
+            search.leave_open(b, DATA_DECIDES)
+        elif found := next(
+            filter(None, (self.witness(first, second, pair) for pair in (harmful[0], harmful[-1]))), None
+        ):
+            (ours, theirs), witness = found
+            blocks = self.blocks.index(first.values), self.blocks.index(second.values)
+            true = self.facts.guards.true
+            search.result.found.append(GlobalRace(a, b, ours, theirs, witness, true, self.axis, blocks, is_on_data))
+        else:
+            search.leave_open(b, NoWitness.NOT_FOUND.value)
+
+    def is_chosen_by_data(self, guard: Guard) -> bool:
+        """Whether it tests a value that each block loads, or works out, for itself."""
+        loaded = (each for each in inputs_of(guard) if not each.grid)
+        return bool(guard.flags & DATA) or any(map(self.differs, loaded))
+
+    def witness(self, first: Placed, second: Placed, pair: tuple[int, int]) -> tuple[tuple[int, int], Witness] | None:
+        """One block after the other, with the second keeping the inputs that the first needs."""
+        sides = [(first, pair[0]), (second, pair[1])]
+        for order in (sides, sides[::-1]):
+            shared: dict[Term, int] = {}
+            for side, thread in order:
+                found = find_witness(
+                    self.facts.guards, [(side.access.guard, thread)], fixed=shared | side.values.pinned
+                )
+                if not isinstance(found, Witness):
+                    break
+                shared = {term: value for term, value in found.inputs.items() if not term.is_block_index}
+            else:
+                return pair, Witness(shared)
+        return None
