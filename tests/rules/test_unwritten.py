@@ -12,7 +12,8 @@ PRELUDE = """
 #define HALF s[t] = in[g]; SYNC
 #define TAIL if (g < n) s[t] = in[g]; SYNC
 #define DOWN(v, gap) __builtin_amdgcn_ds_bpermute((t + gap) * 4, v)
-#define FOLD(test) for (int h = 64; h > 0; h /= 2) { if (t < h && (test)) s[t] += s[t + h]; SYNC } if (t == 0) out[g] = s[0];
+#define TREE(test) for (int h = 64; h > 0; h /= 2) { if (t < h && (test)) s[t] += s[t + h]; SYNC }
+#define FOLD(test) TREE(test) if (t == 0) out[g] = s[0];
 struct Quad { int a, b, c, d; };
 """
 STORES = {
