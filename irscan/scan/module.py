@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.cache import Cache
@@ -61,16 +62,17 @@ class Scan:
     def check_all(self, kernels: Sequence[Definition]) -> None:
         known = {kernel: self._verdict_at_hand(kernel) for kernel in kernels}
         pending = (kernel for kernel, verdict in known.items() if verdict is None)
-        flattened = (facts for batch in batches(pending, self._unit.skeletons) for _, facts in self._unit.facts(batch))
+        flattened = chain.from_iterable(map(self._unit.facts, batches(pending, self._unit.skeletons)))
         for kernel, verdict in known.items():
             if verdict is not None:
                 self._collect(kernel, verdict)
                 continue
-            facts = next(flattened)
+            facts = next(flattened)[1]
             if isinstance(facts, UnsupportedError):
                 self._collect(kernel, unchecked(str(facts)))
             else:
                 self.check(facts)
+            # While anything holds them, the collection before the next kernel cannot free them.
             del facts
 
     def _verdict_at_hand(self, kernel: Definition) -> KernelVerdict | None:

@@ -94,7 +94,9 @@ def test_a_finding_names_the_instance_that_runs_though_instances_share_a_skeleto
 
 
 def test_values_may_have_long_names(tmp_path):
-    source = "KERNEL() { TILE float a_name_of_more_than_sixteen_letters = publish(tile, 1); }"
+    source = (
+        "KERNEL() { TILE float longer_than_sixteen_letters = publish(tile, 1); out[t] = longer_than_sixteen_letters; }"
+    )
     flags = ["-DQUALIFIER=__restrict__", "-fno-discard-value-names"]
     report = scan_file(compile_hip(PRELUDE + source, tmp_path / "k.bc", extra=flags))
     assert [each.rule for each in alarms(report)] == ["noalias-lds"]
