@@ -10,6 +10,7 @@ import numpy as np
 from irscan.core.errors import UnsupportedError
 from irscan.execution import events
 from irscan.execution.accesses import Accesses
+from irscan.execution.atomics import atomic_operation
 from irscan.execution.descriptors import CHUNK_BYTES, CHUNKS_PER_ROW, Descriptor
 from irscan.execution.events import WORKGROUP, AccessKind, Barrier, Event, MemoryEvent, Pointer
 from irscan.execution.frames import Frame
@@ -132,7 +133,7 @@ class DescribedCalls:
         site, frame, is_opaque = step.site, step.frame, bool(names & {"unknown", "unlisted"})
         call = events.Call(site, step.guard, self._sites.symbol(site), step.constants)
         call.reads_global, call.writes_global = "global_read" in names, is_opaque or "global_write" in names
-        call.is_unknown, call.mnemonic = "unknown" in names, step.effect.statement.partition(" ")[0]
+        call.is_unknown, call.mnemonic = "unknown" in names, step.effect.mnemonic
         self._add(call)
         if is_opaque:
             self._values.memory.record_change(frame.time(site))
@@ -259,6 +260,8 @@ class DescribedCalls:
         event.is_volatile, event.is_per_wave = bool(step.number("volatile")), is_per_wave
         event.is_joined = bool(step.number("joined"))
         event.is_transposed = step.effect.name == "lds" and ("size" not in arguments or "lanes" in arguments)
+        if kind == "update":
+            event.operation = atomic_operation(step.effect.mnemonic or self._sites.symbol(step.site))
         if "value" in arguments and kind == "write":
             event.stored = partial(self._number, step, "value", min(8 * (size or 8), 64))
         if kind != "write" and step.site.type.kind in ("int", "float", "ptr"):

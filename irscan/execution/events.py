@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from irscan.execution.atomics import AtomicOperation
 from irscan.execution.frames import Frame
 from irscan.ir.model import Block, Instruction
 from irscan.ir.module import Definition, Variable
@@ -65,6 +66,7 @@ class MemoryEvent(Event):
     order: str = ""
     """The atomic ordering; "" for a plain access."""
     scope: str = "system"
+    operation: AtomicOperation = ""
     is_volatile: bool = False
     counter: str = ""
     """For a copy that runs in the background, the counter that tells when it is done."""

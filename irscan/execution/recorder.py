@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from irscan.core.errors import UnsupportedError
 from irscan.execution import events
 from irscan.execution.accesses import Accesses
+from irscan.execution.atomics import atomic_operation
 from irscan.execution.described import BOTH_SPACES, DescribedCalls
 from irscan.execution.events import AccessKind, Event, NoaliasCall
 from irscan.execution.frames import Frame
@@ -121,6 +122,8 @@ class Recorder:
             event.stored = _Later(self._number, data, frame)
         else:
             event.result = _Later(self._number, site, frame)
+        if kind == "update":
+            event.operation = atomic_operation(" ".join((site.opcode, *site.keywords)))
         if site.keywords:
             event.order, event.scope, event.is_volatile = self._order(site), _scope(site), "volatile" in site.keywords
         self._accesses.add(event)

@@ -8,13 +8,24 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from irscan.patterns.model import AXES, Effect, Expression, Meaning, Opaque, Operand, Operation, operands_in, size_of
+from irscan.patterns.model import (
+    AXES,
+    Effect,
+    Expression,
+    Meaning,
+    Opaque,
+    Operand,
+    Operation,
+    is_followed,
+    operands_in,
+    size_of,
+)
 from irscan.patterns.statements import Dialect, Statement, normal_form, statements
 from irscan.patterns.vocabulary import EFFECTS, LDS_EFFECTS, VALUE_EFFECTS
 
 # Each use of a register repeats its expression, so a long chain of arithmetic would grow exponentially.
 _MAX_EXPRESSION_SIZE = 64
-_NUMBER = re.compile(r"(-?)(?:0x([0-9a-f]{1,16})|0b([01]{1,64})|([0-9]{1,20}))u?")
+_NUMBER = re.compile(r"(-?(?:0x[0-9a-f]{1,16}|0b[01]{1,64}|(0[0-7]{1,22})|0|[1-9][0-9]{0,19}))u?")
 _ZERO_IF_ABSENT = ("offset", "leave", "transposed")
 _ACCESSES = frozenset(["access", "atomic"])
 # What a branch within the assembly may skip or repeat without harm to any verdict.
@@ -35,7 +46,7 @@ class AssemblyPatterns:
 
     def effects(self, text: str, outputs: int, tied: Mapping[int, int]) -> tuple[Effect, ...]:
         """`tied` gives, for each output that starts as an input, the call's operand."""
-        steps = list(self._steps(text))
+        steps = self._steps(text)
         branches = any(effect.name == "branch" for _, found in steps if found for effect in found[0].effects)
         run = _Run(self._dialect, outputs, tied)
         for statement, found in steps:
@@ -43,7 +54,7 @@ class AssemblyPatterns:
             run.step(statement, found)
         return (*run.effects, *run.results())
 
-    def _steps(self, text: str) -> Iterator[tuple[Statement, Match | None]]:
+    def _steps(self, text: str) -> list[tuple[Statement, Match | None]]:
         """Each statement with its pattern, and each match of an `asm` line, in the order of the text."""
         matches: dict[int, Match] = {}
         for meaning in self._of_text:
@@ -57,7 +68,7 @@ class AssemblyPatterns:
             is_covered = any(start < statement.end and statement.start < end for start, end in spans)
             if statement.start not in matches and (found or not is_covered):
                 steps.append((statement, found))
-        return iter(sorted(steps, key=lambda step: step[0].start))
+        return sorted(steps, key=lambda step: step[0].start)
 
     def _lookup(self, statement: Statement) -> Match | None:
         for meaning in self._of_statements:
@@ -78,9 +89,10 @@ class _Run:
         self._position = 0
 
     def results(self) -> Iterator[Effect]:
-        for output, name in enumerate(self._outputs):
-            if name in self._registers:
-                yield Effect("same", {"value": self._registers[name]}, output=output)
+        known = {output: self._registers[name] for output, name in enumerate(self._outputs) if name in self._registers}
+        if len(known) < len(self._outputs) or not all(map(is_followed, known.values())):
+            yield Effect("cross_lane", {})
+        yield from (Effect("same", {"value": value}, output=output) for output, value in known.items())
 
     def step(self, statement: Statement, found: Match | None) -> None:
         self._position = statement.start
@@ -144,8 +156,7 @@ class _Run:
         if text.startswith("{"):
             return self._function_of("list", text)
         if number := _NUMBER.fullmatch(text):
-            size = int(number[2], 16) if number[2] else int(number[3], 2) if number[3] else int(number[4])
-            return -size if number[1] else size
+            return int(number[1], 8 if number[2] else 0)
         for symbol in "+*":
             left, found, right = text.partition(symbol)
             if found and "(" not in text and len(text) < _MAX_EXPRESSION_SIZE:
@@ -191,25 +202,22 @@ class _Run:
         written = statement.text.partition(" ")[2] if value and value.name == "cross_lane" else first
         names = [name for name in self._dialect.register.findall(written) if self._is_writable(name, first)]
         named = None if position is None else meaning.effects[position].operand("result")
+        receiver = first if named is None else match[named]
         results: dict[str, Expression] = {}
         for place, name in enumerate(names):
             identity = f"result {place} at {self._position}"
-            if self.is_uncertain or self._is_masked:
-                results[name] = self._unknown(identity)
-                continue
-            if value is None:
-                is_steady = all(_reads_plainly(effect) for effect in effects)
-                result: Expression = self._function_of(identity, rest, True) if is_steady else self._unknown(identity)
-            elif value.name == "pure":
+            result: Expression = self._unknown(identity)
+            if value is None and all(map(_reads_plainly, effects)):
+                result = self._function_of(identity, rest, is_loaded=True)
+            elif value and value.name == "pure":
                 # An accumulator is read as well as written.
                 result = self._function_of(identity, f"{rest},{name}" if name in self._registers else rest)
-            elif name == (first if named is None else match[named]):
+            elif value and name == receiver:
                 result = value.arguments["value"] if value.name == "same" else replace(value, when=None)
-            else:
-                result = self._unknown(identity)
             if when is not None:
                 result = Effect("select", {"test": when, "a": result, "b": self._value(name)})
-            results[name] = result if size_of(result) <= _MAX_EXPRESSION_SIZE else self._unknown(identity)
+            is_kept = not (self.is_uncertain or self._is_masked) and size_of(result) <= _MAX_EXPRESSION_SIZE
+            results[name] = result if is_kept else self._unknown(identity)
         self._registers |= results
 
     def _is_writable(self, name: str, first: str) -> bool:
@@ -227,5 +235,5 @@ def _may_return(effect: Effect) -> bool:
 
 def _reads_plainly(effect: Effect) -> bool:
     """Whether threads that read the same address at the same time get the same."""
-    is_plain = effect.word("kind") == "read" and not {"order", "volatile"} & effect.arguments.keys()
+    is_plain = effect.word("kind") == "read" and not effect.is_atomic
     return effect.name == "global_read" or (effect.name in ("lds", "access") and is_plain)

@@ -87,6 +87,13 @@ def size_of(expression: Expression) -> int:
     return 1 + sum(map(size_of, _parts(expression)))
 
 
+def is_followed(expression: Expression) -> bool:
+    """Whether no part of it comes from a register whose value is unknown."""
+    if isinstance(expression, Opaque):
+        return expression.sources is not None
+    return all(map(is_followed, _parts(expression)))
+
+
 def operands_in(expression: Expression) -> set[int] | None:
     """The call's operands of which an expression is a function; None if it depends on more than operands."""
     if isinstance(expression, Operand):
@@ -115,6 +122,17 @@ class Effect:
     """The result of the assembly that it gives."""
     statement: str = ""
     """The assembly that has it."""
+
+    @property
+    def mnemonic(self) -> str:
+        return self.statement.partition(" ")[0]
+
+    @property
+    def is_atomic(self) -> bool:
+        """Volatile accesses count, since older code builds its flags from them."""
+        is_access = self.name in ("access", "lds")
+        is_marked = bool({"order", "volatile"} & self.arguments.keys()) or self.word("kind") == "update"
+        return self.name == "atomic" or (is_access and is_marked)
 
     def number(self, name: str, operands: Operands, default: int | None = None) -> int | None:
         return evaluate(self.arguments[name], operands) if name in self.arguments else default

@@ -16,6 +16,7 @@ _HIDDEN_STATE_ONLY = re.compile(r"\binaccessiblememonly\b|\bmemory\(inaccessible
 _ARGUMENTS_ONLY = re.compile(r"\bargmemonly\b|\bmemory\(argmem: \w+\)")
 _TARGET_INTRINSICS = ("llvm.amdgcn.", "llvm.nvvm.")
 _PURE, _CROSS_LANE, _READ = Effect("pure", {}), Effect("cross_lane", {}), Effect("global_read", {})
+_FAILURE_HANDLER = Effect("global_write", {}), Effect("abort", {})
 UNLISTED = Effect("unlisted", {})
 """An intrinsic that no pattern describes, and that may touch what its operands point at, but is no barrier."""
 UNKNOWN = Effect("unknown", {})
@@ -44,7 +45,7 @@ class Calls:
 
     def effects(self, function: Definition) -> tuple[Effect, ...]:
         if function not in self._effects:
-            self._effects[function] = self.target.effects_of(function.symbol) or (_from_attributes(function),)
+            self._effects[function] = self.target.effects_of(function.symbol) or _from_declaration(function)
         return self._effects[function]
 
     def effects_of_call(self, kernel: FlatKernel, call: Instruction) -> tuple[Effect, ...]:
@@ -68,6 +69,13 @@ def _ties(call: Instruction) -> Ties:
         for index, each in enumerate(inputs)
         if each.isdecimal() and "{" not in constraints[int(each)]
     )
+
+
+def _from_declaration(function: Definition) -> tuple[Effect, ...]:
+    is_external = not function.is_defined and not function.name.startswith("llvm.")
+    if is_external and "noreturn" in function.attribute_text:
+        return _FAILURE_HANDLER
+    return (_from_attributes(function),)
 
 
 def _from_attributes(function: Definition) -> Effect:

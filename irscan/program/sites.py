@@ -157,11 +157,7 @@ class Sites:
             site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
             for site in self.all
         )
-        described = (
-            each.name == "atomic" or (each.name in ("access", "lds") and {"order", "volatile"} & each.arguments.keys())
-            for each in self.all_effects
-        )
-        return any(described) or any(racy)
+        return any(each.is_atomic for each in self.all_effects) or any(racy)
 
     @property
     def synchronizes(self) -> bool:

@@ -111,3 +111,19 @@ def test_the_bytes_behind_a_matrix_descriptor(mode, leading, stride, is_transpos
         {assembly(product, "l", "i64 %descriptor")} ret void"""
     (access,) = facts_of(body, "sm_90a").lds_accesses
     assert (access.size, {offset - 4096 for offset in access.offset.lanes.tolist()}) == (16, expected)
+
+
+@pytest.mark.parametrize(
+    ("arch", "update", "expected"),
+    [
+        ("gfx942", "atomicrmw volatile umax ptr addrspace(3) %own, i32 1 monotonic", "extreme"),
+        ("gfx942", 'atomicrmw or ptr addrspace(3) %own, i32 1 syncscope("workgroup") acq_rel', "bitwise"),
+        ("gfx942", "cmpxchg weak ptr addrspace(3) %own, i32 0, i32 1 monotonic monotonic", "compare"),
+        ("gfx942", assembly("ds_wrxchg_rtn_b32 v0, $0, v1", "v", "ptr addrspace(3) %own"), "exchange"),
+        ("gfx942", assembly("ds_add_u32 $0, v1", "v", "ptr addrspace(3) %own"), "count"),
+        ("sm_80", assembly("atom.shared.cas.b32 a, [$0], 0, 1;", "r", "ptr addrspace(3) %own"), "compare"),
+    ],
+)
+def test_an_atomic_tells_its_operation(arch, update, expected):
+    (access,) = facts_of(f"{update}\n ret void", arch).lds_accesses
+    assert access.event.operation == expected

@@ -74,6 +74,7 @@ def test_a_numeric_wait_means_what_the_assembler_encodes(arch):
         ("gfx942", "ds_read2_b64 v[0:3], $0 offset0:1 offset1:3", [("read", 8, 8), ("read", 8, 24)]),
         ("gfx1100", "ds_store_2addr_stride64_b32 $0, v1, v2 offset1:2", [("write", 4, 0), ("write", 4, 512)]),
         ("gfx1100", "ds_store_b96 $0, v[0:2] offset:4*4+0x10", [("write", 12, 32)]),
+        ("gfx942", "ds_read_b32 v0, $0 offset:010", [("read", 4, 8)]),
         ("gfx942", "ds_max_i64 $0, v[0:1]", [("update", 8, 0)]),
         ("gfx942", "ds_cmpst_rtn_b32 v0, $0, v1, v2 offset:4", [("update", 4, 4)]),
         ("gfx950", "ds_read_b64_tr_b16 v[0:1], $0", [("read", 8, 0)]),
