@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import count
 from typing import TypeVar
 
 Node = TypeVar("Node", bound=Hashable)
@@ -22,22 +23,39 @@ def solve(
     `order` decides only the speed; reverse postorder is best.
     """
     rank = {node: position for position, node in enumerate(order)}
-    states = dict(boundary)
-    pending = sorted(rank[node] for node in states)
-    queued = set(pending)
+
+    def leave(node: Node, state: State) -> list[tuple[Node, State]]:
+        leaving = transfer(node, state)
+        return [(successor, leaving) for successor in successors(node)]
+
+    return explore(boundary, rank.__getitem__, leave, join)
+
+
+def explore(
+    boundary: Mapping[Node, State],
+    rank: Callable[[Node], int],
+    leave: Callable[[Node, State], Iterable[tuple[Node, State]]],
+    join: Callable[[State, State], State],
+) -> dict[Node, State]:
+    """As `solve`, where the nodes are found on the way and each edge has a state of its own.
+
+    `leave` gives the successors of a node, each with the state that arrives there. The lowest `rank` goes first.
+    """
+    states, arrivals = dict(boundary), count()
+    pending = sorted((rank(node), next(arrivals), node) for node in states)
+    queued = set(states)
     while pending:
-        position = heapq.heappop(pending)
-        queued.remove(position)
-        leaving = transfer(order[position], states[order[position]])
-        for successor in successors(order[position]):
+        node = heapq.heappop(pending)[2]
+        queued.remove(node)
+        for successor, arriving in leave(node, states[node]):
             if successor in states:
-                joined = join(states[successor], leaving)
+                joined = join(states[successor], arriving)
                 if joined == states[successor]:
                     continue
                 states[successor] = joined
             else:
-                states[successor] = leaving
-            if rank[successor] not in queued:
-                queued.add(rank[successor])
-                heapq.heappush(pending, rank[successor])
+                states[successor] = arriving
+            if successor not in queued:
+                queued.add(successor)
+                heapq.heappush(pending, (rank(successor), next(arrivals), successor))
     return states

@@ -1,0 +1,259 @@
+"""Finds writes of LDS that are still in flight at the barrier after which another wave reads their bytes."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from irscan.machine.conditions import Facts, contradiction
+from irscan.machine.counters import is_retired
+from irscan.machine.footprints import Footprint, Overlap, address_registers, footprint, is_comparable, overlap
+from irscan.machine.instructions import CLUSTER, WORKGROUP, Instruction
+from irscan.machine.isa import Queue
+from irscan.machine.kernel import KernelCode
+from irscan.machine.paths import Doubt
+from irscan.machine.registers import BARRIERS_PASSED
+from irscan.machine.search import Here, Witness
+
+# Pairs of accesses by waves on different paths that are compared. A kernel with wave roles has a few thousand.
+_MAX_PAIRS = 200_000
+
+
+@dataclass(frozen=True)
+class Handover:
+    write: Instruction
+    barrier: Instruction | None
+    """None if the wave reads bytes of its own copy."""
+    read: Instruction
+    overlap: Overlap | None
+    """None if the addresses are not known."""
+    is_only_write: bool
+    """Nothing else has been written that the read could be meant for."""
+    witness: Witness
+
+
+@dataclass
+class Handovers:
+    shown: list[Handover] = field(default_factory=list)
+    unaimed: list[Handover] = field(default_factory=list)
+    """Reads that follow a write in flight, where the addresses never could be compared."""
+    open: list[Instruction] = field(default_factory=list)
+    """Writes that are neither shown to be at fault nor cleared."""
+
+
+class _Write(NamedTuple):
+    instruction: Instruction
+    footprint: Footprint
+
+    @property
+    def queue(self) -> Queue:
+        return self.instruction.operation.form.queues[-1]
+
+
+class _Arrival(NamedTuple):
+    """The writes that a wave had in flight when it arrived at a barrier."""
+
+    barrier: Instruction | None = None
+    writes: tuple[_Write, ...] = ()
+
+
+class _State(NamedTuple):
+    in_flight: tuple[tuple[_Write, int], ...] = ()
+    signalled: _Arrival | None = None
+    exposed: _Arrival = _Arrival()
+    """The arrival at the last barrier that the wave has passed."""
+    has_written: bool = False
+    """Whether a write other than those in flight or exposed has happened."""
+
+
+class _Sighting(NamedTuple):
+    """An access by only some of the waves, to be compared with those of the others."""
+
+    instruction: Instruction
+    footprint: Footprint
+    barrier: Instruction | None
+    phase: int | None
+    waves: int
+
+
+def handovers(code: KernelCode) -> Handovers:
+    suspects = code.suspects
+    has_partners = code.workgroup.waves > 1 or any(each.operation.barrier_id == CLUSTER for each in code.barriers)
+    writes = suspects.at_reads | suspects.at_barriers if has_partners else suspects.at_reads
+    if not code.kernel.lds_bytes and not any(each.operation.form.space == "lds" for each in code.special):
+        return Handovers()
+    # A flat store that a compiler does not wait for is one that it knows to be of global memory.
+    flat = sorted((each for each in writes if each.operation.form.space == "flat"), key=lambda each: each.address)
+    if not (writes := writes - set(flat)):
+        return Handovers(open=flat)
+    watch = _Writes(code, writes)
+    is_complete = code.follow(watch) and watch.compare_roles()
+    unaimed = [
+        each for write, each in watch.unaimed.items() if write not in watch.shown and write not in watch.compared
+    ]
+    is_sure = is_complete and not watch.is_scattered and not code.workgroup.is_guessed
+    unsure = (set(watch.unaimed) | watch.unsure if is_sure else writes) - {each.write for each in unaimed}
+    left_open = sorted(unsure - set(watch.shown), key=lambda each: each.address)
+    return Handovers(list(watch.shown.values()), unaimed, [*flat, *left_open])
+
+
+class _Writes:
+    start = _State()
+    forgets = True
+
+    def __init__(self, code: KernelCode, writes: set[Instruction]) -> None:
+        self._code = code
+        self._writes = writes
+        self._queues = {each.operation.form.queues[-1] for each in writes}
+        self._unknown_calls = set(code.unknown_calls)
+        self._overlap = cache(overlap)
+        self._footprints: dict[Footprint, Footprint] = {}
+        self._exposures: dict[_Sighting, tuple[Facts, Witness]] = {}
+        self._reads: dict[_Sighting, tuple[Facts, Witness]] = {}
+        self.shown: dict[Instruction, Handover] = {}
+        self.unaimed: dict[Instruction, Handover] = {}
+        self.compared: set[Instruction] = set()
+        self.unsure: set[Instruction] = set()
+        self.is_scattered = False
+
+    def needs(self, instruction: Instruction) -> int | None:
+        operation, form = instruction.operation, instruction.operation.form
+        if form.reads_lds or instruction in self._writes:
+            return address_registers(operation)
+        is_counted = operation.drains or not self._queues.isdisjoint(form.queues)
+        return 0 if is_counted or form.barrier or form.writes_lds or instruction in self._unknown_calls else None
+
+    def step(self, state: _State, instruction: Instruction, here: Here) -> _State:
+        operation, form = instruction.operation, instruction.operation.form
+        if not state.in_flight and not state.exposed.writes and here.paths.doubts:
+            here.paths = replace(here.paths, doubts=frozenset())
+        if here.calls_unknown(instruction):
+            self.unsure.update(write.instruction for write in state.exposed.writes)
+            return _State(has_written=True)
+        if form.barrier:
+            return self._at_barrier(state, instruction, here)
+        if form.reads_lds:
+            self._at_read(state, instruction, here)
+        flying = state.in_flight
+        for counter, leave in operation.drains:
+            flying = tuple((write, age) for write, age in flying if not is_retired(write.queue, age, counter, leave))
+        for queue in form.queues:
+            if queue.order and queue in self._queues:
+                aged = ((write, age + (write.queue == queue)) for write, age in flying)
+                flying = tuple((write, age) for write, age in aged if age < write.queue.capacity)
+        has_written = state.has_written
+        if len(flying) < len(state.in_flight) and not has_written:
+            accounted = {
+                *(write for write, _ in flying),
+                *state.exposed.writes,
+                *(state.signalled or _Arrival()).writes,
+            }
+            has_written = any(write not in accounted for write, _ in state.in_flight)
+        if instruction in self._writes and not self._is_settled(instruction):
+            write = _Write(instruction, self._footprint(instruction, here))
+            flying = (*(each for each in flying if each[0] != write), (write, 0))
+        elif form.writes_lds:
+            has_written = True
+        return _State(flying, state.signalled, state.exposed, has_written)
+
+    def _footprint(self, instruction: Instruction, here: Here) -> Footprint:
+        found = footprint(instruction.operation, here)
+        return self._footprints.setdefault(found, found)
+
+    def _is_settled(self, write: Instruction) -> bool:
+        return write in self.shown and _weakness(self.shown[write]) == Doubt.NONE
+
+    def _at_barrier(self, state: _State, barrier: Instruction, here: Here) -> _State:
+        part, barrier_id = barrier.operation.form.barrier, barrier.operation.barrier_id
+        now = _Arrival(barrier, tuple(write for write, _ in state.in_flight)) if state.in_flight else _Arrival()
+        if part == "join":
+            return state
+        if part == "signal":
+            return state._replace(signalled=now)
+        arrival = now if part == "barrier" or state.signalled is None else state.signalled
+        registers = here.registers
+        if barrier_id == WORKGROUP:
+            registers.held[BARRIERS_PASSED] = registers.values.apply("add", registers.held[BARRIERS_PASSED], 1)
+            if self._code.workgroup.waves == 1:
+                arrival = _Arrival()
+        self.is_scattered |= here.paths.is_scattered and bool(arrival.writes)
+        for write in arrival.writes:
+            self._sight(self._exposures, write.instruction, write.footprint, arrival.barrier, here)
+        kept = {*arrival.writes, *now.writes}
+        has_written = state.has_written or not kept.issuperset(state.exposed.writes)
+        return _State(state.in_flight, None, arrival, has_written)
+
+    def _at_read(self, state: _State, read: Instruction, here: Here) -> None:
+        copies = [write for write, _ in state.in_flight if write.instruction.operation.form.copy]
+        if not copies and not state.exposed.writes and here.waves == self._code.workgroup.all_waves:
+            return
+        bytes_read = self._footprint(read, here)
+        self._sight(self._reads, read, bytes_read, None, here)
+        for barrier, writes in ((state.exposed.barrier, state.exposed.writes), (None, copies)):
+            for write in writes:
+                found = self._find_overlap(write.footprint, bytes_read, in_one_wave=barrier is None)
+                if found:
+                    self._show(Handover(write.instruction, barrier, read, found, False, here.witness))
+                elif is_comparable(write.footprint, bytes_read) and not _may_multicast(write.instruction, barrier):
+                    self.compared.add(write.instruction)
+                else:
+                    handover = Handover(write.instruction, barrier, read, None, not state.has_written, here.witness)
+                    known = self.unaimed.setdefault(write.instruction, handover)
+                    self.unaimed[write.instruction] = min(known, handover, key=_vagueness)
+
+    def _find_overlap(self, written: Footprint, read: Footprint, *, in_one_wave: bool) -> Overlap | None:
+        pairs = product(written.regions, read.regions)
+        found = [each for first, second in pairs if (each := self._overlap(first, second, in_one_wave=in_one_wave))]
+        return min(found, key=lambda each: each.rests_on_data, default=None)
+
+    def _show(self, handover: Handover) -> None:
+        known = self.shown.setdefault(handover.write, handover)
+        self.shown[handover.write] = min(known, handover, key=_weakness)
+
+    def _sight(
+        self,
+        sightings: dict[_Sighting, tuple[Facts, Witness]],
+        instruction: Instruction,
+        touched: Footprint,
+        barrier: Instruction | None,
+        here: Here,
+    ) -> None:
+        if here.waves != self._code.workgroup.all_waves or sightings is self._exposures:
+            passed = here.registers.held[BARRIERS_PASSED]
+            sighting = _Sighting(instruction, touched, barrier, passed if isinstance(passed, int) else None, here.waves)
+            sightings.setdefault(sighting, (here.paths.facts, here.witness))
+
+    def compare_roles(self) -> bool:
+        """Waves on different paths are in the same phase when they have passed equally many barriers."""
+        if len(self._exposures) * len(self._reads) > _MAX_PAIRS:
+            return False
+        for (write, (facts, witness)), (read, (other_facts, other)) in product(
+            self._exposures.items(), self._reads.items()
+        ):
+            is_in_step = write.phase is not None and read.phase is not None
+            if write.waves & read.waves or (is_in_step and write.phase != read.phase):
+                continue
+            found = self._find_overlap(write.footprint, read.footprint, in_one_wave=False)
+            if not found and is_comparable(write.footprint, read.footprint):
+                continue
+            if found and is_in_step and contradiction(facts, other_facts) is None:
+                both = replace(witness, doubt=max(witness.doubt, other.doubt))
+                self._show(Handover(write.instruction, write.barrier, read.instruction, found, False, both))
+            else:
+                self.unsure.add(write.instruction)
+        return True
+
+
+def _may_multicast(write: Instruction, barrier: Instruction | None) -> bool:
+    """Such a copy may land in other workgroups, whose waves all count as others."""
+    is_cluster = barrier is not None and barrier.operation.barrier_id == CLUSTER
+    return is_cluster and write.operation.form.name.startswith(("cluster_", "tensor_"))
+
+
+def _weakness(handover: Handover) -> Doubt:
+    rests_on_data = handover.overlap is not None and handover.overlap.rests_on_data
+    return max(handover.witness.doubt, Doubt.DATA if rests_on_data else Doubt.NONE)
+
+
+def _vagueness(handover: Handover) -> tuple[bool, bool, Doubt]:
+    return not handover.is_only_write, handover.barrier is None, handover.witness.doubt
