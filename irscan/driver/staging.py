@@ -12,7 +12,7 @@ from pathlib import Path
 
 from irscan.core.launches import KernelLaunch
 from irscan.driver.settings import RunSettings
-from irscan.inputs import containers
+from irscan.inputs import containers, triton
 from irscan.inputs.containers import Part
 from irscan.inputs.jobs import FrontEndJob
 from irscan.inputs.paths import Renaming
@@ -57,6 +57,8 @@ class StagedModule:
     renaming: Renaming | None = None
     launches: tuple[KernelLaunch, ...] = ()
     """Those that came with it, in place of a host module."""
+    is_printed: bool = False
+    """It is text as LLVM prints it, and need not be read by LLVM again."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,11 @@ def stage_file(
     """`covered` holds the digests of parts whose IR is another input. `toolchain` is used if the user named none."""
     settings, staged = context.settings, Staged()
     toolchain = settings.toolchain or toolchain
+
+    if path.suffix.lower() == triton.SUFFIX:
+        kernel = triton.read_kernel(path, settings.limits)
+        origin = context.store(kernel.text.encode())
+        return Staged([StagedModule(origin, is_whole=True, launches=kernel.launches, is_printed=True)])
 
     def take(part: Part) -> None:
         if covered and hashlib.sha256(part.data).hexdigest() in covered:

@@ -143,6 +143,8 @@ def read_text(context: Context, readable: Readable) -> str:
 
     module = readable.module
     stored = module.origin if isinstance(module.origin, Stored) else frontend.compile_module(context, module.origin)
+    if module.is_printed:
+        return load(stored.path)
     text = read_front_end_ir(stored.path.read_bytes(), module.toolchain)
     return module.renaming.undo(text) if module.renaming else text
 

@@ -10,7 +10,7 @@ from irscan.inputs.command import CompileCommand, with_flags
 from irscan.inputs.discovery import UNCHECKED_SUFFIX
 from irscan.inputs.jobs import Plan
 
-_KEEP_IR = ("-Xclang", "-fembed-bitcode=all")
+_KEEP_IR = ("-Xclang", "-fembed-bitcode=all", "-fno-discard-value-names")
 _SOURCE_LINES = "-gline-tables-only"
 
 
