@@ -11,6 +11,8 @@ from irscan.symbolic.terms import Terms
 
 Result = Number | Guard | Pointer
 UNMODELLED = VARYING | DATA | CROSS
+# Beyond any LDS. The hardware drops such an access, by which Triton masks the lanes that it does not want.
+_MAX_LDS_ADDRESS = 1 << 24
 
 
 class Algebra:
@@ -60,7 +62,8 @@ class Algebra:
         if isinstance(value, Pointer):
             return value
         number = self.number(value, 64)
-        if of.space == LDS_SPACE and number != 0:
+        is_nowhere = isinstance(number, int) and not 0 < number < _MAX_LDS_ADDRESS
+        if of.space == LDS_SPACE and not is_nowhere:
             return self.point_at(self.some_lds, self.unknown(64))
         if isinstance(number, int):
             return self.point_at(self.null, number)

@@ -79,6 +79,11 @@ class Memory:
         """Notes a point after which shared or global memory may hold other values."""
         self._changes.append(time)
 
+    def last_change(self, time: int) -> int:
+        """The latest such point before `time`, or -1."""
+        count = bisect_left(self._changes, time)
+        return self._changes[count - 1] if count else -1
+
     def observed(self, instruction: Instruction, frame: Frame, path: "Path") -> Term:
         """The result of an atomic, or of a call about which nothing is known."""
         identity, bits = Observed(instruction, frame, path), instruction.type.at(path)[0].bits
@@ -99,6 +104,8 @@ class Memory:
         found: Result | None = None
         if target.space == "launch":
             found = self._values.builtins.launch_field(target, offset, read.of.size)
+        elif target.space == "arguments" and isinstance(offset, int):
+            found = self._values.objects.passed(target, offset, read.of.bits)
         elif target.variable and (contents := target.variable.initializer):
             found = self._from_constant(contents, offset, read)
         if found is not None:
@@ -113,8 +120,8 @@ class Memory:
             # It may change between the reads of two threads, unless it is LDS that would then be raced for.
             is_contended = is_written and (target.space == "global" or "atomic" in reader.keywords)
             since, flags = read.time, UNMODELLED if is_contended else DATA
-        elif is_written and (changes := bisect_left(self._changes, read.time)):
-            since = self._changes[changes - 1]
+        elif is_written:
+            since = self.last_change(read.time)
         label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
         value = terms.leaf(Loaded(target, since), read.of.bits, flags, (offset,), label, since)
         return terms.constants.get(value, value)

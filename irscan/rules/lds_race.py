@@ -1,23 +1,17 @@
+from typing import Any
+
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.memory.races import Race, races
-from irscan.core.findings import Finding
+from irscan.analysis.races.inputs import Inputs
+from irscan.analysis.races.pair import Race
+from irscan.analysis.races.search import races
+from irscan.core.findings import Finding, Related
 from irscan.rules.base import Traits, Verdicts, rule
-from irscan.rules.describe import (
-    SAMPLED,
-    both_sides,
-    deed,
-    finding,
-    given,
-    on_data,
-    subject,
-    undecided,
-    verb,
-    witness_details,
-)
+from irscan.rules.describe import both_sides, deed, finding, given, subject, undecided, verb, witness_details
 
 ID = "lds-race"
+_SUMMARY = "Threads touch the same LDS bytes, one writes, and no barrier lies between."
 _EXPLANATION = """
     Two threads touch the same LDS bytes, at least one writes, and no barrier lies between. The result then depends on
     which wave runs first. The usual causes are a missing barrier after a fill or before a buffer is reused, a division
@@ -31,36 +25,49 @@ _EXPLANATION = """
     }
     ```
 
+    An error names two threads and the inputs on which they race. Arguments may have any value that the launch and the
+    kernel's assertions allow, and input buffers may hold anything. A race that needs more is a warning that says what:
+    a loop that runs no iteration, or several tests on values that the kernel computed itself.
+
     These are no races: threads that store the same value, atomics among themselves, and lanes of one wave with a wave
-    barrier between (on AMDGPU a fence or `volatile` will do). Lanes with nothing between are a warning on AMDGPU,
-    where only the compiler can reorder them. A finding that rests on an assumed block size is a warning too;
-    `--block-size` makes it definite. Addresses that depend on data are counted as undecided.
+    barrier between. On AMDGPU a fence, `volatile`, or a store that needs the loaded value will do for lanes, and lanes
+    with nothing between are a warning, since only the compiler can reorder them. Undecided are two indices that both
+    come from data, two writers that data picks, and accesses that a flag or a named barrier may order.
 """
-_SUMMARY = "Threads touch the same LDS bytes, one writes, and no barrier lies between."
+_REORDERED = "the compiler reorders the accesses; the lanes themselves run in step"
 
 
 @rule(ID, "error", _SUMMARY, _EXPLANATION, Traits(refutes_shape=True))
 def check(facts: KernelFacts) -> Verdicts:
     result = facts.get(races)
+    findings = [(race, _finding(facts, race)) for race in result.found]
+    findings.sort(key=lambda each: (each[1].severity != "error", _is_in_wave(facts, each[0].conflict)))
     # The accesses of one statement race for one reason.
     by_line: dict[object, Finding] = {}
-    for found in sorted((_finding(facts, race) for race in result.found), key=lambda each: each.severity != "error"):
+    for _, found in findings:
         where = found.location
         by_line.setdefault((where.file, where.line, where.function, found.subject) if where.line else id(found), found)
     yield from by_line.values()
     yield from (undecided(facts, ID, reason, instruction) for instruction, reason in result.open.items())
 
 
+def _is_in_wave(facts: KernelFacts, conflict: Conflict) -> bool:
+    return conflict.first_thread // facts.launch.wave == conflict.second_thread // facts.launch.wave
+
+
 def _finding(facts: KernelFacts, race: Race) -> Finding:
-    conflict, launch = race.conflict, facts.launch
+    conflict = race.conflict
     first, second = conflict.first.event, conflict.second.event
     kind = "write-after-read" if not first.writes else "write-write" if second.writes else "read-after-write"
-    in_wave = conflict.first_thread // launch.wave == conflict.second_thread // launch.wave
-    barrier = "wave barrier" if in_wave else "barrier"
+    is_in_wave = _is_in_wave(facts, conflict)
+    may_cross_waves = not facts.get(races).open_between_waves.isdisjoint((first.instruction, second.instruction))
+    barrier = "wave barrier" if is_in_wave and not may_cross_waves else "barrier"
     pronoun = "it" if conflict.end == conflict.start + 1 else "them"
-    other = f"{launch.thread_name(conflict.second_thread)} {verb(second)} {pronoun}"
-    ending = "with another value" if first is second else f"with no {barrier} between"
-    inputs = conflict.witness.describe()
+    other = f"{facts.launch.thread_name(conflict.second_thread)} {verb(second)} {pronoun}"
+    ending = "with another value" if conflict.first is conflict.second else f"with no {barrier} between"
+    assumptions = [each.value for each in race.assumptions]
+    if is_in_wave and conflict.first is not conflict.second and facts.target.family == "amdgpu":
+        assumptions.append(_REORDERED)
     return finding(
         ID,
         "error",
@@ -69,33 +76,64 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
         + given(conflict.witness),
         subject=subject(conflict.first),
         related=both_sides(facts, conflict),
-        path=path_to(facts, second, conflict.second_thread, conflict.witness, race.unparted)
-        if race.skips_barrier
-        else (),
+        path=_path_round_barrier(facts, race),
         remedy=_remedy(facts, conflict, barrier),
-        assumptions=[
-            launch.assumption,
-            on_data(conflict.witness),
-            f"the kernel can run with {inputs or 'such inputs'}" * race.skips_barrier,
-            SAMPLED * conflict.is_sampled,
-            "the compiler reorders the accesses; the lanes themselves run in step"
-            * (in_wave and first is not second and facts.target.family == "amdgpu"),
-        ],
-        details=witness_details(facts, conflict) | {"kind": kind},
+        assumptions=assumptions,
+        details=witness_details(facts, conflict) | {"kind": kind, "witness": _replayable(facts, race)},
     )
+
+
+def _path_round_barrier(facts: KernelFacts, race: Race) -> tuple[Related, ...]:
+    """Empty unless a barrier lies between the accesses on other inputs than those of the witness."""
+    guards, conflict = facts.guards, race.conflict
+    together = guards.both(guards.someone(conflict.first.guard), guards.someone(conflict.second.guard))
+    if not guards.without(together, race.unparted).may:
+        return ()
+    return path_to(facts, conflict.second.event, conflict.second_thread, conflict.witness, race.unparted)
+
+
+def _replayable(facts: KernelFacts, race: Race) -> dict[str, Any]:
+    """Arguments that are not listed may be 0, and memory may hold anything."""
+    inputs = facts.get(Inputs)
+    setting = inputs.whole_setting(race.conflict)
+    index, count = [0, 0, 0], [1, 1, 1]
+    for leaf, value in setting.grid.items():
+        if leaf.grid and not leaf.is_cluster_rank:
+            (index if leaf.is_block_index else count)[leaf.grid.axis] = value
+    return {
+        "arguments": {
+            f"{position}+{offset}" if offset else str(position): value
+            for (position, offset), value in sorted(setting.arguments.items())
+        },
+        "block_index": index,
+        "block_count": [max(blocks, place + 1) for blocks, place in zip(count, index, strict=True)],
+        "memory": [
+            {
+                "argument": inputs.position_of(buffer),
+                "name": buffer.name.replace("`", ""),
+                "offset": offset,
+                "size": size,
+                "value": value,
+            }
+            for (buffer, offset, size), value in setting.memory.items()
+        ],
+        "complete": race.is_complete,
+    }
 
 
 def _remedy(facts: KernelFacts, conflict: Conflict, barrier: str) -> str:
     first, second = conflict.first, conflict.second
-    if first.event is second.event or (first.offset == second.offset and first.event.frame is second.event.frame):
+    earlier, later = facts.places.parting(first.event.instruction, second.event.instruction)
+    is_one_statement = earlier.line == later.line and first.event.frame is second.event.frame
+    if first is second or (first.offset == second.offset and is_one_statement):
         return "give each thread its own bytes, let only one of them store, or use an atomic"
     splits = [each for each in facts.phases.barriers if each.index < second.event.index and each.kind != "barrier"]
     if splits and (splits[-1].kind == "signal" or splits[-2:][0].index < first.event.index < splits[-1].index):
         return (
             "a split barrier orders only what comes before its signal with what comes after its wait: move the access"
         )
-    earlier, later = facts.places.parting(first.event.instruction, second.event.instruction)
     where = f"before line {later.line} of `{later.function}`" if later.line != earlier.line else "between the two"
     remedy = f"put a {barrier} {where}, at a point that all threads reach"
-    is_overwrite = first.event.writes and second.event.writes
-    return remedy + "; if the bytes should not be shared, check the offsets and the tile arithmetic" * is_overwrite
+    if first.event.writes and second.event.writes:
+        remedy += "; if the bytes should not be shared, check the offsets and the tile arithmetic"
+    return remedy

@@ -1,13 +1,14 @@
 """Evaluates terms and guards for one choice of a kernel's inputs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, compute, ones
-from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
+from irscan.symbolic.rounds import RoundValue
 
 BLOCK_INDEX, BLOCK_COUNT, CLUSTER_RANK = "blockIdx.", "gridDim.", "the rank in the cluster along "
 _COMPARISONS = ("eq", "ult", "slt")
@@ -16,7 +17,8 @@ _MIXER = 0x9E3779B97F4A7C15
 
 def is_input(term: Term) -> bool:
     """Whether a witness may give this term any value: an argument, a block index or a uniform global load."""
-    return term.op == "leaf" and not term.flags & (VARYING | DATA | BEYOND)
+    is_shared = not term.flags & (VARYING | DATA | BEYOND)
+    return term.op == "leaf" and is_shared and not isinstance(term.identity, FloatConstant)
 
 
 def inputs_of(*roots: Number | Guard) -> list[Term]:
@@ -30,8 +32,8 @@ def mask_inputs(*roots: Number | Guard) -> set[Term]:
     return set(inputs_of(*(mask for term in masked for mask in term.args if not flags_of(mask) & VARYING)))
 
 
-def terms_in(roots: Iterable[Number | Guard]) -> list[Term]:
-    """Every term that the values are built from, down to the inputs."""
+def terms_in(roots: Iterable[Number | Guard], is_end: Callable[[Term], bool] = is_input) -> list[Term]:
+    """Every term that the values are built from, down to the inputs or to other ends."""
     found, seen, pending = [], set(), list(roots)
     while pending:
         node = pending.pop()
@@ -42,7 +44,7 @@ def terms_in(roots: Iterable[Number | Guard]) -> list[Term]:
             pending += () if node.is_known else (node.atom, node.high, node.low)
         else:
             found.append(node)
-            pending += () if is_input(node) else node.args
+            pending += () if is_end(node) else node.args
     return found
 
 
@@ -51,7 +53,7 @@ class Model:
 
     An input that `inputs` leaves out is `default`, but a block index is 0 and a block count at least 1; with no
     default, it is noise. So are memory and other unknown functions, which depend on their arguments alone: equal
-    addresses hold equal values.
+    addresses hold equal values. A summary round is the first of those that it stands for.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class Model:
         self._default = default
         self._seed = seed
         self._values: dict[Term | Guard, Any] = {}
+        self._decided: dict[Term, bool] = {}
 
     def value(self, number: Number) -> Any:
         """An int, or an array with one per thread. A comparison gives truth values."""
@@ -98,11 +101,14 @@ class Model:
         bits = min(term.bits, 64)
         if term in self._inputs:
             return self._inputs[term] & ones(bits)
+        if isinstance(term.identity, RoundValue) and self._default is not None:
+            first: Concrete = self.value(term.identity.first)
+            return first
         if is_input(term) and self._default is not None:
             least = int(term.is_block_count)
             return 0 if term.is_block_index else max(self._default & ones(bits), least)
         ingredients = [self.holds(arg) if isinstance(arg, Guard) else self.value(arg) for arg in term.args]
-        if term.flags & VARYING and (term.flags & CROSS or not term.args):
+        if term.flags & VARYING and not term.is_function:
             ingredients.append(np.arange(self._threads) if self._thread is None else self._thread)
         noise: Concrete = (term.lanes + 1 + (self._seed << 32)) * _MIXER & ones(64)
         for ingredient in ingredients:
@@ -126,6 +132,23 @@ class Model:
         if isinstance(taken, bool):
             return self.holds(guard.high if taken else guard.low)
         return np.where(taken, self.holds(guard.high), self.holds(guard.low))
+
+    def possible(self, guard: Guard) -> int:
+        """Like `active`, but a test counts only if `inputs` decides it, and not where it needs a default."""
+        if guard.may == guard.must:
+            return guard.may
+        key: Any = (guard, guard)
+        if key not in self._values:
+            high, low = self.possible(guard.high), self.possible(guard.low)
+            if guard.atom not in self._decided:
+                leaves = (each for each in terms_in([guard.atom], self._inputs.__contains__) if each.op == "leaf")
+                self._decided[guard.atom] = all(each in self._inputs or each.is_block_index for each in leaves)
+            if self._decided[guard.atom]:
+                chosen = arithmetic.to_bitset(np.resize(self.value(guard.atom), self._threads))
+                high, low = high & chosen, low & ~chosen
+            self._values[key] = high | low
+        threads: int = self._values[key]
+        return threads
 
     def active(self, guard: Guard) -> int:
         """The threads for which `guard` holds, one bit each. What depends on data is taken to be possible."""

@@ -65,6 +65,13 @@ class Term:
     """For a leaf that may differ each time its instruction runs, the clock of the walk at that time."""
 
     @property
+    def is_function(self) -> bool:
+        """For a leaf, whether threads that give it the same arguments are sure to get the same value."""
+        if not self.args or self.own_flags & VARYING:
+            return False
+        return not self.own_flags & CROSS or all(isinstance(x, int | Term) and is_concrete(x) for x in self.args)
+
+    @property
     def grid(self) -> GridValue | None:
         return self.identity if isinstance(self.identity, GridValue) else None
 

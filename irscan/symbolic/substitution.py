@@ -1,6 +1,6 @@
 """Rebuilds terms and guards with some of their unknowns replaced."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from irscan.symbolic.nodes import Guard, Number, Term
 from irscan.symbolic.terms import Terms
@@ -9,11 +9,17 @@ from irscan.symbolic.terms import Terms
 class Substitution:
     """`replacement` gets each leaf, with its arguments already rebuilt, and returns that leaf or what stands for it."""
 
-    def __init__(self, terms: Terms, replacement: Callable[[Term], Number]) -> None:
+    def __init__(
+        self, terms: Terms, replacement: Callable[[Term], Number], known: Mapping[Term, int] | None = None
+    ) -> None:
         self._terms = terms
         self._replacement = replacement
-        self._numbers: dict[Term, Number] = {}
+        self._numbers: dict[Term, Number] = dict(known or {})
         self._guards: dict[Guard, Guard] = {}
+
+    @classmethod
+    def of_values(cls, terms: Terms, values: Mapping[Term, int]) -> "Substitution":
+        return cls(terms, lambda leaf: values.get(leaf, leaf), values)
 
     def number(self, value: Number) -> Number:
         if isinstance(value, int) or value.op == "lanes":

@@ -34,15 +34,21 @@ class Witness:
     inputs: Mapping[Term, int] = field(default_factory=dict)
     assumed: Mapping[tuple[Term, int], bool] = field(default_factory=dict)
     default: int = 0
+    data: Mapping[tuple[Term, int], int] = field(default_factory=dict)
+    """What each thread finds in memory, or gets from other lanes, where that is known."""
 
     def model(self, threads: int, thread: int | None = None, seed: int = 0) -> Model:
-        return Model(threads, self.inputs, thread, self.default, seed)
+        own = {leaf: value for (leaf, owner), value in self.data.items() if owner == thread}
+        return Model(threads, {**self.inputs, **own} if own else self.inputs, thread, self.default, seed)
+
+    def outcome(self, comparison: Term, thread: int, model: Model) -> bool:
+        taken = self.assumed.get(_subject(comparison, thread))
+        return bool(model.value(comparison)) if taken is None else taken
 
     def holds(self, guard: Guard, thread: int, model: Model) -> bool:
         """Whether `guard` holds for `thread`, whose model is `model`."""
         while not guard.is_known:
-            taken = self.assumed.get(_subject(guard.atom, thread))
-            guard = guard.high if (model.value(guard.atom) if taken is None else taken) else guard.low
+            guard = guard.high if self.outcome(guard.atom, thread, model) else guard.low
         return bool(guard.may >> thread & 1)
 
     def describe(self) -> str:

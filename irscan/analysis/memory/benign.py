@@ -1,12 +1,20 @@
 """Tells the pairs of threads whose meeting on the same bytes can change a result from those that are harmless."""
 
-from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
+
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import stored_values
+from irscan.analysis.memory.equality import Signatures
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, MemoryEvent
+from irscan.symbolic.arithmetic import Lanes, from_bitset
+from irscan.symbolic.model import terms_in
+from irscan.symbolic.nodes import Number
+
+
+def stored_by(event: MemoryEvent) -> Number | None:
+    return event.stored() if event.stored and event.kind == "write" else None
 
 
 class HarmfulPairs:
@@ -16,51 +24,101 @@ class HarmfulPairs:
         self._facts = facts
         self._first = first
         self._second = second
+        self._footprints = facts.footprints(first), facts.footprints(second)
+        self.has_excused = False
+        """Whether any pair was passed over."""
 
     def __call__(self, ours: int, theirs: int) -> bool:
-        return self._matters(ours, theirs)
+        matters = self._matters(ours, theirs)
+        self.has_excused |= not matters
+        return matters
 
-    @property
-    def are_none(self) -> bool:
-        """A quick way out for the commonest meeting: all the lanes of a wave store one value in one place."""
-        old, new = self._values
-        if old is None or new is None or self._first.offset != self._second.offset:
-            return False
-        footprint = self._facts.footprints(self._first)
-        starts, size = footprint.starts, self._first.size
-        if old != new or size != self._second.size or ((starts - starts[0]) % size).any():
-            return False
-        places = starts.tolist()
-        return len(set(zip(places, old, strict=True))) == len(set(places))
-
-    @cached_property
-    def _values(self) -> tuple[list[int] | None, list[int] | None]:
-        old = self._stored(self._first.event)
-        return old, old if self._first is self._second else self._stored(self._second.event)
-
-    @cached_property
-    def _matters(self) -> Callable[[int, int], bool]:
-        first, second = self._first, self._second
-        a, b = self._facts.footprints(first).starts, self._facts.footprints(second).starts
-        old, new = self._values
-        if old is not None and new is not None:
-            is_aligned = first.size == second.size
-            return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))
-        if first.event.writes and second.event.writes:
-            return lambda _, __: True
-        if second.event.writes:
-            read, write = first.event, second.event
-            if first.offset == second.offset and read.result and write.stored and read.result() is write.stored():
-                return lambda i, j: bool(a[i] != b[j])
-            users = self._facts.get(Usage).threads_using(first.event)
-            return lambda i, _: bool(users >> i & 1)
-        users = self._facts.get(Usage).threads_using(second.event)
-        guards = self._facts.guards
-        # A reader that has itself just stored the same value there gets that value whoever comes last.
-        repeats = 0 if old is None else ~guards.without(second.guard, first.guard).may
-        return lambda i, j: (
-            bool(users >> j & 1) and not (repeats >> j & 1 and a[i] == a[j] and old and old[i] == old[j])
+    def _matters(self, ours: int, theirs: int) -> bool:
+        first, second = self._first.event, self._second.event
+        a, b = self._footprints
+        is_same_place = self.is_aligned or (
+            a.is_comparable(b) and a.size == b.size and a.starts[ours] == b.starts[theirs]
         )
+        if first.writes and second.writes:
+            if self._values is None:
+                return True
+            old, new = self._values[0][ours], self._values[1][theirs]
+            return bool(old != new or not (old == 0 or is_same_place))
+        if second.writes:
+            return bool(self.using[0] >> ours & 1) and not (is_same_place and self._stores_back)
+        if not self.using[1] >> theirs & 1:
+            return False
+        # A reader that has itself just stored the same value there gets that value whoever comes last.
+        has_stored = not self._facts.guards.without(self._second.guard, self._first.guard).may >> theirs & 1
+        if not (has_stored and a.is_comparable(a) and a.starts[ours] == a.starts[theirs]):
+            return True
+        stored = self._signatures(first)
+        return stored is None or bool(stored[ours] != stored[theirs])
 
-    def _stored(self, event: MemoryEvent) -> list[int] | None:
-        return stored_values(event, self._facts.launch.threads)
+    @cached_property
+    def using(self) -> tuple[int, int]:
+        """For each access, the threads for which it has an effect."""
+        usage = self._facts.get(Usage)
+        ours, theirs = (
+            each.guard.may if each.event.writes else usage.threads_using(each.event)
+            for each in (self._first, self._second)
+        )
+        return ours, theirs
+
+    @cached_property
+    def is_aligned(self) -> bool:
+        """Whether bytes that overlap at all are the very same bytes."""
+        a, b = self._footprints
+        if a.size != b.size or any(factor % a.size for each in (a, b) for factor in each.factors.values()):
+            return False
+        starts = np.concatenate((a.sorted_starts, b.sorted_starts))
+        return not ((starts - starts[:1]) % a.size).any()
+
+    @cached_property
+    def are_none(self) -> bool:
+        """A quick way out for the commonest meetings, such as all threads storing one value in one place."""
+        are_none = self._are_none()
+        self.has_excused |= are_none
+        return are_none
+
+    def _are_none(self) -> bool:
+        if not all(self.using):
+            return True
+        if self._values is None:
+            return False
+        a, b = self._footprints
+        active = [from_bitset(each.threads, len(each.starts)) for each in (a, b)]
+        values = np.concatenate([each[taking] for each, taking in zip(self._values, active, strict=True)])
+        if not values.any() or (self.is_aligned and (values == values[0]).all()):
+            return True
+        if not (self.is_aligned and a.is_comparable(b)):
+            return False
+        places = np.concatenate((a.starts[active[0]], b.starts[active[1]])).tolist()
+        return len(set(zip(places, values.tolist(), strict=True))) == len(set(places))
+
+    @cached_property
+    def _stores_back(self) -> bool:
+        read, write = self._first.event, self._second.event
+        is_possible = self._first.offset == self._second.offset and read.result is not None and write.stored is not None
+        return is_possible and read.result is not None and read.result() is stored_by(write)
+
+    @cached_property
+    def _values(self) -> tuple[Lanes, Lanes] | None:
+        """Equal entries stand for equal values; None unless both accesses store values that can be compared."""
+        first, second = self._first.event, self._second.event
+        if first.kind != "write" or second.kind != "write" or self._may_be_other_round():
+            return None
+        old, new = self._signatures(first), self._signatures(second)
+        return None if old is None or new is None else (old, new)
+
+    def _may_be_other_round(self) -> bool:
+        """Whether one term may stand for two values, because each access is in a later round of its own."""
+        first, second = self._first.event, self._second.event
+        if self._first is self._second or not (first.is_beyond and second.is_beyond):
+            return False
+        spans = [frame.summary.rounds.times for frame in first.frame.outwards() if frame.summary]
+        return any(term.born in span for term in terms_in([stored_by(first) or 0]) for span in spans)
+
+    def _signatures(self, event: MemoryEvent) -> Lanes | None:
+        value = stored_by(event)
+        return None if value is None else self._facts.get(Signatures).of(value)

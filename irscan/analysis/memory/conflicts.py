@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from enum import Enum
-from itertools import islice
+from itertools import chain, islice
 from typing import Protocol
 
 from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, per_thread
@@ -18,8 +18,11 @@ from irscan.symbolic.witness import NoWitness, Witness, find_witness, worse
 
 DATA_ADDRESS = "an address depends on data"
 RUN_TIME_ADDRESS = "an address depends on run-time values"
+# Pairs of threads that are listed, so that those searched lie far apart.
 _MAX_PAIRS_LISTED = 128
+# Pairs of threads for which inputs are searched; with more, the question stays open.
 _MAX_WITNESS_SEARCHES = 3
+# Bounds and periods beyond this say nothing, and would overflow 64-bit offsets.
 _MAX_SPREAD = 1 << 40
 
 
@@ -66,8 +69,7 @@ class Conflicts:
         self._threads = trace.launch.threads
         self._wave = trace.launch.wave
         self._some_lds = trace.values.algebra.some_lds
-        self._apart: set[tuple[Footprint, Footprint, Relation]] = set()
-        self._meeting: set[tuple[Footprint, Footprint, Relation]] = set()
+        self._apart: dict[tuple[Footprint, Footprint, Relation], bool] = {}
 
     def share_object(self, first: Access, second: Access) -> bool:
         return first.object is second.object or self._some_lds in (first.object, second.object)
@@ -85,24 +87,33 @@ class Conflicts:
         if first.object is not second.object:
             return DATA_ADDRESS if self.share_object(first, second) else None
         a, b, guards = self._footprints(first), self._footprints(second), self._guards
-        if (a, b, relation) in self._apart:
+        if self._apart.get((a, b, relation)):
             return None
         guard = second.guard if when is None else guards.both(second.guard, when)
         if not guards.both(guards.someone(first.guard), guard).may:
             return None
-        is_same_thread = relation is Relation.SAME_THREAD
-        if a.is_comparable(b) or (is_same_thread and a.factors == b.factors):
-            if (a, b, relation) in self._meeting or next(a.meetings(b, relation, self._wave), None):
-                self._meeting.add((a, b, relation))
-                if matters and matters.are_none:
-                    return None
-                return self._witness(first, second, a, b, guard, relation, matters, {})
-        elif not self._are_apart(a, b, relation):
-            if (a.flags | b.flags) & (DATA | BEYOND) == DATA:
-                return DATA_ADDRESS
-            return self._sample(first, second, guard, relation, matters, sampling)
-        self._apart.add((a, b, relation))
-        return None
+        if self.are_apart(a, b, relation):
+            return None
+        if _cancel(a, b, relation):
+            if matters and matters.are_none:
+                return None
+            return self._witness(first, second, a, b, guard, relation, matters, {})
+        if (a.flags | b.flags) & (DATA | BEYOND) == DATA:
+            return DATA_ADDRESS
+        return self._sample(first, second, guard, relation, matters, sampling)
+
+    def are_apart(self, a: Footprint, b: Footprint, relation: Relation) -> bool:
+        """Whether no threads in `relation` meet, whatever the unknowns are."""
+        known = self._apart.get((a, b, relation))
+        if known is None:
+            if not (a.threads and b.threads):
+                known = True
+            elif _cancel(a, b, relation):
+                known = not next(a.meetings(b, relation, self._wave), None)
+            else:
+                known = self._lie_apart(a, b, relation)
+            self._apart[a, b, relation] = known
+        return known
 
     def _witness(
         self,
@@ -115,7 +126,11 @@ class Conflicts:
         matters: PairFilter | None,
         fixed: dict[Term, int],
     ) -> Outcome:
-        meetings = (pair for pair in a.meetings(b, relation, self._wave) if guard.may >> pair[1] & 1)
+        meetings = (pair for pair in a.all_meetings(b, relation, self._wave) if guard.may >> pair[1] & 1)
+        if first.guard.must and guard.must and (first.guard.must, guard.must) != (a.threads, b.threads):
+            # Threads that run on every input come first.
+            x, y = Footprint(a.starts, a.size, first.guard.must, {}), Footprint(b.starts, b.size, guard.must, {})
+            meetings = (pair for pair in chain(islice(x.meetings(y, relation, self._wave), 1), meetings))
         pairs: list[tuple[int, int]] = []
         is_alike = self._guards.treats_alike(first.guard) and self._guards.treats_alike(guard)
         for pair in meetings:
@@ -124,7 +139,7 @@ class Conflicts:
                     pairs = [pair]
                     break
                 pairs.append(pair)
-                if is_alike or (len(pairs) >= _MAX_PAIRS_LISTED and not (first.guard.must and guard.must)):
+                if is_alike or len(pairs) >= _MAX_PAIRS_LISTED:
                     break
         failure = NoWitness.IMPOSSIBLE
         step = max((len(pairs) - 1) // (_MAX_WITNESS_SEARCHES - 1), 1)
@@ -160,7 +175,7 @@ class Conflicts:
             return int(self._footprints(access).starts[thread])
         return signed(witness.model(self._threads, thread).value(access.offset), 64)
 
-    def _are_apart(self, a: Footprint, b: Footprint, relation: Relation) -> bool:
+    def _lie_apart(self, a: Footprint, b: Footprint, relation: Relation) -> bool:
         """Whether they lie in different stretches, or in different columns of the rows that the unknowns pick."""
         shared = {term: factor for term, factor in a.factors.items() if b.factors.get(term) == factor}
         shared = {term: factor for term, factor in shared.items() if not term.flags & VARYING}
@@ -214,6 +229,10 @@ class Conflicts:
             if isinstance(found, Conflict) == (sampling is not Sampling.ROOMY):
                 break
         return replace(found, is_sampled=True) if isinstance(found, Conflict) else RUN_TIME_ADDRESS
+
+
+def _cancel(a: Footprint, b: Footprint, relation: Relation) -> bool:
+    return a.is_comparable(b) or (relation is Relation.SAME_THREAD and a.factors == b.factors)
 
 
 def _spread(footprint: Footprint, low: int, high: int) -> Footprint:

@@ -15,6 +15,7 @@ from irscan.symbolic.nodes import VARYING, Number, Term
 from irscan.symbolic.terms import Terms, concrete
 
 Integers = NDArray[np.int64]
+# More than any LDS holds. A set of bytes takes a bit for each.
 _MAX_MAPPED_BYTES = 1 << 19
 _WAVE_DISTANCE_BITS = 56
 
@@ -35,7 +36,7 @@ def per_thread(values: Concrete, threads: int) -> Integers:
 
 
 def stored_values(event: MemoryEvent, threads: int) -> list[int] | None:
-    """What each thread stores, on one arbitrary input: threads that agree there agree on any."""
+    """What each thread stores, on one arbitrary input. Threads that differ there can differ; others may still."""
     value = event.stored() if event.stored and event.kind == "write" else None
     if value is None:
         return None
@@ -82,10 +83,21 @@ class Footprint:
         touched[(self.sorted_starts - self.low)[:, None] + np.arange(self.size)] = True
         return to_bitset(touched) << self.low
 
-    def meetings(self, other: "Footprint", relation: Relation, wave: int) -> Iterator[tuple[int, int]]:
+    def all_meetings(self, other: "Footprint", relation: Relation, wave: int) -> Iterator[tuple[int, int]]:
+        """Every pair once, those that `meetings` gives first."""
+        given = set()
+        for pair in self.meetings(other, relation, wave):
+            given.add(pair)
+            yield pair
+        if given:
+            yield from (pair for pair in self.meetings(other, relation, wave, is_full=True) if pair not in given)
+
+    def meetings(
+        self, other: "Footprint", relation: Relation, wave: int, is_full: bool = False
+    ) -> Iterator[tuple[int, int]]:
         """Pairs of a thread of this footprint and one of `other` whose bytes overlap.
 
-        Every thread that has a partner appears, but where many meet many, not with every partner.
+        Every thread that has a partner appears, but where many meet many, not with every partner unless `is_full`.
         """
         if self.high <= other.low or other.high <= self.low:
             return
@@ -95,7 +107,7 @@ class Footprint:
             yield from ((thread, thread) for thread in np.flatnonzero(overlap & shared).tolist())
             return
         if relation is Relation.OTHER_LANE and len(self.starts) > wave:
-            yield from self._per_wave(wave).meetings(other._per_wave(wave), Relation.OTHER_THREAD, wave)
+            yield from self._per_wave(wave).meetings(other._per_wave(wave), Relation.OTHER_THREAD, wave, is_full)
             return
         first = self.sorted_starts.searchsorted(other.sorted_starts - self.size, "right")
         end = self.sorted_starts.searchsorted(other.sorted_starts + other.size, "left")
@@ -112,7 +124,7 @@ class Footprint:
             met = self.sorted_threads[run[0] : run[1]]
             if relation is not Relation.ANY:
                 met = met[met // group != theirs // group]
-            for ours in (met if run != listed or len(met) < 3 else met[:: len(met) - 1]).tolist():
+            for ours in (met if is_full or run != listed or len(met) < 3 else met[:: len(met) - 1]).tolist():
                 yield ours, theirs
             listed = run
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
+from operator import attrgetter
 
 from irscan.execution.events import (
     CLUSTER,
@@ -14,6 +15,7 @@ from irscan.execution.events import (
 )
 from irscan.execution.walk import Trace
 from irscan.ir.model import Instruction
+from irscan.symbolic.arithmetic import ones
 from irscan.symbolic.nodes import VARYING, Guard
 from irscan.symbolic.witness import Witness
 
@@ -48,14 +50,22 @@ class Phases:
         return any(event.guard.flags & VARYING for event in self.barriers)
 
     @cached_property
-    def _wave_syncs(self) -> list[int]:
+    def wave_syncs(self) -> list[Event]:
+        """What orders the lanes of one wave."""
         # The lanes of an AMD wave run in step, so it is enough to keep the compiler from moving accesses.
         is_lockstep = "amd" in self._trace.values.sites.kernel.module.triple
         kinds = (Barrier, WaveBarrier, Fence, CompilerBarrier) if is_lockstep else (Barrier, WaveBarrier)
-        return [event.index for event in self._trace.events if isinstance(event, kinds)]
+        return [event for event in self._trace.events if isinstance(event, kinds)]
 
     def wave_syncs_between(self, first: Event, second: Event) -> bool:
-        return bisect_right(self._wave_syncs, first.index) < bisect_left(self._wave_syncs, second.index)
+        """Whether any lies between them in the trace, whatever its guard."""
+        syncs, index = self.wave_syncs, attrgetter("index")
+        return bisect_right(syncs, first.index, key=index) < bisect_left(syncs, second.index, key=index)
+
+    def wave_of(self, thread: int) -> int:
+        """The threads of its wave, one bit each."""
+        wave = self._trace.launch.wave
+        return ones(wave) << thread // wave * wave
 
     def reach(self, index: int, guard: Guard, step: int) -> list[tuple[range, Guard]]:
         """The stretches of the trace before (`step` -1) or after (1) an index that no barrier need part from it.

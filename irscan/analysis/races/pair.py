@@ -1,0 +1,118 @@
+"""Two accesses that no synchronization need lie between, and the question that they put to the solver."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.benign import HarmfulPairs, stored_by
+from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.races.sweep import rebuilt
+from irscan.execution.events import Access
+from irscan.symbolic.nodes import CROSS, Guard, Number, flags_of
+from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solver, Span
+from irscan.symbolic.substitution import Substitution
+
+# Z3's work on one kernel, which is about a second.
+_MAX_SOLVER_WORK = 4_000_000
+# The LDS of a block on the target that has most, for dynamic LDS on one whose capacity is not known.
+_MAX_DYNAMIC_BYTES = 1 << 19
+
+
+class Assumption(Enum):
+    """What a race rests on besides its witness, which makes it a warning."""
+
+    DATA = "the data can send the threads this way"
+    INDEX = "the index that comes from data can take the values that were tried"
+    OFFSETS = "the run-time offsets that were tried can occur"
+    EMPTY_LOOP = "the loop with the barrier can run no iteration at all"
+
+
+@dataclass(frozen=True)
+class Race:
+    conflict: Conflict
+    unparted: Guard
+    """When no barrier lies between the accesses."""
+    assumptions: tuple[Assumption, ...] = ()
+    is_complete: bool = True
+    """Whether the witness gives every value that it needs. If not, it needs no more than that some code is not dead."""
+
+
+def kernel_solver(facts: KernelFacts) -> Solver:
+    launch = facts.launch
+    return Solver(launch.threads, launch.wave, facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK))
+
+
+@dataclass(frozen=True)
+class Pair:
+    facts: KernelFacts
+    first: Access
+    second: Access
+    relation: Relation
+    unparted: Guard
+    """Must hold for both threads."""
+    valid: Guard
+    """What a witness must satisfy besides, for both threads."""
+
+    @cached_property
+    def sides(self) -> tuple[Access, Access]:
+        """The accesses with all that must hold in their guards."""
+        both = self.facts.guards.both
+        needed = both(self.unparted, self.valid)
+
+        def narrowed(access: Access) -> Access:
+            return access if (guard := both(access.guard, needed)) is access.guard else replace(access, guard=guard)
+
+        ours = narrowed(self.first)
+        return ours, ours if self.second is self.first else narrowed(self.second)
+
+    @cached_property
+    def footprints(self) -> tuple[Footprint, Footprint]:
+        return self.facts.footprints(self.sides[0]), self.facts.footprints(self.sides[1])
+
+    @property
+    def is_comparable(self) -> bool:
+        return self.footprints[0].is_comparable(self.footprints[1])
+
+    @property
+    def may_both_run(self) -> bool:
+        guards, (ours, theirs) = self.facts.guards, self.sides
+        return bool(guards.both(guards.someone(ours.guard), theirs.guard).may)
+
+    @cached_property
+    def harmful(self) -> HarmfulPairs:
+        return HarmfulPairs(self.facts, *self.sides)
+
+    @property
+    def stored(self) -> tuple[Number, Number] | None:
+        """The values of two stores that do harm only if these differ."""
+        first, second = self.first.event, self.second.event
+        if first.kind != "write" or second.kind != "write" or not self.harmful.is_aligned:
+            return None
+        old, new = stored_by(first), stored_by(second)
+        is_same_round = self.first is self.second or not (first.is_beyond and second.is_beyond)
+        return (old, new) if old is not None and new is not None and is_same_round else None
+
+    @property
+    def limit(self) -> int:
+        """The bytes of the array, at most."""
+        return self.first.object.size or self.facts.target.lds_capacity or _MAX_DYNAMIC_BYTES
+
+    def rebuilt(self, substitution: Substitution) -> "Pair":
+        first = rebuilt(self.first, substitution)
+        second = first if self.second is self.first else rebuilt(self.second, substitution)
+        unparted, valid = substitution.guard(self.unparted), substitution.guard(self.valid)
+        return replace(self, first=first, second=second, unparted=unparted, valid=valid)
+
+    def question(self, for_all: tuple[Guard, ...]) -> Question:
+        guards, linear = self.facts.guards, self.facts.footprints.linear
+        ours, theirs = (
+            guards.both(access.guard, guards.of_threads(users & guards.everyone))
+            for access, users in zip(self.sides, self.harmful.using, strict=True)
+        )
+        a, b = (Span(linear(access.offset), access.size, self.limit) for access in self.sides)
+        stored = self.stored
+        if stored and (flags_of(stored[0]) | flags_of(stored[1])) & CROSS:
+            stored = None
+        return Question((ours, theirs), self.relation is Relation.OTHER_LANE, (a, b), stored, for_all)

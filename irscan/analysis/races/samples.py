@@ -1,0 +1,162 @@
+"""Picks values for the unknowns in two addresses, such that a meeting on all of them is no accident of the values.
+
+Arguments that place arrays, such as a pitch, come with a contract that the kernel does not state: too small a value
+makes any rows collide. So the largest values that keep the accesses inside their array are tried. An index from data
+must meet the other access at its least values, and that access must reach as far as the index can.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from irscan.analysis.memory.footprint import Footprint, per_thread
+from irscan.analysis.races.inputs import Inputs, leaves_of
+from irscan.analysis.races.pair import Assumption, Pair
+from irscan.execution.events import Access
+from irscan.execution.loads import Loaded, Observed
+from irscan.symbolic.linear import combine
+from irscan.symbolic.model import Model, is_input, mask_inputs, terms_in
+from irscan.symbolic.nodes import DATA, VARYING, Term
+from irscan.symbolic.rounds import is_round_count
+
+# No LDS has more elements.
+_MAX_SAMPLE = 1 << 18
+Values = dict[Term, int]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The accesses must meet for each of `values`; the last gives the witness."""
+
+    values: list[Values]
+    assumption: Assumption | None = None
+
+
+def samples_for(pair: Pair) -> Samples | None:
+    """None if no choice of values would show anything."""
+    return _Sampler(pair).samples()
+
+
+class _Sampler:
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._facts = pair.facts
+        self._threads = pair.facts.launch.threads
+        a, b = pair.footprints
+        shared = {x: factor for x, factor in a.factors.items() if b.factors.get(x) == factor and not x.flags & VARYING}
+        self._own = [leaves_of(*combine(each.factors, shared, -1)) for each in (a, b)]
+        self._counts = _counts_among([*self._own[0], *self._own[1]])
+        # Inputs that say how many threads take part go with the layout.
+        tests = [term for term in terms_in(each.guard for each in pair.sides) if term.op in ("ult", "slt")]
+        self._limits = _counts_among(leaves_of(*(test for test in tests if test.flags & (VARYING | DATA) == VARYING)))
+        self._masks = mask_inputs(*(each.offset for each in pair.sides))
+
+    def samples(self) -> Samples | None:
+        data = [[leaf for leaf in leaves if leaf.flags & DATA] for leaves in self._own]
+        if all(data):
+            return None
+        if any(data):
+            return self._of_index(0 if data[0] else 1, data[0] or data[1])
+        return self._of_layout()
+
+    def _of_layout(self) -> Samples | None:
+        counts, sides = self._counts, self._pair.sides
+        # A lone count that also limits both accesses is a length, for which any value must work.
+        is_length = len(counts) == 1 and counts[0] in self._limits
+        if not counts or (is_length and all(counts[0] in leaves_of(each.guard) for each in sides)):
+            return Samples([{}])
+        is_sized = sides[0].object.size is not None
+        pinned = list(dict.fromkeys([*counts, *self._limits])) if is_sized else counts
+        largest = self._largest(pinned, {})
+        if largest is None:
+            return None
+        values = [self._scaled(pinned, largest)]
+        for smaller in (min(largest, self._threads) // 4, min(largest, self._threads)):
+            if smaller > 1 and self._fits(sample := self._scaled(pinned, smaller)) and sample not in values:
+                values.append(sample)
+        return Samples(values, Assumption.OFFSETS if len(counts) > 1 and is_sized else None)
+
+    def _of_index(self, side: int, data: list[Term]) -> Samples | None:
+        indexed, other = self._pair.sides[side], self._pair.sides[1 - side]
+        layout = self._largest(self._counts, dict.fromkeys(data, 0)) if self._counts else 0
+        if layout is None:
+            return None
+        fixed = self._scaled(self._counts, layout // 2 or layout)
+        values = [sample for value in (1, 0) if self._fits(sample := fixed | dict.fromkeys(data, value))]
+        reach = self._largest(data, fixed, is_spread=False)
+        if not values or reach is None:
+            return None
+        farthest = self._footprint(indexed, self._model(fixed | dict.fromkeys(data, reach))).byte_set
+        alike = [
+            each for each in self._facts.lds_arrays[other.object] if each.event.instruction is other.event.instruction
+        ]
+        if any(self._facts.footprints(each).byte_set & farthest for each in alike):
+            return Samples(values, None if self._may_be_anything(indexed, data) else Assumption.INDEX)
+        return (
+            Samples(values, Assumption.INDEX)
+            if indexed.object.size is None and other.guard.may.bit_count() > 1
+            else None
+        )
+
+    def _may_be_anything(self, indexed: Access, data: list[Term]) -> bool:
+        """False if the index might always name a slot of the thread's own wave, as a shuffled thread id does."""
+        wave, threads = self._facts.launch.wave, indexed.guard.may
+        is_shared = not any(leaf.flags & VARYING for leaf in data)
+        if is_shared and (threads.bit_length() - 1) // wave != ((threads & -threads).bit_length() - 1) // wave:
+            return True
+        return any(map(self._comes_from_outside, data))
+
+    def _comes_from_outside(self, leaf: Term) -> bool:
+        inputs, identity = self._facts.get(Inputs), leaf.identity
+        if isinstance(identity, Observed):
+            return identity.instruction.opcode == "atomicrmw"
+        if not isinstance(identity, Loaded) or identity.object.space != "lds":
+            return inputs.is_free(leaf)
+        events = (each.event for each in self._facts.lds_arrays.get(identity.object, ()) if each.event.writes)
+        earlier = [event for event in events if event.frame.time(event.instruction) <= identity.since]
+        if any(event.kind == "update" for event in earlier):
+            return True
+        stored = leaves_of(*(event.stored() or 0 for event in earlier if event.stored))
+        return any(each.flags & VARYING and inputs.is_free(each) for each in stored)
+
+    def _scaled(self, leaves: list[Term], scale: int, is_spread: bool = True) -> Values:
+        """Several counts get different values, since two arrays that start at the same offset are one."""
+        values = {}
+        for leaf in leaves:
+            value = scale * (2 * self._counts.index(leaf) + 1) if is_spread and leaf in self._counts else scale
+            value = 1 << value.bit_length() >> 1 if leaf in self._masks else value
+            values[leaf] = min(value, (1 << leaf.bits) - 1)
+        return values
+
+    def _largest(self, leaves: list[Term], fixed: Values, is_spread: bool = True) -> int | None:
+        def fits(scale: int) -> bool:
+            return self._fits(fixed | self._scaled(leaves, scale, is_spread))
+
+        tests = (term for term in terms_in([self._pair.valid]) if term.op in ("eq", "ult", "slt"))
+        stated = [bound for test in tests for bound in test.args if isinstance(bound, int) and bound < _MAX_SAMPLE]
+        powers = (1 << power for power in range(_MAX_SAMPLE.bit_length()))
+        candidates = sorted({*powers, *stated, self._threads, 2 * self._threads}, reverse=True)
+        low = next(filter(fits, candidates), None)
+        if low is None:
+            return None
+        high = min((each for each in candidates if each > low), default=low)
+        while high - low > 1:
+            low, high = ((low + high) // 2, high) if fits((low + high) // 2) else (low, (low + high) // 2)
+        return low
+
+    def _model(self, values: Mapping[Term, int]) -> Model:
+        return Model(self._threads, {**dict.fromkeys(self._limits, _MAX_SAMPLE), **values})
+
+    def _footprint(self, access: Access, model: Model) -> Footprint:
+        starts = per_thread(model.value(access.offset), self._threads)
+        return Footprint(starts, access.size, model.possible(access.guard), {})
+
+    def _fits(self, values: Values) -> bool:
+        """Whether both accesses can run, and stay inside their array."""
+        model = self._model(values)
+        footprints = (self._footprint(each, model) for each in self._pair.sides)
+        return all(each.threads and each.low >= 0 and each.high <= self._pair.limit for each in footprints)
+
+
+def _counts_among(leaves: list[Term]) -> list[Term]:
+    counts = {leaf for leaf in leaves if is_input(leaf) and not leaf.is_block_index and not is_round_count(leaf)}
+    return sorted(counts, key=lambda leaf: leaf.serial)

@@ -1,0 +1,228 @@
+"""Finds LDS accesses of different threads that touch the same bytes with no barrier between them.
+
+Each pair that the sweep brings up is cleared for a reason, shown to race, or leaves one of its accesses open.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
+from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.races.inputs import Inputs
+from irscan.analysis.races.ordering import Flags, lanes_keep_order, skipped_barrier
+from irscan.analysis.races.pair import Pair, Race, kernel_solver
+from irscan.analysis.races.showing import UNEQUAL_BARRIERS, show
+from irscan.analysis.races.sweep import Rivals, Sweep
+from irscan.analysis.sync.schedule import Step, Sync, by_barrier_count, schedule
+from irscan.core.errors import UnsupportedError
+from irscan.execution.events import Access, Call, MemoryObject
+from irscan.ir.model import Instruction
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard
+from irscan.symbolic.ranges import value_range
+from irscan.symbolic.witness import NoWitness
+
+# Pairs of one array that are looked at one by one, because their bytes are not known to lie apart.
+_MAX_COMPARISONS = 20_000
+# A kernel with this many races has a fault that a further one would not make clearer.
+_MAX_RACES = 48
+# Searches for a witness that one access gets once it is open, or reported under an assumption.
+_MAX_RETRIES = 6
+# Such searches in one kernel. Each costs milliseconds, and correct kernels that sort or hash would ask for thousands.
+_MAX_KERNEL_RETRIES = 60
+
+TOO_MANY = "the array has too many pairs of accesses to compare"
+UNKNOWN_BYTES = "the bytes that an access touches are not known"
+MAY_BE_FLAGGED = "a flag or a named barrier may order the accesses"
+
+
+@dataclass
+class Races:
+    found: list[Race] = field(default_factory=list)
+    open: dict[Instruction, str] = field(default_factory=dict)
+    """The instructions that could be neither cleared nor shown to race, with the reason."""
+    open_between_waves: set[Instruction] = field(default_factory=set)
+
+
+class _Search:
+    def __init__(self, facts: KernelFacts) -> None:
+        self.facts = facts
+        self.guards = facts.guards
+        self.races = Races()
+        self.relation = Relation.OTHER_WAVE
+        self.reported: dict[tuple[Instruction, Relation], Race] = {}
+        self.unsynced: set[MemoryObject] = set()
+        """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
+        self.retries = Counter[Instruction]()
+        self.comparisons = Counter[MemoryObject]()
+
+    def run(self) -> Races:
+        facts, accesses = self.facts, self.known_accesses()
+        if facts.launch.has_several_waves:
+            self.sweep(self.between_waves(accesses), Relation.OTHER_WAVE)
+            self.races.open_between_waves = set(self.races.open)
+        syncs = {event: Sync(event.guard) for event in facts.phases.wave_syncs}
+        self.sweep(schedule(facts.trace, accesses, syncs), Relation.OTHER_LANE)
+        self.races.found = sorted(self.reported.values(), key=lambda race: race.conflict.second.event.index)
+        return self.races
+
+    def known_accesses(self) -> list[Access]:
+        known = []
+        for access in self.facts.lds_accesses:
+            if access.object is self.facts.trace.values.algebra.some_lds or access.event.size is None:
+                self.races.open.setdefault(access.event.instruction, UNKNOWN_BYTES)
+            else:
+                known.append(access)
+        return known
+
+    def between_waves(self, accesses: list[Access]) -> list[Step]:
+        facts = self.facts
+        steps = schedule(facts.trace, accesses, {barrier: Sync.of(barrier) for barrier in facts.phases.barriers})
+        if barrier := skipped_barrier(facts):
+            if counted := by_barrier_count(steps, self.guards, facts.launch.wave):
+                return counted
+            self.races.open[barrier.instruction] = UNEQUAL_BARRIERS
+        return steps
+
+    def sweep(self, steps: Sequence[Step], relation: Relation) -> None:
+        self.relation = relation
+        Sweep(self.facts.trace.terms, self.facts.footprints, self.visit).run(steps)
+
+    def visit(self, access: Access, rivals: Iterator[Rivals]) -> None:
+        footprint, are_apart = self.facts.footprints(access), self.facts.conflicts.are_apart
+        if access.event.writes and not access.event.order and not are_apart(footprint, footprint, self.relation):
+            self.compare(access, access, self.guards.true)
+        for group in rivals:
+            if self.is_settled(access):
+                return
+            if self.is_written_off(access, footprint, group) or are_apart(group.footprint, footprint, self.relation):
+                continue
+            answered: set[Guard] = set()
+            for earlier in reversed(group.accesses):
+                if self.is_settled(access):
+                    return
+                if earlier.guard not in answered and self.compare(earlier, access, group.unparted):
+                    answered.add(earlier.guard)
+
+    def is_settled(self, access: Access) -> bool:
+        """Whether no further pair with this access could change the report."""
+        instruction = access.event.instruction
+        if self.comparisons[access.object] > self.facts.scaled(_MAX_COMPARISONS) or len(self.reported) >= _MAX_RACES:
+            self.races.open.setdefault(instruction, TOO_MANY)
+            return True
+        between_waves = self.reported.get((instruction, Relation.OTHER_WAVE))
+        if self.relation is Relation.OTHER_LANE:
+            return (
+                bool(between_waves) or (instruction, self.relation) in self.reported or access.object in self.unsynced
+            )
+        return between_waves is not None and not (between_waves.assumptions and self.may_retry(instruction))
+
+    def is_written_off(self, access: Access, footprint: Footprint, group: Rivals) -> bool:
+        """Whether the accesses cannot be compared cheaply, and the vaguer of them is open for good."""
+        if footprint.is_comparable(group.footprint):
+            return False
+        if _vagueness(group.footprint) > _vagueness(footprint):
+            instructions = {each.event.instruction for each in group.accesses}
+        else:
+            instructions = {access.event.instruction}
+        return all(each in self.races.open and not self.may_retry(each) for each in instructions)
+
+    def may_retry(self, instruction: Instruction) -> bool:
+        scaled, retries = self.facts.scaled, self.retries
+        return retries[instruction] < scaled(_MAX_RETRIES) and retries.total() < scaled(_MAX_KERNEL_RETRIES)
+
+    def compare(self, first: Access, second: Access, unparted: Guard) -> bool:
+        """Returns whether the outcome holds as well for any access with the footprint and the guard of `first`."""
+        self.comparisons[second.object] += 1
+        pair = Pair(self.facts, first, second, self.relation, unparted, self.guards.true)
+        if not pair.may_both_run or self.facts.conflicts.are_apart(*pair.footprints, self.relation):
+            return True
+        if self.relation is Relation.OTHER_LANE and lanes_keep_order(self.facts, first, second):
+            return False
+        a, b = pair.footprints
+        vaguer = (first if _vagueness(a) > _vagueness(b) else second).event.instruction
+        try:
+            reason = self.decide(pair, vaguer)
+        except UnsupportedError as error:
+            reason = str(error)
+        if reason:
+            self.races.open.setdefault(vaguer, reason)
+        return bool(reason) or (not pair.harmful.has_excused and pair.stored is None and all(pair.harmful.using))
+
+    def decide(self, pair: Pair, vaguer: Instruction) -> str | None:
+        """Why the pair stays open; None if it is cleared or reported."""
+        if pair.harmful.are_none:
+            return None
+        if pair.is_comparable:
+            quick = self.facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
+            if quick is None:
+                return None
+        else:
+            flags = pair.footprints[0].flags | pair.footprints[1].flags
+            quick = DATA_ADDRESS if flags & DATA else NoWitness.BEYOND.value if flags & BEYOND else RUN_TIME_ADDRESS
+        is_likely = isinstance(quick, Conflict) and not quick.witness.assumed
+        was_open = vaguer in self.races.open or (pair.second.event.instruction, pair.relation) in self.reported
+        if not (is_likely or was_open) and self.is_refuted(pair):
+            return None
+        reason = quick if isinstance(quick, str) else NoWitness.NOT_FOUND.value
+        if not is_likely or was_open:
+            if not (self.may_retry(vaguer) or (is_likely and self.retries[vaguer] < 2 * _MAX_RETRIES)):
+                return reason
+            self.retries[vaguer] += 1
+        shown = show(pair)
+        if not isinstance(shown, Race):
+            return None if is_likely and self.is_refuted(pair) else shown or reason
+        if call := self.unknown_call_between(pair):
+            return call.doubt
+        if self.facts.get(Flags).may_order(shown.conflict):
+            return MAY_BE_FLAGGED
+        self.report(shown)
+        return None
+
+    def is_refuted(self, pair: Pair) -> bool:
+        if any(map(_is_anywhere, pair.footprints)):
+            return False
+        roots = [part for access in pair.sides for part in (access.guard, access.offset)]
+        question = pair.question(self.facts.get(Inputs).demands_on(*roots))
+        solver, wave = self.facts.get(kernel_solver), self.facts.launch.wave
+        # The sweep for lanes will ask about the same pair, so one answer for all threads is worth trying first.
+        found = solver.refute(replace(question, in_one_wave=None))
+        if isinstance(found, tuple) and (found[0] // wave == found[1] // wave) != question.in_one_wave:
+            found = solver.refute(question)
+        return found is NoWitness.IMPOSSIBLE
+
+    def unknown_call_between(self, pair: Pair) -> Call | None:
+        start, end = sorted((pair.first.event.index, pair.second.event.index))
+        return next((call for call in self.facts.get(_unknown_calls) if start < call.index < end), None)
+
+    def report(self, race: Race) -> None:
+        conflict = race.conflict
+        key = conflict.second.event.instruction, self.relation
+        if key not in self.reported or len(race.assumptions) < len(self.reported[key].assumptions):
+            self.reported[key] = race
+        if self.relation is Relation.OTHER_LANE and conflict.first is not conflict.second:
+            self.unsynced.add(conflict.second.object)
+
+
+def _vagueness(footprint: Footprint) -> tuple[int, bool]:
+    return footprint.flags & DATA, bool(footprint.factors)
+
+
+def _is_anywhere(footprint: Footprint) -> bool:
+    """Whether each thread's own data can move it to any place, so that no proof is to be had."""
+    own = (term for term in footprint.factors if term.flags & VARYING and term.flags & DATA and not term.flags & BEYOND)
+    return any(math.isinf(value_range(term)[1]) for term in own)
+
+
+def _unknown_calls(facts: KernelFacts) -> list[Call]:
+    return [event for event in facts.trace.events if isinstance(event, Call) and event.is_unknown]
+
+
+def races(facts: KernelFacts) -> Races:
+    if not facts.lds_accesses:
+        return Races()
+    result = _Search(facts).run()
+    result.open = {call.instruction: call.doubt for call in facts.get(_unknown_calls)} | result.open
+    return result

@@ -1,0 +1,279 @@
+"""Looks for the threads and inputs that make a pair of accesses race, and tells what else that rests on."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.races.inputs import Inputs, leaves_of
+from irscan.analysis.races.pair import Assumption, Pair, Race, kernel_solver
+from irscan.analysis.races.samples import samples_for
+from irscan.execution.loads import Observed
+from irscan.symbolic.arithmetic import signed
+from irscan.symbolic.model import CautiousModel, is_input, terms_in
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
+from irscan.symbolic.rounds import ExactRounds, LaterRounds
+from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.witness import Witness
+
+DATA_PICKS_WRITERS = "data decides which threads write"
+MAY_BE_EQUAL = "threads may or may not store the same value"
+UNEQUAL_BARRIERS = "threads pass different numbers of barriers"
+# The latest round of a loop that a witness may pick. Each round before it is checked to go on.
+_MAX_ROUND = 2_048
+_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+
+Shown = Race | str | None
+"""A race, the reason why the conflict that was found may be none, or None if nothing was found."""
+
+
+def show(pair: Pair) -> Shown:
+    terms, first, second = pair.facts.trace.terms, pair.first.event, pair.second.event
+    around = [frame.summary for frame in second.frame.outwards() if frame.summary]
+    unfinished = [summary.rounds for summary in around]
+    found = _show_in(pair, ExactRounds(terms, unfinished))
+    for summary in around:
+        if found is None and (first.index in summary.events or not pair.unparted.flags & BEYOND):
+            found = _show_late(pair, ExactRounds(terms, unfinished, [summary.rounds]), summary.rounds)
+    return found
+
+
+def _show_late(pair: Pair, exact: ExactRounds, rounds: LaterRounds) -> Shown:
+    """For what only a later round does, such as every eighth."""
+    terms, chosen = pair.facts.trace.terms, exact.chosen(rounds)
+    is_near = terms.compare("ult", 32, terms.binary("sub", 32, chosen, 1), _MAX_ROUND)
+    found = _show_in(replace(pair, valid=is_near), exact)
+    if not isinstance(found, Race):
+        return found
+    conflict, going_on = found.conflict, exact.substitution.guard(rounds.going_on)
+    inputs = conflict.witness.inputs
+    for thread in (conflict.first_thread, conflict.second_thread):
+        for earlier in range(inputs[chosen]):
+            if not CautiousModel(terms.threads, {**inputs, chosen: earlier}, thread).surely_holds(going_on):
+                return None
+    witness = replace(conflict.witness, inputs={**inputs, rounds.count: inputs[chosen]})
+    return replace(found, conflict=replace(conflict, witness=witness))
+
+
+def _show_in(original: Pair, exact: ExactRounds) -> Shown:
+    pair = _made_valid(original, exact)
+    if pair is None:
+        return None
+    samples = None if pair.is_comparable else samples_for(pair)
+    if not pair.is_comparable and samples is None:
+        return None
+    found: Shown = None
+    for values in samples.values if samples else [{}]:
+        found = _show_exactly(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, values)), values)
+        if not isinstance(found, Race):
+            return None if samples else found
+    assert isinstance(found, Race)
+    assumed = [samples.assumption] if samples and samples.assumption else []
+    assumed += [Assumption.EMPTY_LOOP] if _skips_a_loop(original) else []
+    is_complete = found.is_complete and pair.facts.get(Inputs).are_free(pair.first.offset, pair.second.offset)
+    conflict = replace(found.conflict, first=original.first, second=original.second)
+    return Race(conflict, original.unparted, (*found.assumptions, *assumed), is_complete)
+
+
+def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
+    """The pair in real rounds, on inputs that the kernel allows and by which it does not divide by zero."""
+    facts = original.facts
+    terms, guards = facts.trace.terms, facts.guards
+    parts = (
+        original.first.guard,
+        original.second.guard,
+        original.unparted,
+        original.first.offset,
+        original.second.offset,
+    )
+    pair = original.rebuilt(exact.substitution) if any(flags_of(each) & BEYOND for each in parts) else original
+    if (flags_of(pair.first.offset) | flags_of(pair.second.offset)) & BEYOND and not pair.is_comparable:
+        return None
+    pair = replace(pair, valid=guards.both(pair.valid, exact.ending()))
+    roots = [part for access in pair.sides for part in (access.guard, access.offset)]
+    divisors = {term.args[1]: term.bits for term in terms_in(roots) if term.op in _DIVISIONS}
+    needed = [
+        terms.compare("ne", bits, each, 0) for each, bits in divisors.items() if not flags_of(each) & (DATA | BEYOND)
+    ]
+    needed += facts.get(Inputs).demands_on(*roots)
+    first, second = (replace(each, guard=guards.certain(each.guard)) for each in (pair.first, pair.second))
+    valid = guards.certain(reduce(guards.both, needed, pair.valid))
+    pair = Pair(
+        facts,
+        first,
+        first if pair.first is pair.second else second,
+        pair.relation,
+        guards.certain(pair.unparted),
+        valid,
+    )
+    return pair if pair.may_both_run else None
+
+
+def _show_exactly(pair: Pair, pinned: dict[Term, int]) -> Shown:
+    found = _conflict(pair, pinned)
+    if isinstance(found, Conflict) and (skipped := _barriers_of_one(pair, found)):
+        # The race needs no threads that disagree at a barrier if it is still there when both pass.
+        guards, exact = pair.facts.guards, ExactRounds(pair.facts.trace.terms)
+        passing = guards.certain(exact.substitution.guard(reduce(guards.both, skipped)))
+        found = _conflict(replace(pair, valid=guards.both(pair.valid, passing)), pinned)
+        if not isinstance(found, Conflict) or _barriers_of_one(pair, found):
+            return UNEQUAL_BARRIERS
+    return _judged(pair, found) if isinstance(found, Conflict) else found
+
+
+def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
+    facts, (ours, theirs) = pair.facts, pair.sides
+    if not pair.may_both_run or facts.conflicts.are_apart(*pair.footprints, pair.relation):
+        return None
+    local = None
+    if pair.is_comparable:
+        local = facts.conflicts.find(ours, theirs, pair.relation, None, pair.harmful)
+        if local is None:
+            return None
+        if isinstance(local, Conflict):
+            local = _with_values(local, pinned)
+            if _picks_both_writers(pair, local):
+                return DATA_PICKS_WRITERS
+            if not local.witness.assumed and _is_sound(pair, local):
+                return local
+    for_all = facts.get(Inputs).demands_on(ours.guard, theirs.guard)
+    solution = facts.get(kernel_solver).find(pair.question(for_all))
+    if solution is None or not pair.harmful(*solution.threads):
+        return None
+    starts = [
+        signed(solution.witness.model(facts.launch.threads, thread).value(access.offset), 64)
+        for access, thread in zip(pair.sides, solution.threads, strict=True)
+    ]
+    end = min(starts[0] + ours.size, starts[1] + theirs.size)
+    conflict = _with_values(Conflict(ours, theirs, *solution.threads, max(starts), end, solution.witness), pinned)
+    if _picks_both_writers(pair, conflict):
+        return DATA_PICKS_WRITERS
+    return conflict if max(starts) < end else None
+
+
+def _with_values(conflict: Conflict, pinned: dict[Term, int]) -> Conflict:
+    witness, threads = conflict.witness, (conflict.first_thread, conflict.second_thread)
+    inputs = {leaf: value for leaf, value in pinned.items() if is_input(leaf)}
+    data = {(leaf, thread): value for leaf, value in pinned.items() if leaf not in inputs for thread in threads}
+    return replace(
+        conflict, witness=replace(witness, inputs={**witness.inputs, **inputs}, data={**witness.data, **data})
+    )
+
+
+def _is_sound(pair: Pair, conflict: Conflict) -> bool:
+    """Checks what the local search does not look at."""
+    facts, witness = pair.facts, conflict.witness
+    inputs, model = facts.get(Inputs), witness.model(facts.launch.threads)
+    threads = conflict.first_thread, conflict.second_thread
+    if any(model.active(each) != facts.guards.everyone for each in inputs.demands_on(*witness.inputs)):
+        return False
+    if stored := pair.stored:
+        old, new = (np.resize(model.value(each), facts.launch.threads) for each in stored)
+        if old[threads[0]] == new[threads[1]]:
+            return False
+    return inputs.setting(witness, threads[:1]).is_consistent
+
+
+def _tests_passed(pair: Pair, guard: Guard, thread: int, witness: Witness) -> set[Term]:
+    model, tests = witness.model(pair.facts.launch.threads, thread), set[Term]()
+    while guard.may >> thread & 1 and not guard.must >> thread & 1:
+        tests.add(guard.atom)
+        guard = guard.high if witness.outcome(guard.atom, thread, model) else guard.low
+    return tests
+
+
+def _own_tests(pair: Pair, conflict: Conflict) -> tuple[set[Term], set[Term]]:
+    """The tests by which each thread comes to its access."""
+    return (
+        _tests_passed(pair, pair.first.guard, conflict.first_thread, conflict.witness),
+        _tests_passed(pair, pair.second.guard, conflict.second_thread, conflict.witness),
+    )
+
+
+def _is_on_own_data(test: Term) -> bool:
+    return any(leaf.flags & VARYING for leaf in leaves_of(test))
+
+
+def _picks_both_writers(pair: Pair, conflict: Conflict) -> bool:
+    """As in `if (key[t] == wanted) slot = t`, where the caller knows the keys to differ."""
+    are_stores = pair.first.event.writes and pair.second.event.writes
+    return are_stores and all(any(map(_is_on_own_data, tests)) for tests in _own_tests(pair, conflict))
+
+
+def _barriers_of_one(pair: Pair, conflict: Conflict) -> list[Guard]:
+    """If the threads have passed different numbers of barriers, the guards of those that only one has passed."""
+    facts, witness = pair.facts, conflict.witness
+    if pair.relation is Relation.OTHER_LANE or not facts.phases.has_divergent_barrier:
+        return []
+    passed = []
+    for access, thread in ((pair.first, conflict.first_thread), (pair.second, conflict.second_thread)):
+        model, earlier = (
+            witness.model(facts.launch.threads, thread),
+            facts.phases.ends[: facts.phases.phase_of(access.event)],
+        )
+        wave = facts.phases.wave_of(thread)
+        passed.append([x for x in earlier if x.guard.must & wave or witness.holds(x.guard, thread, model)])
+    if len(passed[0]) == len(passed[1]):
+        return []
+    return [end.guard for end in (*passed[0], *passed[1]) if (end in passed[0]) != (end in passed[1])]
+
+
+def _judged(pair: Pair, conflict: Conflict) -> Shown:
+    """Tests on values that the kernel computed itself are only assumed to go the witness's way.
+
+    That is no assumption worth the name if it says no more than that one statement, or one branch, is ever taken.
+    """
+    facts, threads = pair.facts, (conflict.first_thread, conflict.second_thread)
+    if _may_store_alike(pair):
+        return MAY_BE_EQUAL
+    inputs, own = facts.get(Inputs), _own_tests(pair, conflict)
+    between = set[Term]().union(*(_tests_passed(pair, pair.unparted, thread, conflict.witness) for thread in threads))
+    ours, theirs, skipping = ({test for test in tests if not inputs.are_free(test)} for tests in (*own, between))
+    shared = {test for test in ours & theirs if not test.flags & VARYING}
+    is_plain = not any(map(_is_on_own_data, own[0] & own[1]))
+    if ours | theirs | skipping:
+        needs = [
+            ours <= shared and skipping <= theirs and _any_thread_will_do(pair, 1, theirs),
+            theirs <= shared and skipping <= ours and _any_thread_will_do(pair, 0, ours),
+            ours | theirs <= skipping,
+        ]
+        is_plain &= any(needs)
+    return Race(conflict, pair.unparted, () if is_plain else (Assumption.DATA,), not (ours | theirs | skipping))
+
+
+def _any_thread_will_do(pair: Pair, side: int, tests: set[Term]) -> bool:
+    """Whether each thread that the tests might let through to one access has a partner at the other."""
+    if not any(test.flags & VARYING for test in tests):
+        return True
+    if not pair.is_comparable:
+        return False
+    picked, other = pair.footprints[side], pair.footprints[1 - side]
+    partnered = {thread for _, thread in other.meetings(picked, Relation.OTHER_THREAD, pair.facts.launch.wave)}
+    return 2 * len(partnered) >= picked.threads.bit_count()
+
+
+def _may_store_alike(pair: Pair) -> bool:
+    """Lanes that exchange values, and values that were lost on the way, may well be equal."""
+    stored = pair.stored
+    if not stored or not flags_of(stored[0]) & flags_of(stored[1]) & CROSS:
+        return False
+    crossing = [term for term in terms_in(stored) if term.own_flags & CROSS]
+    return pair.relation is Relation.OTHER_LANE or not all(isinstance(term.identity, Observed) for term in crossing)
+
+
+def _skips_a_loop(pair: Pair) -> bool:
+    """Whether a whole loop with a barrier lies between the accesses. Callers seldom launch for nothing."""
+    facts, first, second = pair.facts, pair.first.event, pair.second.event
+    guards, phases = facts.guards, facts.phases
+    together = guards.both(guards.someone(pair.first.guard), guards.someone(pair.second.guard))
+    around = {*first.frame.outwards(), *second.frame.outwards()}
+    for barrier in phases.ends[phases.phase_of(first) : phases.phase_of(second)]:
+        assert barrier.instruction.block is not None
+        loop = facts.sites.cfg.loop_of[barrier.instruction.block]
+        if all(frame.loop is not loop for frame in around) and guards.both(together, barrier.guard).may:
+            entries = [frame.incoming[loop.header] for frame in around if loop in frame.exits]
+            if not entries or any(guards.both(edge.guard, pair.unparted).may for edges in entries for edge in edges):
+                return True
+    return False

@@ -1,0 +1,227 @@
+"""Writes terms and guards as SMT-LIB text over bit vectors, for threads that the solver picks."""
+
+from typing import Any
+
+import numpy as np
+
+from irscan.symbolic.arithmetic import Lanes, from_bitset, ones
+from irscan.symbolic.model import is_input
+from irscan.symbolic.nodes import VARYING, Guard, Number, Term
+from irscan.symbolic.rounds import RoundValue, is_round_count
+
+# A longer script costs more to write and to read than its answer is worth.
+_MAX_DEFINITIONS = 2_500
+# Unknown functions nested deeper than this, as in a long float formula, are not told that equal operands agree.
+_MAX_FUNCTION_DEPTH = 3
+_PLAIN = {op: "bv" + op for op in ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr")}
+_DIVISIONS = {op: "bv" + op for op in ("udiv", "sdiv", "urem", "srem")}
+_COMPARISONS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
+_EXTREMES = {"umin": "bvult", "umax": "bvugt", "smin": "bvslt", "smax": "bvsgt"}
+
+
+class TooLarge(Exception):
+    pass
+
+
+def constant(value: int, bits: int) -> str:
+    return f"(_ bv{value & ones(bits)} {bits})"
+
+
+def resized(text: str, source_bits: int, bits: int, extension: str = "zero_extend") -> str:
+    if bits == source_bits:
+        return text
+    return (
+        f"((_ extract {bits - 1} 0) {text})" if bits < source_bits else f"((_ {extension} {bits - source_bits}) {text})"
+    )
+
+
+def _width(term: Term) -> int:
+    return max(term.bits, 1)
+
+
+class Script:
+    """Names follow the order of writing alone, so equal questions about different kernels are equal texts.
+
+    With `is_exact` False, products and quotients of unknowns that all threads share become unknowns themselves, which
+    is far cheaper and still proves what is impossible. With `input_bits`, inputs are no wider than that.
+    """
+
+    def __init__(self, threads: int, is_exact: bool, input_bits: int | None = None) -> None:
+        self.thread_bits = max((threads - 1).bit_length(), 1)
+        self.lines: list[str] = []
+        self.leaves: dict[tuple[Term, str], str] = {}
+        """The name of each unknown, by the thread that it belongs to; "" for all."""
+        self.atoms: dict[tuple[Term, str], str] = {}
+        self.has_functions = False
+        self._threads = threads
+        self._is_exact = is_exact
+        self._input_bits = input_bits
+        self._names: dict[tuple[Any, str], str] = {}
+        self._functions: dict[tuple[Any, ...], str] = {}
+        self._depth = 0
+
+    def demand(self, text: str) -> None:
+        self.lines.append(f"(assert {text})")
+
+    def thread(self) -> str:
+        """A new unknown thread of the block."""
+        name = self._declare(self.thread_bits)
+        self.demand(f"(bvule {name} {constant(self._threads - 1, self.thread_bits)})")
+        return name
+
+    def _new_name(self) -> str:
+        if len(self.lines) > _MAX_DEFINITIONS:
+            raise TooLarge
+        return f"v{len(self.lines)}"
+
+    def _declare(self, bits: int) -> str:
+        self.lines.append(f"(declare-const {(name := self._new_name())} (_ BitVec {bits}))")
+        return name
+
+    def define(self, text: str, bits: int | None) -> str:
+        """A name for an expression; a Boolean one if `bits` is None."""
+        sort = "Bool" if bits is None else f"(_ BitVec {bits})"
+        self.lines.append(f"(define-fun {(name := self._new_name())} () {sort} {text})")
+        return name
+
+    def holds(self, guard: Guard, thread: str) -> str:
+        if guard.is_known and not guard.flags:
+            return "true" if guard.may else "false"
+        key = guard, thread if guard.flags & VARYING else ""
+        if key not in self._names:
+            if guard.is_known:
+                members = from_bitset(guard.may, self._threads).astype(np.uint64)
+                text = f"(= {self.table(members, 1, thread)} #b1)"
+            else:
+                test = self._atom(guard.atom, thread)
+                text = f"(ite {test} {self.holds(guard.high, thread)} {self.holds(guard.low, thread)})"
+            self._names[key] = self.define(text, None)
+        return self._names[key]
+
+    def _atom(self, atom: Term, thread: str) -> str:
+        key = atom, thread if atom.flags & VARYING else ""
+        if key not in self.atoms:
+            left, right = (self.number(each, _width(atom), thread) for each in atom.args)
+            self.atoms[key] = self.define(f"({_COMPARISONS[atom.op]} {left} {right})", None)
+        return self.atoms[key]
+
+    def number(self, value: Number, bits: int, thread: str, extension: str = "zero_extend") -> str:
+        if isinstance(value, int):
+            return constant(value, bits)
+        key = value, thread if value.flags & VARYING else ""
+        if key not in self._names:
+            name = self._names[key] = self.define(self._term(value, thread), _width(value))
+            if value.op == "leaf":
+                self.leaves[key] = name
+                self._bound(value, name, thread)
+        return resized(self._names[key], _width(value), bits, extension)
+
+    def _term(self, term: Term, thread: str) -> str:
+        op, bits = term.op, _width(term)
+        if op == "lanes":
+            return self.table(term.lanes, bits, thread)
+        if op == "leaf":
+            return self._leaf(term, thread)
+        if op == "select":
+            then, otherwise = (self.number(arm, bits, thread) for arm in term.args[1:])
+            return f"(ite {self.holds(term.args[0], thread)} {then} {otherwise})"
+        if op in ("zext", "sext", "trunc"):
+            return self.number(term.args[0], bits, thread, "sign_extend" if op == "sext" else "zero_extend")
+        is_costly = op in ("mul", "umulh", *_DIVISIONS) and not isinstance(term.args[1], int)
+        if is_costly and not self._is_exact and not term.flags & VARYING:
+            return self._declare(bits)
+        return self._operation(term, *(self.number(each, bits, thread) for each in term.args))
+
+    def _operation(self, term: Term, a: str, b: str) -> str:
+        op, bits = term.op, _width(term)
+        zero, one = constant(0, bits), constant(1, bits)
+        if op in _PLAIN:
+            return f"({_PLAIN[op]} {a} {b})"
+        if op in _DIVISIONS:
+            if self._is_exact:
+                self.demand(f"(distinct {b} {zero})")
+            return f"({_DIVISIONS[op]} {a} (ite (= {b} {zero}) {one} {b}))"
+        if op in _EXTREMES:
+            return f"(ite ({_EXTREMES[op]} {a} {b}) {a} {b})"
+        if op == "abs":
+            return f"(ite (bvslt {a} {zero}) (bvneg {a}) {a})"
+        if op == "umulh":
+            wide = f"(bvmul {resized(a, bits, 2 * bits)} {resized(b, bits, 2 * bits)})"
+            return f"((_ extract {2 * bits - 1} {bits}) {wide})"
+        digits = [f"((_ extract {position} {position}) {a})" for position in range(bits)]
+        if op == "bitreverse":
+            return f"(concat {' '.join(digits)})"
+        if op == "ctpop":
+            return resized(f"(bvadd {' '.join(resized(digit, 1, 7) for digit in digits)})", 7, bits)
+        assert op in ("ctlz", "cttz"), op
+        text = constant(bits, bits)
+        for count, digit in reversed(list(enumerate(digits if op == "cttz" else digits[::-1]))):
+            text = f"(ite (= {digit} #b1) {constant(count, bits)} {text})"
+        return text
+
+    def _leaf(self, leaf: Term, thread: str) -> str:
+        bits = _width(leaf)
+        is_narrowed = self._input_bits is not None and self._input_bits < bits and is_input(leaf)
+        own_bits = self._input_bits if self._input_bits is not None and is_narrowed else bits
+        is_computed = leaf.born < 0 and not leaf.label
+        if not leaf.is_function or (is_computed and (self._depth >= _MAX_FUNCTION_DEPTH or not leaf.flags & VARYING)):
+            return resized(self._declare(own_bits), own_bits, bits)
+        self._depth += is_computed
+        operands = [self._operand(each, thread) for each in leaf.args]
+        self._depth -= is_computed
+        sorts = " ".join(sort for sort, _ in operands)
+        key = leaf.lanes, own_bits, sorts
+        if key not in self._functions:
+            name = self._functions[key] = self._new_name()
+            self.lines.append(f"(declare-fun {name} ({sorts}) (_ BitVec {own_bits}))")
+            self.has_functions = True
+        return resized(f"({self._functions[key]} {' '.join(text for _, text in operands)})", own_bits, bits)
+
+    def _operand(self, value: Number | Guard, thread: str) -> tuple[str, str]:
+        if isinstance(value, Guard):
+            return "Bool", self.holds(value, thread)
+        bits = max(value.bit_length(), 64) if isinstance(value, int) else _width(value)
+        return f"(_ BitVec {bits})", self.number(value, bits, thread)
+
+    def _bound(self, leaf: Term, name: str, thread: str) -> None:
+        """States what is known of an unknown."""
+        if leaf.grid or is_round_count(leaf):
+            self.demand(f"(bvsge {name} {constant(0, leaf.bits)})")
+        elif isinstance(value := leaf.identity, RoundValue) and not leaf.own_flags & VARYING:
+            count, first = self.number(value.rounds.count, 32, thread), self.number(value.first, _width(leaf), thread)
+            self.demand(f"(=> (= {count} {constant(0, 32)}) (= {name} {first}))")
+
+    def table(self, values: Lanes, bits: int, thread: str) -> str:
+        """The entry of `values` for a thread. Most tables are sums of multiples of bit fields of its number."""
+        known: dict[bytes, str] = {}
+
+        def part(entries: Lanes) -> str:
+            if (key := entries.tobytes()) not in known:
+                text = _sum_of_fields(entries, bits, thread)
+                if text is None:
+                    top = (len(entries) - 1).bit_length() - 1
+                    upper, lower = part(entries[1 << top :]), part(entries[: 1 << top])
+                    text = f"(ite (= ((_ extract {top} {top}) {thread}) #b1) {upper} {lower})"
+                known[key] = self.define(text, bits) if len(entries) > 1 else text
+            return known[key]
+
+        return part(values & np.uint64(ones(min(bits, 64))))
+
+
+def _sum_of_fields(entries: Lanes, bits: int, thread: str) -> str | None:
+    """None unless each bit of the thread's number adds a fixed amount."""
+    mask, base = ones(bits), int(entries[0])
+    weights = [(int(entries[1 << bit]) - base) & mask for bit in range((len(entries) - 1).bit_length())]
+    expected = entries[:1]
+    for weight in weights:
+        expected = np.concatenate((expected, expected + np.uint64(weight)))
+    if not np.array_equal(expected[: len(entries)] & np.uint64(mask), entries):
+        return None
+    addends, start = [constant(base, bits)], 0
+    for bit, weight in enumerate(weights):
+        if weights[bit + 1 : bit + 2] != [2 * weight & mask]:
+            field = resized(f"((_ extract {bit} {start}) {thread})", bit - start + 1, bits)
+            if weights[start]:
+                addends.append(f"(bvmul {constant(weights[start], bits)} {field})")
+            start = bit + 1
+    return f"(bvadd {' '.join(addends)})" if len(addends) > 1 else addends[0]
