@@ -1,14 +1,14 @@
 """Asks Z3 whether two threads of a block can do given things on one input.
 
-Each question gets a context of its own and a limit in Z3's own units of work, never in seconds, so that its answer
-depends on nothing but its text.
+Each kernel gets a context of its own, and limits in Z3's own units of work, never in seconds, so that the answers
+depend on nothing but the kernel.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irscan.symbolic.linear import Linear
 from irscan.symbolic.model import is_input
@@ -19,15 +19,14 @@ from irscan.symbolic.witness import NoWitness, Witness
 # Z3's work on one question: about a third of a second.
 MAX_QUESTION_WORK = 1_500_000
 # Answers kept for the other instances of a template, which mostly ask the same.
-_MAX_KEPT_ANSWERS = 512
+_MAX_KEPT_ANSWERS = 2_048
 # What starting Z3 and reading a line of a script cost, in its units of work.
-_START_WORK, _LINE_WORK = 20_000, 100
+_START_WORK, _LINE_WORK = 5_000, 100
 # A witness with small inputs is quicker to find, and to read.
 _SMALL_INPUT_BITS = 12
 # Room above an unknown's own width, so that its multiples in an address do not wrap.
 _SPARE_ADDRESS_BITS = 20
 _VALUE = re.compile(r"\((v\d+) (?:#x([0-9a-f]+)|#b([01]+)|(true|false))\)")
-_WORK = re.compile(r":rlimit-count\s+(\d+)")
 
 
 class Span(NamedTuple):
@@ -64,23 +63,48 @@ class _Answer(NamedTuple):
     work: int
 
 
-@lru_cache(_MAX_KEPT_ANSWERS)
-def _ask(script: str, wanted: str, work: int) -> _Answer:
-    # Importing Z3 takes longer than most kernels do, and most scans never need it.
-    import z3
+_kept_answers: dict[bytes, _Answer] = {}
 
-    context = z3.Context()
 
-    def run(text: str) -> str:
-        return str(z3.Z3_eval_smtlib2_string(context.ref(), text))
+class _Session:
+    """One Z3 context. An answer may depend on the questions before it, so it is kept under all of them."""
 
-    verdict = run(f"(set-option :rlimit {work})\n{script}\n(check-sat)").strip()
-    spent = _WORK.search(run("(get-info :all-statistics)"))
-    values = {}
-    if verdict == "sat":
-        for name, hexadecimal, binary, truth in _VALUE.findall(run(f"(get-value ({wanted}))")):
+    def __init__(self, work: int) -> None:
+        self._work = work
+        self._context: Any = None
+        self._history = hashlib.sha256(str(work).encode())
+        self._skipped: list[tuple[str, str]] = []
+
+    def ask(self, script: str, wanted: str) -> _Answer:
+        self._history.update(script.encode())
+        key = self._history.digest()
+        self._skipped.append((script, wanted))
+        if key not in _kept_answers:
+            if len(_kept_answers) >= _MAX_KEPT_ANSWERS:
+                del _kept_answers[next(iter(_kept_answers))]
+            _kept_answers[key] = [self._run(*each) for each in self._skipped][-1]
+            self._skipped = []
+        return _kept_answers[key]
+
+    def _run(self, script: str, wanted: str) -> _Answer:
+        # Importing Z3 takes longer than most kernels do, and most scans never need it.
+        import z3
+
+        self._context = self._context or z3.Context()
+
+        def run(text: str) -> str:
+            return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text))
+
+        def spent() -> int:
+            return int(run("(get-info :rlimit)").strip("()\n").split()[-1])
+
+        run(f"(reset)(set-option :rlimit {self._work})\n{script}")
+        before, verdict, values = spent(), run("(check-sat)").strip(), {}
+        for name, hexadecimal, binary, truth in _VALUE.findall(
+            run(f"(get-value ({wanted}))") if verdict == "sat" else ""
+        ):
             values[name] = int(hexadecimal, 16) if hexadecimal else int(binary, 2) if binary else int(truth == "true")
-    return _Answer(verdict, values, int(spent[1]) if spent else work)
+        return _Answer(verdict, values, spent() - before)
 
 
 class Solver:
@@ -89,7 +113,7 @@ class Solver:
     def __init__(self, threads: int, wave: int, work: int, question_work: int = MAX_QUESTION_WORK) -> None:
         self._threads = threads
         self._wave = wave
-        self._question_work = question_work
+        self._session = _Session(question_work)
         self._work = work
         self._answers: dict[str, _Answer] = {}
 
@@ -125,7 +149,7 @@ class Solver:
         self._work -= len(script.lines) * _LINE_WORK
         if text not in self._answers:
             wanted = " ".join([*threads, *script.leaves.values(), *script.atoms.values()])
-            self._answers[text] = _ask(text, wanted, self._question_work)
+            self._answers[text] = self._session.ask(text, wanted)
             self._work -= _START_WORK + self._answers[text].work
         answer = self._answers[text]
         if answer.verdict != "sat":

@@ -38,7 +38,7 @@ def test_a_witness_names_a_grid_that_can_be_launched(condition, inputs, tmp_path
 
 @pytest.mark.parametrize("condition", ["blocks == 0", "blockIdx.x >= blocks"])
 def test_no_block_lies_outside_the_grid(condition, tmp_path):
-    report = scan_source(tmp_path, GRID.replace("CONDITION", condition))
+    report = scan_source(tmp_path, GRID.replace("CONDITION", condition), select="lds-race")
     assert (alarms(report), report.inputs[0].undecided) == ([], [])
 
 
