@@ -51,7 +51,7 @@ class CallGraph:
     def _own_effects(self, function: Definition) -> tuple[Iterable[str], Iterable[Definition]]:
         if self._has_body(function):
             return self._effects_of_instructions(function), function.callees
-        return [effect.name for effect in self._calls.effects(function)], ()
+        return _names(self._calls.effects(function)), ()
 
     def _effects_of_instructions(self, function: Definition) -> Iterator[str]:
         body = function.body
@@ -64,13 +64,20 @@ class CallGraph:
         if " asm " in body:
             for call in filter(None, (call_of(statement_of(line)) for line in function.lines if " asm " in line)):
                 if call.assembly:
-                    yield from (effect.name for effect in self.effects_of_assembly(call.assembly))
+                    yield from _names(self.effects_of_assembly(call.assembly))
 
     def _own_missing(self, function: Definition) -> tuple[Iterable[Definition], Iterable[Definition]]:
         if self._has_body(function):
             return (), function.callees
         is_missing = "unknown" in self.effects(function) and not _is_runtime(function)
         return [function] if is_missing else [], ()
+
+
+def _names(effects: Iterable[Effect]) -> Iterator[str]:
+    for effect in effects:
+        yield effect.name
+        if effect.is_atomic:
+            yield "atomic"
 
 
 def _is_runtime(function: Definition) -> bool:

@@ -1,13 +1,16 @@
 """A quick subset of scripts/fuzz, and a run of the benchmark that checks it works, not how fast irscan is."""
 
 import json
+import runpy
 import sys
+import tempfile
 
 import pytest
 from artifacts import LAUNCH_API, faulty_source, hip_command, run
 from toolbox import ROOT, SAMPLES, compile_hip, require
 
 import irscan
+from irscan.cli.main import main
 
 
 @pytest.mark.parametrize("kinds", ["bundle kernel", "bitcode text patterns config baseline report"])
@@ -38,11 +41,31 @@ def test_an_impossibly_long_array_costs_only_its_kernel(tmp_path, length):
     assert ["far more than any GPU" in question.reason for question in report.inputs[0].undecided] == [True]
 
 
-def test_the_benchmark_runs():
+@pytest.fixture
+def benchmark(monkeypatch, capsys):
+    """Runs the script in this process, and irscan with it, since starting Python would be most of the cost."""
     require("clang-22")
-    command = [sys.executable, ROOT / "scripts" / "benchmark", "--units", 2, "--repeat", 1, "--size", 1]
-    told = run(*command, "--only", "startup", "scale", "growth")
-    assert [line.partition(":")[0] for line in told.splitlines()] == [
+    script = runpy.run_path(str(ROOT / "scripts" / "benchmark"))["main"].__globals__
+    measure, prefix = script["measure"], script["IRSCAN"]
+
+    def measure_here(command, cwd=None, allowed=(0,)):
+        if command[: len(prefix) + 1] != [*prefix, "check"]:
+            return measure(command, cwd, allowed)
+        with tempfile.NamedTemporaryFile("r") as report:
+            assert main([*map(str, command[len(prefix) :]), "--no-progress", "-o", report.name]) in allowed
+            return script["Usage"](1.0, 1.0, 1.0, report.read())
+
+    def labels(*arguments):
+        assert script["main"](list(map(str, arguments))) == 0
+        return [line.partition(":")[0] for line in capsys.readouterr().out.splitlines()]
+
+    monkeypatch.setitem(script, "measure", measure_here)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    return labels
+
+
+def test_the_benchmark_runs(benchmark):
+    assert benchmark("--units", 2, "--repeat", 1, "--size", 1, "--only", "startup", "scale", "growth") == [
         "small file, no cache",
         "small file, result not cached",
         "small file, result cached",
@@ -55,14 +78,17 @@ def test_the_benchmark_runs():
     ]
 
 
-def test_the_benchmark_takes_a_compile_database(tmp_path):
+def test_the_benchmark_takes_a_compile_database(benchmark, tmp_path):
     (tmp_path / "k.hip").write_text(faulty_source())
     entries = [
-        {"directory": str(tmp_path), "file": name, "arguments": hip_command(name, "-c", archs=["gfx942"])}
+        {"directory": str(tmp_path), "file": name, "arguments": hip_command(name, "-c", archs=["gfx90a"])}
         for name in ("k.hip", "gone.hip")
     ]
     (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
-    told = run(sys.executable, ROOT / "scripts" / "benchmark", "-p", tmp_path, "--only", "cost", "--match", "k.*")
-    assert told.count("% of the device compile") == 3
-    assert "1 units, 1 kernels, 0 of them skipped" in told
-    assert "gone.hip" not in told
+    told = benchmark(
+        "-p", tmp_path, "--only", "cost", "end-to-end", "peer", "--match", "k.*", "--second-arch", "gfx942"
+    )
+    expected = ["all rules, cold", "then on gfx942", "check -p", "the launcher adds", "clang's analyzer"]
+    assert set(expected) <= set(told)
+    assert "1 kernels, 0 of them unchecked, peak 1 MiB" in told
+    assert "gone.hip" not in "".join(told)
