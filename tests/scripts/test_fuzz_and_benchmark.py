@@ -3,10 +3,10 @@
 import json
 import runpy
 import sys
-import tempfile
 
 import pytest
 from artifacts import LAUNCH_API, faulty_source, hip_command, run
+from scanning import scan_file
 from toolbox import ROOT, SAMPLES, compile_hip, require
 
 import irscan
@@ -42,18 +42,20 @@ def test_an_impossibly_long_array_costs_only_its_kernel(tmp_path, length):
 
 
 @pytest.fixture
-def benchmark(monkeypatch, capsys):
+def benchmark(monkeypatch, capsys, tmp_path):
     """Runs the script in this process, and irscan with it, since starting Python would be most of the cost."""
     require("clang-22")
+    # The workers then start with all that a scan loads.
+    scan_file(SAMPLES / "ir" / "reduce.bc")
     script = runpy.run_path(str(ROOT / "scripts" / "benchmark"))["main"].__globals__
     measure, prefix = script["measure"], script["IRSCAN"]
 
     def measure_here(command, cwd=None, allowed=(0,)):
         if command[: len(prefix) + 1] != [*prefix, "check"]:
             return measure(command, cwd, allowed)
-        with tempfile.NamedTemporaryFile("r") as report:
-            assert main([*map(str, command[len(prefix) :]), "--no-progress", "-o", report.name]) in allowed
-            return script["Usage"](1.0, 1.0, 1.0, report.read())
+        report = tmp_path / "report"
+        assert main([*map(str, command[len(prefix) :]), "--no-progress", "-o", str(report)]) in allowed
+        return script["Usage"](1.0, 1.0, 1.0, report.read_text())
 
     def labels(*arguments):
         assert script["main"](list(map(str, arguments))) == 0
