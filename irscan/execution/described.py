@@ -235,15 +235,30 @@ class DescribedCalls:
         size = step.number("size", data.type.size)
         return size if size is not None and size > 0 else None
 
+    def _place_of_lane(self, step: _Step, size: int | None) -> tuple[int | None, Number]:
+        """How many bytes each lane touches, and how far from the pointer."""
+        terms, lanes = self._values.terms, self._values.builtins.lanes
+        offset, rows = step.number("offset", 0), step.number("rows", 0)
+        if size is None or offset is None or rows is None:
+            return None, 0
+        spread: Number = 0
+        if step.number("per_lane"):
+            # Loads of up to four bytes fill a word per lane, and wider ones sixteen bytes.
+            size, spread = max(size, 4), terms.binary("mul", 64, lanes.number(64), 4 if size <= 4 else 16)
+        elif rows > 0:
+            # Which lane takes which part of a tile is not specified, and does not matter to other waves.
+            if lanes.wave % rows or size * rows % lanes.wave or "pitch" not in step.effect.arguments:
+                return None, 0
+            size, pitch = size * rows // lanes.wave, terms.cast("sext", 32, 64, self._number(step, "pitch", 32))
+            row, part = (terms.binary(op, 64, lanes.number(64), rows) for op in ("urem", "udiv"))
+            spread = terms.binary("add", 64, terms.binary("mul", 64, row, pitch), terms.binary("mul", 64, part, size))
+        return size, terms.binary("add", 64, spread, offset & ones(64))
+
     def _addressed_access(self, step: _Step, space: str) -> None:
         values, terms, arguments = self._values, self._values.terms, step.effect.arguments
-        kind, size = cast(AccessKind, step.effect.word("kind", "update")), self._size(step)
-        is_per_wave, lanes, offset = bool(step.number("per_lane")), values.builtins.lanes, step.number("offset", 0)
-        distance: Number = values.algebra.unknown(64) if offset is None else offset & ones(64)
-        if is_per_wave and size:
-            # Loads of up to four bytes fill a word per lane, and wider ones sixteen bytes.
-            spread = terms.binary("mul", 64, lanes.number(64), 4 if size <= 4 else 16)
-            distance, size = terms.binary("add", 64, distance, spread), max(size, 4)
+        kind = cast(AccessKind, step.effect.word("kind", "update"))
+        is_per_wave, lanes = bool(step.number("per_lane")), values.builtins.lanes
+        size, distance = self._place_of_lane(step, self._size(step))
         if (addressing := step.number("lanes")) is not None:
             step = replace(
                 step, guard=self._guards.both(step.guard, terms.compare("ult", 64, lanes.number(64), addressing))
@@ -259,7 +274,8 @@ class DescribedCalls:
         event.order, event.scope = step.order("relaxed" if kind == "update" else ""), step.scope
         event.is_volatile, event.is_per_wave = bool(step.number("volatile")), is_per_wave
         event.is_joined = bool(step.number("joined"))
-        event.is_transposed = step.effect.name == "lds" and ("size" not in arguments or "lanes" in arguments)
+        is_sized_by_result = step.effect.name == "lds" and "size" not in arguments
+        event.is_transposed = is_sized_by_result or "lanes" in arguments or "rows" in arguments
         if kind == "update":
             event.operation = atomic_operation(step.effect.mnemonic or self._sites.symbol(step.site))
         if "value" in arguments and kind == "write":

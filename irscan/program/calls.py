@@ -21,7 +21,6 @@ UNLISTED = Effect("unlisted", {})
 """An intrinsic that no pattern describes, and that may touch what its operands point at, but is no barrier."""
 UNKNOWN = Effect("unknown", {})
 """A function whose body is missing, a recursive or indirect call, or an intrinsic: it may do anything."""
-UNKNOWN_CALL = "a recursive, indirect or external call may hold a barrier"
 
 
 class Calls:

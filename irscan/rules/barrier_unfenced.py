@@ -49,10 +49,6 @@ _COUNTERS = {
 }
 
 
-def is_scope_fault(hazard: Hazard) -> bool:
-    return hazard.is_scope_fault
-
-
 @rule(ID, "error", "LDS is handed over across a barrier with nothing that completes the access.", _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.uses_lds:
