@@ -135,7 +135,8 @@ def _operation(name: str, bits: int, operands: tuple[Value, ...], width: int) ->
 
 def opaque(bits: int, operands: Sequence[Value]) -> Value:
     """Some function of the operands, and of more."""
-    return _operation("opaque", bits, (Symbol(bits), *(each for each in operands if isinstance(each, Node))), bits)
+    unknowns = [each for each in operands if isinstance(each, Node)]
+    return _operation("opaque", bits, (Symbol(bits), *unknowns), bits) if unknowns else Symbol(bits)
 
 
 def choice(join: Join, bits: int, arms: Sequence[Value]) -> Value:

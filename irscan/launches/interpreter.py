@@ -11,11 +11,11 @@ from irscan.launches.constraints import Constraints, joined
 from irscan.launches.expressions import UNDEFINED, Address, Region, Symbol, Value, choice, opaque, widen
 from irscan.launches.flow import Flow, State
 from irscan.launches.instructions import Evaluator
-from irscan.launches.memory import Base, Memory, merged, moved
+from irscan.launches.memory import Base, Memory, addresses_in, merged, moved
 from irscan.launches.program import HostProgram, is_stub
 from irscan.launches.runtime import INQUIRIES, RUNTIME, Operand, Request, Role, Runtime
 
-# Instructions run from one entry point, about two seconds, after which its callees are run apart from it.
+# Instructions run from one entry point, a few seconds, after which its callees are run apart from it.
 _MAX_STEPS = 300_000
 # The same for a whole module, after which no caller's values reach a function that launches.
 _MAX_MODULE_STEPS = 3_000_000
@@ -146,7 +146,7 @@ class Interpreter:
         if name in RUNTIME or (is_kernel and not (callee and callee.is_defined)):
             operands = [(each.type, value) for each, value in zip(call.operands, values, strict=True)]
             return state, self._call_runtime(name, operands, state)
-        if callee and self._is_followed(callee, values):
+        if callee and self._is_followed(callee, values, flow, call):
             needs_result = flow.needs_result or flow.function.may_launch_after(call)
             return self._run(callee, values, state, needs_result)
         self._lose(name, flow.function.definition)
@@ -164,7 +164,7 @@ class Interpreter:
         numbers = [value for operand, value in zip(call.operands, values, strict=True) if operand.type.kind == "int"]
         return state, opaque(call.type.bits, numbers) if numbers and call.type.kind == "int" else UNDEFINED
 
-    def _is_followed(self, callee: Definition, values: Sequence[Value]) -> bool:
+    def _is_followed(self, callee: Definition, values: Sequence[Value], flow: Flow, call: Instruction) -> bool:
         if not callee.is_defined or callee.is_variadic or len(self._stack) > _MAX_CALL_DEPTH:
             return False
         if is_stub(callee):
@@ -174,7 +174,13 @@ class Interpreter:
         if callee.name in self._program.leading:
             return not self.is_in_a_hurry or self._program.is_small(callee)
         # A helper that is given a function which launches will call it.
-        return self._program.is_small(callee) or any(_name_of(each) in self._program.leading for each in values)
+        if any(_name_of(each) in self._program.leading for each in values):
+            return True
+        # Much of a library's host code reports errors: after its last launch, or to a stream that is no local.
+        if flow.function.definition.name in self._program.leading and call.block not in flow.function.before_launches:
+            return False
+        is_about_globals = call.type.kind in ("ptr", "other") and not any(map(_is_local, values))
+        return self._program.is_small(callee) and not (is_about_globals and self._program.calls_out(callee))
 
     def _hand_over(self, pointers: Sequence[Value], memory: Memory, where: Definition | None) -> None:
         """Gives pointers to code that is not followed. It is taken to keep none of them past its return."""
@@ -217,3 +223,7 @@ class Interpreter:
 def _name_of(pointer: Value) -> str:
     """The function or variable that it points at, or ""."""
     return pointer.base.name if isinstance(pointer, Address) and isinstance(pointer.base, Region) else ""
+
+
+def _is_local(pointer: Value) -> bool:
+    return any(isinstance(each.base, Region) and not each.base.name for each in addresses_in(pointer))

@@ -135,6 +135,11 @@ class HostProgram:
     def is_small(self, function: Definition) -> bool:
         return function.is_defined and self._lines_run(function) <= _MAX_HELPER_LINES
 
+    def calls_out(self, function: Definition) -> bool:
+        """Whether it calls a function of another unit."""
+        callees = (each for each in function.references if isinstance(each, Definition))
+        return any(not each.is_defined and not each.name.startswith("llvm.") for each in callees)
+
     def _lines_run(self, function: Definition) -> int:
         if not function.is_defined:
             return 0 if function.name.startswith("llvm.") else _EXTERNAL_CALL_LINES
