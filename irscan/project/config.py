@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import SEVERITIES, Severity
-from irscan.core.options import BlockSize
+from irscan.core.options import FAIL_ON, MAX_BLOCK_THREADS, BlockSize
 from irscan.core.sources import absolute
 from irscan.core.wording import suggestion
 from irscan.project.files import check_version, read_text
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 VERSION = 1
 # A thousand times the size of a real one; parsing more would only delay the refusal.
 _MAX_CONFIG_BYTES = 1 << 20
-MAX_BLOCK_THREADS = 1024
-FAIL_ON = (*SEVERITIES, "never")
 _KEYS = (
     "version",
     "select",

@@ -28,6 +28,11 @@ def test_version_1():
     )
 
 
+def test_switches(project):
+    config = load(project, "allow-incomplete = true\nrequire-cleared = true")
+    assert (config.allow_incomplete, config.require_cleared) == (True, True)
+
+
 def test_bom_and_crlf(project):
     clean = load(project, FROZEN.read_bytes())
     assert load(project, b"\xef\xbb\xbf" + FROZEN.read_bytes().replace(b"\n", b"\r\n")) == clean
@@ -67,6 +72,7 @@ def test_paths_start_at_the_file(project):
         ('fail_on = "note"', "unknown setting 'fail_on'; did you mean 'fail-on'"),
         ('fail-on = "Error"', "did you mean 'error'"),
         ('select = "noalias-lds"', "select must be a list of strings"),
+        ('require-cleared = "yes"', "require-cleared must be true or false"),
         ("select = []", "nothing would be checked"),
         ('ignore = ["noalias-ldz"]', "unknown rule 'noalias-ldz'; did you mean 'noalias-lds'"),
         ('severities = {noalias-ldz = "note"}', "unknown rule 'noalias-ldz'"),

@@ -176,6 +176,25 @@ def test_a_baseline_carries_over_between_hipcc_and_clang_with_full_debug_info(pr
     assert run_cli("check", "samples/ir/pivot.ll", "--baseline", "old.json").returncode == 1
 
 
+def test_require_cleared_ratchets_and_merge_agrees():
+    kernel = """__global__ void BLOCK(64) NAME(const int* to, float* out) {
+        __shared__ float cells[64];
+        cells[threadIdx.x] = 0;
+        __syncthreads();
+        out[threadIdx.x] = cells[to[threadIdx.x]];
+        __syncthreads();
+        cells[to[64 + threadIdx.x]] = 1;
+    }
+    """
+    old = '#include "gpu.h"\n' + kernel.replace("NAME", "old")
+    Path("irscan.toml").write_text("require-cleared = true")
+    assert [check(old, *flags).returncode for flags in ([], ["--write-baseline", "b.json"])] == [1, 0]
+    flags = ("--baseline", "b.json", "--format", "json", "-o", "part.json")
+    assert check(old + kernel.replace("NAME", "added"), *flags).returncode == 1
+    merged = run_cli("merge", "part.json", "--baseline", "b.json")
+    assert (merged.returncode, re.findall(r"kernel `(\w+)` is not cleared", merged.stdout)) == (1, ["added"])
+
+
 def test_the_manuals_configuration_is_valid(project):
     [example] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "adoption.md").read_text(), re.S)
     Path("irscan.toml").write_text(example)

@@ -146,7 +146,7 @@ def test_only_the_chosen_kernel_is_flattened(library, tmp_path, monkeypatch):
 
     # Workers are forked, so they inherit this.
     monkeypatch.setattr(unit, "flatten_kernels", logging_flatten)
-    [source] = file_sources([str(library)])
+    source = file_sources([str(library)])
     overview = inspect_source(source, RunSettings(), Config(), Request())
     assert len(overview.modules[0].kernels) == 420
     assert not log.exists()
