@@ -73,7 +73,7 @@ def embedded(path):
 
 @pytest.fixture(scope="module")
 def samples_report(tmp_path_factory):
-    inputs = (SAMPLES / "ir" / name for name in SAMPLE_NAMES)
+    inputs = ["--no-progress", *(SAMPLES / "ir" / name for name in SAMPLE_NAMES)]
     return write_html(tmp_path_factory.mktemp("html") / "samples.html", "check", *inputs)
 
 
