@@ -143,7 +143,8 @@ def _passes(args: argparse.Namespace) -> int:
     if culprit is None:
         report.notices.append("No miscompile was found, so there is no pass to blame.")
         return comparing.finish(report, args)
-    files = {name: args.ir_dir / f"{name}.ll" for name in ("input", "before", "after")}
+    suffix = ".mir" if culprit.is_machine_pass else ".ll"
+    files = {"input": args.ir_dir / "input.ll"} | {name: args.ir_dir / (name + suffix) for name in ("before", "after")}
     for name, path in files.items():
         comparing.save(path, getattr(culprit, name))
     report.notices.append(f"The IR is in {files['before']} and {files['after']}; the passes ran on {files['input']}.")

@@ -20,6 +20,8 @@ from irscan.miscompile.session import Session, Settings, open_session
 from irscan.project import apply_policy
 from irscan.project.config import Config
 
+_RULES = ("load-forwarded", "store-dropped", "wait-dropped")
+# Of a failed compiler's output: a screenful, which holds its first errors.
 _MAX_LINES_SHOWN = 40
 
 
@@ -63,8 +65,8 @@ def refuse_to_overwrite(outputs: Iterable[Path | None], kept: Iterable[str | Pat
 def configuration(args: argparse.Namespace) -> Config:
     config = common.configuration(args)
     project.check_baseline(config)
-    if not any(config.enables(rule) for rule in ("load-forwarded", "store-dropped")):
-        raise IrscanError("neither load-forwarded nor store-dropped is selected; --select names them")
+    if not any(config.enables(rule) for rule in _RULES):
+        raise IrscanError(f"none of {', '.join(_RULES)} is selected; --select names them")
     return config
 
 

@@ -31,10 +31,11 @@ def judge(session: Session, command: CompileCommand, policy: Callable[[Report], 
     except IrscanError as error:
         session.show_failure(error)
         report = Report(inputs=[InputResult(command.compiler, "error", error=str(error))])
-    if report.findings:
+    if any(not finding.assumptions for finding in report.findings):
         return Judgement("bad", report)
     doubts = [input_problem(result) for result in report.inputs if result.status != "ok"]
     doubts += [str(q) for q in open_questions(report) if q.reason in _SIGNS_OF_LOSS]
+    doubts += [f"{finding.message}, if {finding.assumptions[0]}" for finding in report.findings]
     if not any(result.kernels for result in report.inputs):
         doubts.append("there is no kernel to judge it by")
     return Judgement("unknown", report, doubts[0]) if doubts else Judgement("good", report)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
@@ -59,10 +60,16 @@ class Job:
 
     def optimize(self, source: Path, output: Path, *extra: str) -> str:
         """Runs the passes on a file of IR. The result is text if `output` ends in .ll, and else bitcode."""
-        previous = ("", *self.flags)
-        flags = [f for f, last in zip(self.flags, previous, strict=False) if {f, last}.isdisjoint(_FRONT_END_ONLY)]
         action = "-emit-llvm" if output.suffix == ".ll" else "-emit-llvm-bc"
-        return self.run("-cc1", *flags, action, *extra, "-o", output, "-x", "ir", source)
+        return self._run_on_ir(source, output, action, *extra)
+
+    def generate_code(self, optimized: Path, output: Path, *extra: str) -> str:
+        """Runs the code generator alone, for a relocatable code object."""
+        return self._run_on_ir(optimized, output, "-emit-obj", "-disable-llvm-passes", *extra)
+
+    def _run_on_ir(self, source: Path, output: Path, *action: str) -> str:
+        flags = [flag for last, flag in pairwise(["", *self.flags]) if {flag, last}.isdisjoint(_FRONT_END_ONLY)]
+        return self.run("-cc1", *flags, *action, "-o", output, "-x", "ir", source)
 
     def for_analysis(self, source: Path, output: Path, *extra: str) -> str:
         """Like `optimize`, but `output` is text that irscan can read, whichever LLVM this compiler has."""

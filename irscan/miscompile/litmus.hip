@@ -86,3 +86,21 @@ FORM(split)
 #endif
 IN_GLOBAL_MEMORY(load)
 IN_GLOBAL_MEMORY(store)
+
+#ifndef __NVPTX__
+// Correct, and with no __restrict__: the first barrier of a round must wait for the store of the round before.
+KERNEL void loop_wait(float* data, int rounds) {
+    __attribute__((shared)) float ring[256];
+    const unsigned thread = THREAD;
+    float sum = ring[thread] = data[thread];
+    fenced();
+#pragma nounroll
+    for (int round = 0; round < rounds; ++round) {
+        fenced();
+        sum += ring[(thread + 64) % 256];
+        fenced();
+        ring[thread] = sum;
+    }
+    data[thread] = sum;
+}
+#endif

@@ -16,15 +16,18 @@ from irscan.ir.module import Module
 from irscan.miscompile import modules
 from irscan.miscompile.diff import join
 from irscan.miscompile.job import Job, read_text, write_text
+from irscan.miscompile.machine_passes import find_machine_pass
 from irscan.miscompile.modules import Builds
 from irscan.miscompile.pruning import keep_only
 from irscan.miscompile.session import Session
 from irscan.miscompile.strip_noalias import kernels_at_risk
 from irscan.miscompile.verify import Verified, verify_jobs
+from irscan.rules.miscompiles import WAIT_DROPPED
 from irscan.scan.unit import Unit
 
 _STEP = re.compile(r"^BISECT: running pass \((\d+)\) (.+?) on (.*)$", re.MULTILINE)
 _NO_LIMIT = 2**31 - 2
+_MACHINE_NOISE = re.compile(r",? debug-location !\d+| ::.*|; .*")
 _NOISE = re.compile(r",? ![\w.]+ !\d+| #\d+| +; preds = .*")
 
 
@@ -43,12 +46,16 @@ class Culprit:
     before: str
     after: str
     findings: list[Finding]
-    is_proven_before: bool
+    is_proven_before: bool = True
     """Whether every LDS access was seen to be intact before the pass."""
+    is_machine_pass: bool = False
+    """`before` and `after` are then the kernel's machine IR, and `input` is what the code generator was given."""
 
     @property
     def change(self) -> list[str]:
         """The instructions that the pass removed, with a minus, and added, with a plus."""
+        if self.is_machine_pass:
+            return list(_edits(self.before.splitlines(), self.after.splitlines(), _MACHINE_NOISE))
         return list(_changed_lines(self.before, self.after))
 
 
@@ -60,7 +67,11 @@ def blame(
     for verified in verify_jobs(session, command, notes=False):
         reports.append(report := policy(verified.report))
         if kernels := list(dict.fromkeys(kernel for finding in report.findings for kernel in finding.kernels)):
-            culprit = _find_pass(session, verified, kernels[0])
+            own = [finding for finding in report.findings if kernels[0] in finding.kernels]
+            if all(finding.rule == WAIT_DROPPED.id for finding in own):
+                culprit = session.call(_find_machine_pass, verified, kernels[0], own, session.settings.options)
+            else:
+                culprit = _find_pass(session, verified, kernels[0])
             blamed = {"pass": culprit.name, "pass_number": culprit.number, "pass_unit": culprit.unit}
             rules = {finding.rule for finding in culprit.findings}
             report.findings = [
@@ -102,6 +113,26 @@ def _find_pass(session: Session, verified: Verified, kernel: str) -> Culprit:
     (_, is_proven, _), (findings, _, _), before, after = session.all([*judged, *printed])
     name, unit = steps[number - 1]
     return Culprit(job, kernel, number, len(steps), name, unit, read_text(source), before, after, findings, is_proven)
+
+
+def _find_machine_pass(verified: Verified, kernel: str, findings: list[Finding], options: ScanOptions) -> Culprit:
+    job, optimized = verified.job, verified.optimized
+    assert job and optimized
+    text = read_text(_cut(job, optimized, alone := optimized.with_suffix(".alone.ll"), (kernel,)))
+    found = find_machine_pass(job, alone, kernel, findings[0].location, Unit(text, options).target)
+    return Culprit(
+        job,
+        kernel,
+        found.number,
+        found.total,
+        found.name,
+        kernel,
+        text,
+        found.before,
+        found.after,
+        findings,
+        is_machine_pass=True,
+    )
 
 
 def _first_true(low: int, high: int, holds: Callable[[int], bool], advance: Callable[[], None]) -> int:
@@ -161,12 +192,17 @@ def tidied(job: Job, text: str, scratch: Path) -> str:
 def _changed_lines(before: str, after: str) -> Iterator[str]:
     old, new = Module(before).functions, Module(after).functions
     for name in old | new:
-        a, b = ([_NOISE.sub("", line) for line in side[name].lines[1:]] if name in side else [] for side in (old, new))
-        # Removing one value renumbers all that follow, which is no change worth showing.
-        x, y = ([re.sub(r"%\d+|^\d+:", "%", line) for line in side] for side in (a, b))
-        edits = [edit for edit in difflib.SequenceMatcher(None, x, y, False).get_opcodes() if edit[0] != "equal"]
-        if edits:
+        a, b = (side[name].lines[1:] if name in side else [] for side in (old, new))
+        if edits := list(_edits(a, b, _NOISE)):
             yield f"@@ {short_name(name)}"
-        for _, start, end, new_start, new_end in edits:
+            yield from edits
+
+
+def _edits(before: list[str], after: list[str], noise: re.Pattern[str]) -> Iterator[str]:
+    a, b = ([noise.sub("", line) for line in side] for side in (before, after))
+    # Removing one value renumbers all that follow, which is no change worth showing.
+    x, y = ([re.sub(r"%\d+|^\d+:", "%", line) for line in side] for side in (a, b))
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, x, y, False).get_opcodes():
+        if kind != "equal":
             yield from (f"-{line}" for line in a[start:end] if line)
             yield from (f"+{line}" for line in b[new_start:new_end] if line)

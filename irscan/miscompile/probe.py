@@ -19,11 +19,13 @@ _FORMS = {
     "assembly": "inline assembly",
     "call": "call that is not inlined",
     "global": "__syncthreads, global memory",
+    "loop": "__syncthreads opening a loop",
 }
-_ACCESSES = ("load", "store")
+_ACCESSES = dict.fromkeys(_FORMS, ("load", "store")) | {"loop": ("wait",)}
+_FAULTS = {"load": "optimizes loads through", "store": "optimizes stores through", "wait": "loses the wait before"}
 _LEGEND = (
-    "loads: reuses a load across the barrier; stores: drops a store before it; holds: does neither.",
-    "This concerns only data that threads exchange through a __restrict__ pointer.",
+    "loads: reuses a load across the barrier; stores: drops a store before it. Both need a __restrict__ pointer.",
+    "waits: loses the wait for an LDS store before the barrier, in correct code. holds: does none of these.",
 )
 
 
@@ -52,7 +54,7 @@ def probe(session: Session, compiler: str, arch: str, flags: Sequence[str]) -> P
     unsure = {kernel for question in result.undecided for kernel in question.kernels}
     probed = Probed(compiler, Report(inputs=[result]))
     for form in _forms(arch) if result.status != "error" else ():
-        kernels = {access: f"{form}_{access}" for access in _ACCESSES}
+        kernels = {access: f"{form}_{access}" for access in _ACCESSES[form]}
         lost = [access for access, kernel in kernels.items() if kernel in broken]
         fallback = "holds" if unsure.isdisjoint(kernels.values()) else "undecided"
         probed.cells[form] = ", ".join(f"{access}s" for access in lost) or fallback
@@ -62,7 +64,7 @@ def probe(session: Session, compiler: str, arch: str, flags: Sequence[str]) -> P
                 replace(
                     finding,
                     severity="note",
-                    message=f"{compiler} optimizes {access}s through this barrier: {_FORMS[form]}",
+                    message=f"{compiler} {_FAULTS[access]} this barrier: {_FORMS[form]}",
                     subject=f"{compiler} {form}",
                     related=(),
                     remedy="",
@@ -76,7 +78,7 @@ def probe(session: Session, compiler: str, arch: str, flags: Sequence[str]) -> P
 
 
 def _forms(arch: str) -> list[str]:
-    absent = {"bare"} if arch.startswith("sm_") else set()
+    absent = {"bare", "loop"} if arch.startswith("sm_") else set()
     return [form for form in _FORMS if form not in absent and (form != "split" or arch.startswith("gfx12"))]
 
 

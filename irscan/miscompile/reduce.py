@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
@@ -15,8 +15,12 @@ from irscan.miscompile.job import Job, write_text
 from irscan.miscompile.modules import Builds
 from irscan.miscompile.passes import Culprit, tidied
 from irscan.miscompile.session import Session
+from irscan.miscompile.waits import unwaited_stores
+from irscan.rules.miscompiles import WAIT_DROPPED
 
+# Groups of stores that are tried, at a compile and a comparison each.
 _MAX_ATTEMPTS = 48
+_GENERATE_CODE = ("-emit-obj", "-disable-llvm-passes")
 
 
 @dataclass
@@ -33,9 +37,8 @@ class _Reducer:
         session = self.session
         if candidate == self.text:
             return False
-        (outcome,) = session.each(
-            [(_faults, self.job, candidate, self.kernel, session.settings.options, session.file())]
-        )
+        judge = _lost_waits if self.rule == WAIT_DROPPED.id else _faults
+        (outcome,) = session.each([(judge, self.job, candidate, self.kernel, session.settings.options, session.file())])
         if isinstance(outcome, IrscanError):
             return False
         text, findings = outcome
@@ -59,7 +62,8 @@ def reduce(session: Session, culprit: Culprit, name: str) -> str:
     """The text of the reduced module. `name` is the file that it is meant for."""
     job = culprit.job
     reducer = _Reducer(session, job, culprit.kernel, culprit.findings[0].rule)
-    if not (reducer.attempt(culprit.before) or reducer.attempt(culprit.input)):
+    starts = [culprit.input] if culprit.is_machine_pass else [culprit.before, culprit.input]
+    if not any(map(reducer.attempt, starts)):
         raise IrscanError("the fault does not show without the command's own flags; `irscan bisect passes` keeps them")
     for simplify in (pruning.without_debug_info, pruning.without_hints, pruning.without_target_attributes):
         reducer.attempt(simplify(reducer.text))
@@ -88,18 +92,34 @@ def _faults(job: Job, candidate: str, kernel: str, options: ScanOptions, stem: P
     return text, modules.diff_kernels(Builds(sides[0], sides[1], options), [modules.kernel_key(kernel)])[0].findings
 
 
+def _lost_waits(job: Job, candidate: str, kernel: str, options: ScanOptions, stem: Path) -> tuple[str, list[Finding]]:
+    """Reducing keeps every fence, so a store in flight at a barrier stays the compiler's fault."""
+    write_text(stem, text := tidied(job, candidate, stem))
+    job.run(*_bare_flags(job), "-w", *_GENERATE_CODE, stem, "-o", code_object := stem.with_suffix(".o"))
+    findings = unwaited_stores(job, code_object, options).findings
+    return text, [replace(each, rule=WAIT_DROPPED.id) for each in findings if each.severity == "error"]
+
+
 def _preamble(job: Job, culprit: Culprit, finding: Finding, name: str) -> list[str]:
+    name = f"./{name}" if name.startswith("-") else name
+    compiler = [job.program.name, *_bare_flags(job)]
+    if culprit.is_machine_pass:
+        story = ["Every barrier here is fenced, but the machine code reaches one with an LDS store in flight:"]
+        commands = (
+            [*compiler, *_GENERATE_CODE, name, "-o", "code.o"],
+            ["irscan", "check", "--machine-code-only", "code.o"],
+        )
+    else:
+        story = _lost_value(finding)
+        commands = [*compiler, "-emit-llvm", name, "-o", "optimized.ll"], ["irscan", "diff", name, "optimized.ll"]
+    heading = [f"{finding.rule} in {demangle(culprit.kernel)}", f"First broken by: {culprit.name}"]
+    return [*heading, "", *story, "", *(f"  {shlex.join(command)}" for command in commands), ""]
+
+
+def _lost_value(finding: Finding) -> list[str]:
     reader, writer, block = (finding.details[key] for key in ("reader", "writer", "block"))
     shape, place = "x".join(map(str, block)), f"byte {finding.details['offset']} of `{finding.details['array']}`"
-    name = f"./{name}" if name.startswith("-") else name
     return [
-        f"{finding.rule} in {demangle(culprit.kernel)}",
-        f"First broken by: {culprit.name}",
-        "",
         f"In a block of {shape}, thread {writer['thread']} writes {place} before barrier {writer['phase'] + 1},",
         f"and thread {reader['thread']} reads it after barrier {reader['phase']}. Once optimized, it misses the value:",
-        "",
-        "  " + shlex.join([job.program.name, *_bare_flags(job), "-emit-llvm", name, "-o", "optimized.ll"]),
-        "  " + shlex.join(["irscan", "diff", name, "optimized.ll"]),
-        "",
     ]

@@ -1,4 +1,7 @@
-"""Finds out whether a compiler breaks a unit: it optimizes the unit with and without its promises, and compares."""
+"""Finds out whether a compiler breaks a unit.
+
+It optimizes the unit with and without its promises and compares, then looks for lost waits in the machine code.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,6 +10,7 @@ from pathlib import Path
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Finding, InputResult, Report
 from irscan.core.gaps import Gap
+from irscan.core.options import ScanOptions
 from irscan.inputs.command import CompileCommand
 from irscan.miscompile import modules
 from irscan.miscompile.diff import diff_builds, join
@@ -15,13 +19,17 @@ from irscan.miscompile.modules import Builds
 from irscan.miscompile.pruning import keep_only
 from irscan.miscompile.session import Session, Settings
 from irscan.miscompile.strip_noalias import kernels_at_risk, without_noalias
+from irscan.miscompile.waits import dropped_waits
+from irscan.rules.miscompiles import WAIT_DROPPED
 from irscan.scan.module import Scan
 from irscan.scan.unit import Unit, analysing
 
 DEFECT_RULES = frozenset(["noalias-lds", "noalias-sync"])
 
 _OPTIMIZED_AT_LINK = Gap(
-    "unlinked", "with -fgpu-rdc the link optimizes the kernels again", "verify the command without that flag"
+    "unlinked",
+    "with -fgpu-rdc the link optimizes the kernels again and makes their machine code",
+    "verify the command without that flag",
 )
 
 
@@ -34,6 +42,19 @@ class Verified:
     source: Path | None = None
     """The front-end IR in the compiler's own dialect."""
     builds: Builds | None = None
+    optimized: Path | None = None
+    """The kernels that went to the code generator, in that dialect too."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Which of the chosen kernels a compiler could break."""
+
+    account: InputResult
+    at_risk: list[str]
+    """By acting on a promise."""
+    waiting: list[str]
+    """By losing a wait."""
 
 
 def verify(session: Session, command: CompileCommand, *, notes: bool = True) -> Report:
@@ -51,52 +72,87 @@ def verify_jobs(session: Session, command: CompileCommand, *, notes: bool) -> It
 
 
 def _verify_job(session: Session, job: Job, notes: bool) -> Verified:
-    settings, (source, stripped, front_end, before, after) = session.settings, (session.file() for _ in range(5))
+    settings = session.settings
+    source, stripped, front_end, optimized, before, after = (session.file() for _ in range(6))
     with session.progress(3, f"Compiling {Path(job.label).name}") as advance:
         advance()
-        account, has_noalias = session.call(_prepare, job, source, stripped, front_end, settings, notes)
-        if not has_noalias:
-            return Verified(Report(inputs=[account]))
+        plan = session.call(_prepare, job, source, stripped, front_end, settings, notes)
+        if not (plan.at_risk or plan.waiting):
+            return Verified(Report(inputs=[plan.account]))
         advance()
-        session.all([(job.for_analysis, stripped, before), (job.for_analysis, source, after)])
-    builds = Builds(before, after, settings.options, front_end, session.cache)
-    report = diff_builds(session, builds, job.label)
-    (result,) = report.inputs
-    result.kernels = account.kernels
-    if "-fgpu-rdc" in job.flags and result.status != "error":
+        reference = [(job.for_analysis, stripped, before)] if plan.at_risk else []
+        session.all([(_optimize, job, source, optimized, after, plan), *reference])
+    verified = Verified(Report(inputs=[plan.account]), job, source, optimized=optimized)
+    if plan.at_risk:
+        verified.builds = Builds(before, after, settings.options, front_end, session.cache)
+        verified.report = _compare(session, job, verified.builds, notes)
+    (result,) = verified.report.inputs
+    if result.status == "error":
+        return verified
+    result.kernels = plan.account.kernels
+    if plan.waiting:
+        _add_waits(verified.report, session.each([(dropped_waits, job, source, optimized, settings.options)])[0], notes)
+    if "-fgpu-rdc" in job.flags:
         result.gaps.append(_OPTIMIZED_AT_LINK)
-        result.status = "incomplete"
+    result.status = "incomplete" if result.gaps else "ok"
+    return verified
+
+
+def _prepare(job: Job, source: Path, stripped: Path, front_end: Path, settings: Settings, notes: bool) -> _Plan:
+    """Only the user's own build must be the whole unit. The reference, and the IR that gives lines, are cut down."""
+    job.front_end(source)
+    options = settings.options
+    whole = Unit(read_text(source), options)
+    chosen = modules.kernels_of(whole, settings.kernels).values()
+    symbols = [kernel.symbol for kernel in chosen]
+    at_risk, waiting = kernels_at_risk(whole, symbols), []
+    if whole.target.family == "amdgpu" and _is_selected(WAIT_DROPPED.id, options):
+        waiting = [kernel.symbol for kernel in chosen if whole.call_graph.may_wait(kernel)]
+    if at_risk:
+        write_text(stripped, keep_only(without_noalias(whole), at_risk))
+        part = front_end.with_suffix(".part.ll")
+        write_text(part, keep_only(whole.module.text, symbols if notes else at_risk))
+        job.for_analysis(part, front_end, "-disable-llvm-passes")
+    return _Plan(modules.account_of(whole, job.label, settings.kernels), at_risk, waiting)
+
+
+def _is_selected(rule: str, options: ScanOptions) -> bool:
+    return rule not in options.ignore and (options.select is None or rule in options.select)
+
+
+def _optimize(job: Job, source: Path, optimized: Path, after: Path, plan: _Plan) -> None:
+    job.optimize(source, optimized)
+    whole = read_text(optimized)
+    if plan.at_risk:
+        write_text(optimized, keep_only(whole, plan.at_risk))
+        job.for_analysis(optimized, after, "-disable-llvm-passes")
+    if plan.waiting:
+        write_text(optimized, keep_only(whole, plan.waiting))
+
+
+def _compare(session: Session, job: Job, builds: Builds, notes: bool) -> Report:
+    report = diff_builds(session, builds, job.label)
     if not job.level:
         report.notices.append(f"{job.label} is compiled without optimization; verify the command of a release build.")
-    if notes and result.status != "error":
-        (defects,) = session.each([(_defects, front_end, job.label, settings)])
+    if notes and report.inputs[0].status != "error":
+        (defects,) = session.each([(_defects, builds.front_end, job.label, session.settings)])
         if isinstance(defects, IrscanError):
-            report.notices.append(
-                f"{job.label}: defects that this compiler leaves alone were not looked for: {defects}"
-            )
+            unseen = "defects that this compiler leaves alone were not looked for"
+            report.notices.append(f"{job.label}: {unseen}: {defects}")
         else:
             report.findings += _left_alone(defects, report)
-    return Verified(report, job, source, builds)
+    return report
 
 
-def _prepare(
-    job: Job, source: Path, stripped: Path, front_end: Path, settings: Settings, notes: bool
-) -> tuple[InputResult, bool]:
-    """The account of the chosen kernels, and whether any of them makes a promise across a barrier.
-
-    Only the user's own build must be the whole unit. The reference, and the IR that gives source lines, are cut down.
-    """
-    job.front_end(source)
-    whole = Unit(read_text(source), settings.options)
-    account = modules.account_of(whole, job.label, settings.kernels)
-    chosen = [kernel.symbol for kernel in modules.kernels_of(whole, settings.kernels).values()]
-    at_risk = kernels_at_risk(whole, chosen)
-    if not at_risk:
-        return account, False
-    write_text(stripped, keep_only(without_noalias(whole), at_risk))
-    write_text(part := front_end.with_suffix(".part.ll"), keep_only(whole.module.text, chosen if notes else at_risk))
-    job.for_analysis(part, front_end, "-disable-llvm-passes")
-    return account, True
+def _add_waits(report: Report, waits: Report | IrscanError, notes: bool) -> None:
+    (result,) = report.inputs
+    if isinstance(waits, IrscanError):
+        cause, remedy = f"the machine code was not checked: {waits}", f"`--ignore {WAIT_DROPPED.id}` ends at the IR"
+        result.gaps.append(Gap("unchecked", cause, remedy, rule=WAIT_DROPPED.id))
+        return
+    report.findings += (finding for finding in waits.findings if notes or finding.severity != "note")
+    result.undecided += waits.inputs[0].undecided
+    result.gaps += waits.inputs[0].gaps
 
 
 def _defects(front_end: Path, label: str, settings: Settings) -> list[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from pkgutil import walk_packages
+from pkgutil import iter_modules
 
 from irscan.core.errors import PatternError
 from irscan.patterns.library import load_patterns
@@ -27,6 +27,6 @@ def catalog(patterns: Sequence[Path] = ()) -> dict[str, Rule]:
 @cache
 def _written_in_python() -> list[Rule]:
     """Whatever `Rule` a module of this package defines, so that a new one needs no entry here."""
-    modules = (import_module(each.name) for each in walk_packages(__path__, f"{__name__}."))
+    modules = (import_module(each.name) for each in iter_modules(__path__, f"{__name__}.") if not each.ispkg)
     rules = {value.id: value for module in modules for value in vars(module).values() if isinstance(value, Rule)}
     return [rules[id] for id in sorted(rules)]

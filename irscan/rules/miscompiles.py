@@ -1,4 +1,4 @@
-"""The two rules that compare builds. `irscan diff` and `irscan verify` report them; `irscan check` never does."""
+"""The rules that judge a compiler. `irscan diff` and `irscan verify` report them; `irscan check` never does."""
 
 from irscan.rules.base import Rule
 
@@ -48,9 +48,30 @@ parameter, the compiler is at fault.
 A missing store is not reported if no other thread reads it, or if it writes what was there already.
 `irscan diff` and `irscan verify` report this rule, and `irscan bisect passes` names the pass."""
 
+_WAIT_DROPPED = """\
+The source completes an LDS store before a barrier, with a fence or a wait, and the machine code does not. Another wave
+can then read the bytes before the store has landed.
+
+```cpp
+for (int i = 0; i < rounds; ++i) {
+    __syncthreads();  // clang 19 to 23 leave out the wait for the previous round's store
+    v += ring[(t + 64) % 256];
+    __syncthreads();
+    ring[t] = v;
+}
+```
+
+The compiler is at fault. Until it is mended, write the wait out before the barrier. Where the source itself lacks the
+wait, `verify` gives a `barrier-unfenced` note instead, and `irscan check` the error.
+
+`irscan verify` reports this rule for AMD targets, and `irscan bisect passes` names the machine pass."""
+
 LOAD_FORWARDED = Rule(
     "load-forwarded", "error", "The compiler removed or moved a read that another thread feeds.", _LOAD_FORWARDED
 )
 STORE_DROPPED = Rule(
     "store-dropped", "error", "The compiler removed or delayed a write that another thread reads.", _STORE_DROPPED
+)
+WAIT_DROPPED = Rule(
+    "wait-dropped", "error", "The code generator lost the wait for an LDS store before a barrier.", _WAIT_DROPPED
 )
