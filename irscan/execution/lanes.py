@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from irscan.execution.algebra import Algebra, Result
 from irscan.execution.events import Pointer
 from irscan.symbolic.arithmetic import from_bitset, to_bitset
-from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term, is_concrete
+from irscan.symbolic.nodes import CROSS, VARYING, Guard, Number, Term, is_concrete
 from irscan.symbolic.terms import concrete
 
 Integers = NDArray[np.int64]
@@ -94,12 +94,16 @@ class Lanes:
                 return part
             if part.op == "lanes":
                 return terms.known(part.lanes[threads], part.bits)
-            if part.flags & DATA or part.op in ("select", "leaf"):
+            is_choice = part.op == "select"
+            if part.op == "leaf" or (is_choice and part.args[0].flags & VARYING):
                 return None
             if part not in done:
-                parts = [taken for taken in map(take, part.args) if taken is not None]
-                if len(parts) < len(part.args):
+                operands = part.args[1:] if is_choice else part.args
+                parts = [taken for taken in map(take, operands) if taken is not None]
+                if len(parts) < len(operands):
                     done[part] = None
+                elif is_choice:
+                    done[part] = terms.select(part.args[0], part.bits, parts[0], parts[1])
                 elif len(parts) == 1:
                     done[part] = terms.cast(part.op, part.args[0].bits, part.bits, parts[0])
                 else:

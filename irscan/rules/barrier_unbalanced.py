@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.sync.earlier_rounds import is_impossible
 from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival, open_questions
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import CLUSTER, Barrier
@@ -9,7 +10,7 @@ from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import at, barrier_name, finding, given, on_data, reached, undecided
 from irscan.symbolic.arithmetic import lowest
 from irscan.symbolic.nodes import VARYING
-from irscan.symbolic.witness import Witness, find_witness
+from irscan.symbolic.witness import NoWitness, Witness, find_witness
 
 ID = "barrier-unbalanced"
 _EXPLANATION = """
@@ -47,12 +48,15 @@ def check(facts: KernelFacts) -> Verdicts:
     reported = set()
     for fault in imbalances(facts):
         key = fault.kind, fault.barrier.instruction
-        if fault.when.may and key not in reported:
+        if fault.kind == "outlasts rounds":
+            if not is_impossible(facts, fault.when):
+                yield undecided(facts, ID, NoWitness.BEYOND.value, fault.barrier.instruction)
+        elif fault.when.may and key not in reported:
             found = reached(facts, ID, fault.when, fault.barrier)
             if isinstance(found, tuple):
                 reported.add(key)
                 yield _finding(facts, fault, *found)
-            elif found:
+            elif found and not is_impossible(facts, fault.when):
                 yield found
     yield from _check_elections(facts)
     faulty = {instruction for _, instruction in reported}

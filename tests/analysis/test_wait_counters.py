@@ -135,3 +135,41 @@ COPY = assembly("cp.async.ca.shared.global [$0], [$1], 4;", "r,l", "ptr addrspac
 )
 def test_groups_count_commits_of_their_own_kind(waits, expected):
     assert unfenced(COPY + assembly(waits + " bar.sync 0;"), "sm_90") == expected
+
+
+def pipeline(stages, leave, waits_if="true"):
+    """Each round waits, meets, refills the stage that the round before read, and reads the next."""
+
+    def copy(stage, name):
+        address = f"%{name} = getelementptr [128 x i32], ptr addrspace(3) %own, i32 {stage}\n"
+        text = "cp.async.ca.shared.global [$0], [$1], 4; cp.async.commit_group;"
+        return address + assembly(text, "r,l", f"ptr addrspace(3) %{name}, ptr addrspace(1) %out")
+
+    return f"""{"".join(copy(stage, f"first{stage}") for stage in range(stages - 1))}
+        br label %round
+    round:
+        %k = phi i32 [0, %entry], [%next, %then.end]
+        %is_early = icmp ult i32 %k, 100
+        {under(waits_if, assembly(f"cp.async.wait_group {leave};"))}
+        {assembly("bar.sync 0;")}
+        %ahead = add i32 %k, {stages - 1}
+        %refilled = urem i32 %ahead, {stages}
+        {copy("%refilled", "refill")}
+        %current = urem i32 %k, {stages}
+        %source = getelementptr [128 x i32], ptr addrspace(3) %opposite, i32 %current
+        %got = load volatile i32, ptr addrspace(3) %source
+        %next = add i32 %k, 1
+        %again = icmp slt i32 %next, %n
+        br i1 %again, label %round, label %end
+    end:
+        ret void"""
+
+
+@pytest.mark.parametrize("stages", [2, 3, 4])
+def test_a_pipeline_of_any_length_is_cleared_only_with_the_right_count(stages):
+    assert verdicts(pipeline(stages, stages - 2), "barrier-unfenced", "sm_80") == CLEARED
+    assert verdicts(pipeline(stages, stages - 1), "barrier-unfenced", "sm_80")[0] == ["error"]
+
+
+def test_a_pipeline_that_stops_waiting_in_late_rounds_is_not_cleared():
+    assert verdicts(pipeline(3, 1, waits_if="%is_early"), "barrier-unfenced", "sm_80") != CLEARED

@@ -65,3 +65,29 @@ def test_a_ptx_barrier_is_split_by_the_number_that_each_thread_gives():
 def test_a_count_of_the_whole_block_makes_the_workgroups_barrier():
     facts = facts_of(assembly("bar.sync 3, 128; bar.sync 3, 64;") + "ret void", "sm_80")
     assert [each.id for each in facts.phases.all_barriers] == [WORKGROUP, 3]
+
+
+def skewed_loop(signals_if):
+    """Each round waits for the signal of the round before."""
+    return f"""{assembly("s_barrier_signal -1")}
+        br label %round
+    round:
+        %k = phi i32 [0, %entry], [%next, %latch]
+        {assembly("s_barrier_wait -1")}
+        %next = add i32 %k, 1
+        %again = icmp slt i32 %next, %n
+        %is_usual = icmp ne i32 %k, 100
+        %usually = and i1 %again, %is_usual
+        br i1 {signals_if}, label %signal, label %latch
+    signal:
+        {assembly("s_barrier_signal -1")}
+        br label %latch
+    latch:
+        br i1 %again, label %round, label %end
+    end:
+        ret void"""
+
+
+def test_a_split_barrier_is_followed_through_the_late_rounds_of_a_loop():
+    assert balance(skewed_loop("%again"), "gfx1200") == ([], [])
+    assert balance(skewed_loop("%usually"), "gfx1200") != ([], [])

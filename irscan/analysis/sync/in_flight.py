@@ -6,13 +6,14 @@ and a barrier has followed.
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Literal
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.sync.counters import Counters, Operation, counters_of
+from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, is_impossible, with_earlier_rounds
 from irscan.execution import events
 from irscan.execution.events import CLUSTER, Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
@@ -27,6 +28,8 @@ _BACKGROUND = frozenset(["async", "tensor", "mbarrier", *GROUPED_COUNTERS])
 _LAST_CLANG_WITH_LATE_WAIT = 19
 # About a second's work.
 _MAX_COMPARISONS = 20_000
+# The rounds of a loop for which an operation may stay in flight, and the loop still be cleared.
+_MAX_PIPELINE_DEPTH = 5
 _UNKNOWN_BYTES = "the bytes that an access in flight touches are not known"
 _BY_MBARRIER = "an mbarrier tells when a copy is done, and its phases are not followed"
 
@@ -96,36 +99,64 @@ class _Sweep:
         self.reported_to_mbarrier = {"mbarrier"} if "wait" in mbarriers else {"tensor"} if mbarriers else set()
 
     def run(self) -> Hazards:
-        summaries = {each.events[-1]: each.events for each in self.facts.trace.summaries if each.events}
-        for event in self.facts.trace.events:
-            if isinstance(event, MemoryEvent) and event.space != "private":
-                self.check(event)
-                self.issue(event)
-            elif isinstance(event, Barrier) and event.kind != "wait" and event.id != CLUSTER:
-                self.pass_barrier(event)
-            elif isinstance(event, Drain):
-                self.drain(event)
-            elif isinstance(event, Fence):
-                self.fence(event)
-            elif isinstance(event, events.CompilerBarrier):
-                self.pin(event)
-            elif isinstance(event, events.Commit):
-                self.counters.count(event.counter, event)
-            elif isinstance(event, Call):
-                self.call(event)
-            if event.index in summaries:
-                self.end_later_rounds(summaries[event.index])
+        for step in with_earlier_rounds(self.facts, _MAX_PIPELINE_DEPTH, self.paces_copies):
+            if isinstance(step, EarlierRounds):
+                self.catch_up(step.rounds)
+            elif isinstance(step, LoopEnd):
+                self.end_loop(step)
+            else:
+                if isinstance(step, MemoryEvent) and step.space != "private":
+                    self.check(step)
+                self.advance(step)
         return self.hazards
 
-    def end_later_rounds(self, indices: range) -> None:
-        """One round stands for all later ones, so its hand-over to the next shows only if earlier ones had it."""
-        trace = self.facts.trace.events
-        late = [each for each in self.pending if each.event.index in indices and each.event.space == "lds"]
-        if late := [each for each in late if each.flying.may and each.event.instruction not in self.early_instructions]:
-            meets_unfenced = any(_is_unfenced_barrier(trace, index) for index in indices)
-            for pending in late:
-                if meets_unfenced or pending.counter in _BACKGROUND:
-                    self.hazards.open.setdefault(pending.event.instruction, NoWitness.BEYOND.value)
+    def advance(self, event: Event) -> None:
+        if isinstance(event, MemoryEvent) and event.space != "private":
+            self.issue(event)
+        elif isinstance(event, Barrier) and event.kind != "wait" and event.id != CLUSTER:
+            self.pass_barrier(event)
+        elif isinstance(event, Drain):
+            self.drain(event)
+        elif isinstance(event, Fence):
+            self.fence(event)
+        elif isinstance(event, events.CompilerBarrier):
+            self.pin(event)
+        elif isinstance(event, events.Commit):
+            self.counters.count(event.counter, event)
+        elif isinstance(event, Call):
+            self.call(event)
+
+    def paces_copies(self, event: Event) -> bool:
+        return self.has_copies and isinstance(event, Drain)
+
+    def catch_up(self, rounds: list[list[Event]]) -> None:
+        for event in chain.from_iterable(rounds):
+            self.advance(event)
+        # What outlasts all these rounds may be left from still earlier ones too.
+        oldest = set(rounds[0])
+        for pending in self.pending:
+            is_left = pending.event in oldest and pending.event.space == "lds"
+            at_risk = self.guards.either(pending.flying, self.guards.both(pending.unpublished, pending.crossed))
+            if is_left and not is_impossible(self.facts, at_risk):
+                self.leave_open(pending, NoWitness.BEYOND.value)
+
+    def end_loop(self, end: LoopEnd) -> None:
+        if end.going_on is not None:
+            for pending in self.pending:
+                pending.flying = self.guards.without(pending.flying, end.going_on)
+                pending.unpublished = self.guards.without(pending.unpublished, end.going_on)
+            return
+        # What one late round hands to the next shows only if earlier rounds had the same hand-over.
+        flying = (each for each in self.pending if each.flying.may and each.event.space == "lds")
+        for pending in flying:
+            is_new = (
+                pending.event.index >= end.events[0].index and pending.event.instruction not in self.early_instructions
+            )
+            if is_new and (pending.counter in _BACKGROUND or _has_unfenced_barrier(end.events)):
+                self.leave_open(pending, NoWitness.BEYOND.value)
+
+    def leave_open(self, pending: _Pending, reason: str) -> None:
+        self.hazards.open.setdefault(pending.event.instruction, pending.doubt or reason)
 
     @cached_property
     def early_instructions(self) -> set[Instruction]:
@@ -267,7 +298,11 @@ class _Sweep:
         self.comparisons += 1
         if self.comparisons > self.facts.scaled(_MAX_COMPARISONS):
             return "the kernel has too many pairs of accesses to compare"
-        return self.facts.conflicts.find(first, second, relation)
+        if relation is Relation.ANY and not self.guards.both(first.guard, second.guard).may:
+            relation = Relation.OTHER_THREAD
+        outcome = self.facts.conflicts.find(first, second, relation)
+        is_refuted = isinstance(outcome, str) and is_impossible(self.facts, first.guard, second.guard)
+        return None if is_refuted else outcome
 
     def is_never_awaited(self, copy: MemoryEvent) -> bool:
         if not copy.writes or copy.counter not in _BACKGROUND:
@@ -276,13 +311,14 @@ class _Sweep:
         return not any(isinstance(each, Drain) and each.counter in counters for each in later)
 
 
-def _is_unfenced_barrier(trace: list[Event], index: int) -> bool:
-    """Whether the event is a barrier that, unlike that of `__syncthreads`, does not follow a release of LDS."""
-    barrier = trace[index]
-    if not isinstance(barrier, Barrier) or barrier.kind == "wait":
-        return False
-    fences = (each for each in trace[max(index - 2, 0) : index] if isinstance(each, Fence))
-    return not any(each.releases and is_wide(each) and "lds" in each.spaces for each in fences)
+def _has_unfenced_barrier(trace: list[Event]) -> bool:
+    """Whether there is a barrier that, unlike that of `__syncthreads`, does not follow a release of LDS."""
+    for index, event in enumerate(trace):
+        if isinstance(event, Barrier) and event.kind != "wait":
+            fences = (each for each in trace[max(index - 2, 0) : index] if isinstance(each, Fence))
+            if not any(each.releases and is_wide(each) and "lds" in each.spaces for each in fences):
+                return True
+    return False
 
 
 def _may_be_aimed(store: Access, load: Access) -> bool:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import Literal
 
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, with_earlier_rounds
 from irscan.execution.events import CLUSTER, WORKGROUP, Barrier, Call, Event, Exit
 from irscan.patterns.model import AXES
 from irscan.symbolic.guards import Guards
@@ -19,7 +21,8 @@ _MAX_CLUSTER_SIZE = 16
 # Sizes that leave work for every workgroup of the first cluster.
 _AMPLE = 1 << 20
 
-Kind = Literal["unawaited", "unsignalled", "signalled twice"]
+Kind = Literal["unawaited", "unsignalled", "signalled twice", "outlasts rounds"]
+"""The last is no fault: a signal is pending for longer than the rounds of a loop are followed."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,12 @@ def imbalances(facts: KernelFacts) -> Iterator[Imbalance]:
     guards, exits = facts.guards, [event for event in facts.trace.events if isinstance(event, Exit)]
     unknown = _union(guards, [(event, guards.someone(event.guard)) for event in _may_be_any_barrier(facts)])
     for name, barriers in _by_id(facts).items():
-        if name in (WORKGROUP, CLUSTER):
-            # One wave signals for its workgroup on a cluster barrier, so there the block counts as one.
-            found = _in_order(guards, barriers, exits, as_block=name == CLUSTER)
-        else:
+        if name not in (WORKGROUP, CLUSTER):
             found = _among_roles(guards, barriers, exits)
+        elif any(barrier.kind != "barrier" for barrier in barriers):
+            found = _Alternation(facts, name).imbalances(exits)
+        else:
+            continue
         yield from (replace(each, when=guards.without(each.when, unknown)) for each in found)
 
 
@@ -103,22 +107,52 @@ def _uncounted(facts: KernelFacts, barriers: list[Barrier]) -> Barrier | None:
     return None
 
 
-def _in_order(guards: Guards, barriers: list[Barrier], exits: list[Exit], as_block: bool) -> Iterator[Imbalance]:
-    """For a barrier that every participant both signals and waits for."""
-    if all(barrier.kind == "barrier" for barrier in barriers):
-        return
-    pending: list[tuple[Barrier, Guard]] = []
-    for barrier in barriers:
-        reached = guards.someone(barrier.guard) if as_block else barrier.guard
-        if barrier.kind == "wait":
-            yield Imbalance("unsignalled", barrier, guards.without(reached, _union(guards, pending)), barrier)
+class _Alternation:
+    """Follows a barrier that every participant both signals and waits for."""
+
+    def __init__(self, facts: KernelFacts, name: int | str) -> None:
+        self._facts = facts
+        self._guards = facts.guards
+        self._name = name
+        self._pending: list[tuple[Barrier, Guard]] = []
+        self._is_real = facts.guards.true
+        """Leaves out the states in which a loop that is behind would have gone on."""
+
+    def imbalances(self, exits: list[Exit]) -> Iterator[Imbalance]:
+        guards = self._guards
+        # The second round back shows whether a signal can outlast a whole round.
+        for step in with_earlier_rounds(self._facts, 2, self._is_own):
+            if isinstance(step, EarlierRounds):
+                for event in chain.from_iterable(step.rounds):
+                    self._advance(event)
+                left = ((signal, when) for signal, when in self._pending if signal in step.rounds[0])
+                yield from (Imbalance("outlasts rounds", signal, when, signal) for signal, when in left)
+            elif isinstance(step, LoopEnd):
+                self._is_real = guards.without(self._is_real, step.going_on or guards.false)
+            else:
+                yield from self._advance(step)
+        for signal, when in self._pending:
+            when = guards.both(when, self._is_real)
+            yield from (Imbalance("unawaited", signal, guards.both(when, end.guard), end) for end in exits)
+
+    def _is_own(self, event: Event) -> bool:
+        return isinstance(event, Barrier) and event.id == self._name
+
+    def _advance(self, event: Event) -> list[Imbalance]:
+        if not (isinstance(event, Barrier) and self._is_own(event)):
+            return []
+        guards, pending = self._guards, self._pending
+        # One wave signals for its workgroup on a cluster barrier, so there the block counts as one.
+        reached = guards.someone(event.guard) if self._name == CLUSTER else event.guard
+        real = guards.both(reached, self._is_real)
+        if event.kind == "wait":
+            faults = [Imbalance("unsignalled", event, guards.without(real, _union(guards, pending)), event)]
         else:
-            yield from (Imbalance("signalled twice", old, guards.both(when, reached), barrier) for old, when in pending)
-        pending = [(old, left) for old, when in pending if (left := guards.without(when, reached)).may]
-        if barrier.kind == "signal":
-            pending.append((barrier, reached))
-    for signal, when in pending:
-        yield from (Imbalance("unawaited", signal, guards.both(when, end.guard), end) for end in exits)
+            faults = [Imbalance("signalled twice", old, guards.both(when, real), event) for old, when in pending]
+        self._pending = [(old, left) for old, when in pending if (left := guards.without(when, reached)).may]
+        if event.kind == "signal":
+            self._pending.append((event, reached))
+        return faults
 
 
 def _among_roles(guards: Guards, barriers: list[Barrier], exits: list[Exit]) -> Iterator[Imbalance]:
