@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from irscan.cli import common
@@ -14,6 +14,17 @@ from irscan.driver.outcome import NO_DEVICE_CODE, has_device_code, without_gaps
 from irscan.driver.parts import Part, Shard, dump_part
 from irscan.project.baseline import write_baseline
 from irscan.project.config import Config
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How much of the project a report covers."""
+
+    shard: Shard | None = None
+    is_subset: bool = False
+    """The user asked for only some units or architectures."""
+    is_change: bool = False
+    """It covers what a change reaches, which may be nothing."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,15 +42,11 @@ def configuration(args: argparse.Namespace) -> Config:
     return config
 
 
-def conclude(
-    report: Report, args: argparse.Namespace, config: Config, *, shard: Shard | None = None, is_subset: bool = False
-) -> int:
-    """`report` has had the policy applied, but not yet the baseline.
-
-    `is_subset` says that the user asked for only some units or architectures.
-    """
-    is_empty = not (shard or getattr(args, "changed_since", None) or has_device_code(report))
-    part = Part(report, shard, project.rules_run(config))
+def conclude(report: Report, args: argparse.Namespace, config: Config, scope: Scope) -> int:
+    """`report` has had the policy applied, but not yet the baseline."""
+    shard, is_subset = scope.shard, scope.is_subset
+    is_empty = not (shard or scope.is_change or has_device_code(report))
+    part = Part(report, shard, project.rules_run(config), is_subset=is_subset, is_change=scope.is_change)
     if args.write_baseline:
         if is_empty or not _is_fit_for_baseline(report, args):
             common.tell(f"error: {args.write_baseline} was not written, because not everything could be checked")
@@ -50,7 +57,7 @@ def conclude(
     if args.diff and not common.output_file(args):
         common.tell_problems(report, args)
         code = common.exit_code(report, args)
-    elif args.format == "json" and (shard or config.baseline):
+    elif args.format == "json" and (shard or config.baseline or scope.is_change):
         common.write_output(dump_part(report, part), args)
         common.tell_problems(report, args)
         code = common.exit_code(report, args)

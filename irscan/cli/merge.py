@@ -35,5 +35,11 @@ def run(args: argparse.Namespace) -> int:
         config = replace(
             config, select=frozenset(rules).intersection(rules if config.select is None else config.select)
         )
-    report.notices += project.block_size_notices(report, [glob for glob, _ in config.block_sizes])
-    return gate.conclude(apply_policy(report, config), args, config)
+    scope = gate.Scope(None, any(part.is_subset for part in parts), any(part.is_change for part in parts))
+    if scope.is_change and args.write_baseline:
+        raise IrscanError(
+            "--changed-since left the older findings out of these reports; write the baseline from a full run"
+        )
+    if not scope.is_subset:
+        report.notices += project.block_size_notices(report, [glob for glob, _ in config.block_sizes])
+    return gate.conclude(apply_policy(report, config), args, config, scope)

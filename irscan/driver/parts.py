@@ -41,6 +41,10 @@ class Part:
     """The rules that ran, if not all did."""
     is_link: bool = False
     """It is the launcher's report on a link command, which settles what the units had to leave open."""
+    is_subset: bool = False
+    """Its run was asked for only some units or architectures, so a merge of it cannot find baseline entries stale."""
+    is_change: bool = False
+    """It covers what a change reaches, which may be nothing."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ class _Stored:
     rules: tuple[str, ...] | None = None
     inputs: str = ""
     is_link: bool = False
+    is_subset: bool = False
+    is_change: bool = False
 
 
 def dump_part(shown: Report, part: Part) -> str:
     """`shown` is what any reader of JSON reports sees; `part` is what `read_parts` gives back."""
-    stored = _Stored(VERSION, to_json(part.report), rules=part.rules, is_link=part.is_link)
+    stored = _Stored(VERSION, to_json(part.report), None, part.rules, "", part.is_link, part.is_subset, part.is_change)
     if part.shard:
         stored = replace(stored, shard=(part.shard.index, part.shard.count), inputs=part.shard.inputs)
     return json.dumps({**to_json(shown), "part": vars(stored)}, indent=2) + "\n"
@@ -101,7 +107,7 @@ def _decode(extra: object) -> Part:
     if stored.shard and not 1 <= stored.shard[0] <= stored.shard[1] <= MAX_SHARDS:
         raise IrscanError('its "shard" must be a number and a count')
     shard = Shard(stored.shard[0], stored.shard[1], stored.inputs) if stored.shard else None
-    return Part(from_json(stored.report), shard, stored.rules, stored.is_link)
+    return Part(from_json(stored.report), shard, stored.rules, stored.is_link, stored.is_subset, stored.is_change)
 
 
 def _after_links(parts: Sequence[Part]) -> list[InputResult]:

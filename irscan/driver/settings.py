@@ -17,5 +17,6 @@ class RunSettings:
     toolchain: Path | None = None
     jobs: int = 1
     cache: Cache | None = None
+    machine_code_only: bool = False
     pictures: bool = False
     """Whether workers also return the views that the HTML report draws."""
