@@ -45,6 +45,7 @@ def check(
     cache_dir: _Path | None = None,
     limits: Limits | None = None,
     extra_args: Iterable[str] = (),
+    machine_code_only: bool = False,
 ) -> Report:
     """Do what `irscan check` does, and return the report. Only a named `config` or `cache_dir` is used.
 
@@ -81,6 +82,7 @@ def check(
         toolchain=find_toolchain(os.fspath(toolchain)) if toolchain else None,
         jobs=jobs or available_cores(),
         cache=Cache(Path(cache_dir)) if cache_dir else None,
+        machine_code_only=machine_code_only,
     )
     selection = project.find_sources(
         _items(paths), Path(build_dir) if build_dir else None, settings, _items(extra_args)
@@ -88,7 +90,7 @@ def check(
     report = Run(selection, settings).carry_out()
     if not report.inputs:
         raise IrscanError("no device code was found to check")
-    is_subset = bool(settings.archs or selection.others)
+    is_subset = bool(settings.archs or machine_code_only or selection.others)
     report.notices += project.block_size_notices(report, [*(block_sizes or ())])
     return project.without_baselined(apply_policy(report, chosen), chosen, is_partial=is_subset)
 

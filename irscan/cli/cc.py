@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _is_for_host(command: CompileCommand, plan: Plan | IrscanError) -> bool:
     if isinstance(plan, Plan):
-        return not (plan.device_jobs or plan.links_device_code)
+        return not (plan.device_jobs or plan.assembles_device_code or plan.links_device_code)
     return not (command.hints_at_device or any(map(command.may_hide_device_code, command.words)))
 
 

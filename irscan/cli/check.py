@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="IR, assembly, an object, library or bundle, a directory, or - for stdin; with -p, the sources or folders to keep",
+        help="IR, assembly, a binary, a directory, or - for stdin; with -p, the sources or folders to keep",
     )
     flags.add_build_arguments(parser)
     parser.add_argument(
@@ -86,8 +86,6 @@ def _refuse_contradictions(args: argparse.Namespace) -> None:
         raise IrscanError("--changed-since needs -p BUILD_DIR, to tell which units a change reaches")
     if args.changed_since and args.write_baseline:
         raise IrscanError("--changed-since leaves the older findings out; write the baseline from a full run")
-    if args.machine_code_only and args.build_dir:
-        raise IrscanError("-p makes no machine code; give --machine-code-only the build's objects or libraries")
     for target in filter(None, (common.output_file(args), args.write_baseline)):
         if os.path.realpath(target) in map(os.path.realpath, args.paths):
             raise IrscanError(f"{target}: is an input, and would be overwritten")

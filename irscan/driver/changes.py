@@ -15,7 +15,7 @@ from pathlib import Path
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Finding, Location, Report
-from irscan.core.names import bare_name, short_name, without_closure_numbers
+from irscan.core.names import bare_name, short_name
 from irscan.core.sources import Sources
 from irscan.core.wording import count, some
 from irscan.driver import tasks
@@ -137,7 +137,7 @@ class ChangedUnits:
 
     def _identity(self, finding: Finding, *, is_old: bool) -> object:
         places = (self._place(each, finding, is_old) for each in (finding.location, finding.counterpart) if each)
-        return (finding.rule, finding.severity, without_closure_numbers(finding.function), finding.subject, *places)
+        return (finding.rule, finding.severity, finding.site.function, finding.subject, *places)
 
     def _place(self, location: Location, finding: Finding, is_old: bool) -> tuple[Path, int | None]:
         """In today's terms."""

@@ -10,9 +10,10 @@ from pathlib import Path
 from irscan.core.cache import digest
 from irscan.core.errors import IrscanError
 from irscan.core.findings import Report
+from irscan.core.kernels import processor
 from irscan.core.serialization import from_json, to_json
 from irscan.driver import tasks
-from irscan.driver.outcome import ModuleOutcome, Outcome
+from irscan.driver.outcome import CodeOutcome, ModuleOutcome, Outcome
 from irscan.driver.scheduler import Future, Scheduler
 from irscan.driver.sources import spool
 from irscan.driver.staging import Context, Staged, StagedModule, Stored
@@ -33,6 +34,8 @@ class Checker:
         await self.stage(outcome)
         started = time.monotonic()
         await self.scheduler.gather(self._check_module(outcome, each) for each in outcome.modules)
+        await self.scheduler.gather(self._check_code(outcome, each) for each in outcome.code)
+        await self._excuse_missing_ir(outcome.staged)
         outcome.seconds = time.monotonic() - started
 
     async def stage(self, outcome: Outcome) -> None:
@@ -41,7 +44,11 @@ class Checker:
             outcome.staged = await self.scheduler.call_when_idle(partial(step, self.context))
         except IrscanError as error:
             outcome.staged = Staged(errors=[str(error)])
-        outcome.modules = [ModuleOutcome(module) for module in outcome.staged.modules]
+        outcome.code = [CodeOutcome(code) for code in outcome.staged.code]
+        if not self.context.settings.machine_code_only:
+            outcome.modules = [ModuleOutcome(module) for module in outcome.staged.modules]
+        elif outcome.staged.modules and not outcome.code:
+            outcome.staged.gaps.append("holds IR but no machine code; check it without --machine-code-only")
 
     async def survey(self, outcome: Outcome, module: ModuleOutcome) -> bool:
         """Returns whether the module has anything to scan."""
@@ -134,6 +141,43 @@ class Checker:
             await self.fetch_launches(outcome, module)
             await self.scan(outcome.source.label, module)
         self.release(module)
+
+    async def _check_code(self, outcome: Outcome, code: CodeOutcome) -> None:
+        staged, label = code.staged, outcome.source.label
+        launches = [
+            launch
+            for module in outcome.modules
+            if module.survey and module.staged.member == staged.member
+            if processor(module.survey.arch) == processor(staged.arch)
+            for launch in module.launches
+        ]
+        # Assembly may include other files, so its own bytes do not decide its result.
+        key = ""
+        if isinstance(staged.origin, Stored):
+            is_alone = self.context.settings.machine_code_only or not staged.has_ir
+            key = digest("code", self.context.fingerprint, staged.origin.digest, is_alone, sorted(map(repr, launches)))
+        try:
+            if key and (known := self.recall(key)):
+                code.report = known.report
+            else:
+                code.report = await self.scheduler.call(tasks.scan_code, self.context, staged, label, launches)
+                # What stayed unchecked may be for want of a newer tool.
+                if key and all(result.status == "ok" for result in code.report.inputs):
+                    self.remember(key, ModuleResult(code.report))
+        except IrscanError as error:
+            code.error = error
+        if isinstance(staged.origin, Stored):
+            staged.origin.path.unlink()
+
+    async def _excuse_missing_ir(self, staged: Staged) -> None:
+        """It is not missed where the user has asked only for rules that read machine code."""
+        settings = self.context.settings
+        if not staged.without_ir or staged.has_opaque_code:
+            return
+        if settings.machine_code_only or (
+            settings.options.select is not None and not await self.scheduler.call(tasks.wants_ir, self.context)
+        ):
+            staged.without_ir = []
 
     async def _scan(self, label: str, module: ModuleOutcome, libraries: Sequence[ModuleOutcome]) -> ModuleResult:
         known = self.recall(self.result_key(module, libraries))

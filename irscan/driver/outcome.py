@@ -1,17 +1,18 @@
 """Sums up the modules of each input, and the inputs of a run, in an order that does not depend on timing."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import InputResult, KernelResult, Report
 from irscan.core.gaps import Gap
-from irscan.core.kernels import distinct_kernels
+from irscan.core.kernels import distinct_kernels, processor
 from irscan.core.launches import KernelLaunch
 from irscan.core.merge import merge_findings
 from irscan.core.wording import some
 from irscan.driver.sources import Source
-from irscan.driver.staging import Staged, StagedModule
+from irscan.driver.staging import Staged, StagedCode, StagedModule
 from irscan.driver.tasks import HostSurvey, ModuleResult, Readable, Survey
 
 KEEP_IR = "compile with `-Xclang -fembed-bitcode=all` to keep the IR, or run `irscan check -p BUILD_DIR`"
@@ -40,12 +41,22 @@ class ModuleOutcome:
 
 
 @dataclass(eq=False)
+class CodeOutcome:
+    """What the workers have returned for one code object or assembly file."""
+
+    staged: StagedCode
+    report: Report = field(default_factory=Report)
+    error: IrscanError | None = None
+
+
+@dataclass(eq=False)
 class Outcome:
     """What the workers have returned for one input."""
 
     source: Source
     staged: Staged = field(default_factory=Staged)
     modules: list[ModuleOutcome] = field(default_factory=list)
+    code: list[CodeOutcome] = field(default_factory=list)
     has_served: bool = False
     """Its host code launches another input's kernels."""
     is_finished: bool = False
@@ -104,24 +115,36 @@ def _add_input(report: Report, outcome: Outcome) -> InputResult:
     total = InputResult(label, system_folders=staged.system_folders)
     errors, gaps = list(staged.errors), list(staged.gaps)
     report.notices += staged.notices
+    pieces: list[ModuleOutcome | CodeOutcome] = [*outcome.modules, *outcome.code]
+    for each in pieces:
+        if each.error:
+            prefix = f"{each.staged.name}: " if each.staged.name else ""
+            errors.append(prefix + str(each.error).removeprefix(f"{label}: "))
     for module in outcome.modules:
-        if module.error:
-            prefix = f"{module.staged.name}: " if module.staged.name else ""
-            errors.append(prefix + str(module.error).removeprefix(f"{label}: "))
         for result in module.results:
-            # A cached result carries the path of whichever file first held the module.
-            report.findings += (replace(f, input=label, inputs=(label,)) for f in result.report.findings)
-            report.notices += result.report.notices
+            _add_findings(report, result.report, label)
             for part in result.report.inputs:
-                _add_module(total, part, module)
-                total.gaps += _open_gaps(part, module)
-    if staged.without_ir:
-        named = list(dict.fromkeys(filter(None, staged.without_ir)))
-        message = f"holds machine code but no IR{f' ({some(named)})' if named else ''}; {KEEP_IR}"
-        (errors if outcome.source.is_named and not total.targets else gaps).append(message)
+                _add_part(
+                    total, replace(part, targets=part.targets or ("generic",), gaps=list(_open_gaps(part, module)))
+                )
+    for code in outcome.code:
+        _add_findings(report, code.report, label)
+        for part in code.report.inputs:
+            gaps += filter(None, [part.error])
+            # A unit without kernels has a code object too.
+            if part.kernels:
+                _add_part(total, _beside_ir(part, total))
+    if without_ir := _parts_without_ir(outcome):
+        named = list(dict.fromkeys(filter(None, without_ir)))
+        message = f"holds machine code but no IR{f' ({some(named)})' if named else ''}"
+        if staged.has_opaque_code:
+            (errors if outcome.source.is_named and not total.targets else gaps).append(f"{message}; {KEEP_IR}")
+        else:
+            gaps.append(f"{message}, so most rules did not run; {KEEP_IR}, or pass --machine-code-only")
     kernels = distinct_kernels(total.kernel_results)
     total.kernels -= len(total.kernel_results) - len(kernels)
     total.kernels_skipped -= _unchecked(total.kernel_results) - _unchecked(kernels)
+    total.kernel_results = _once_each(total.kernel_results)
     total.gaps = list(dict.fromkeys(total.gaps))
     total.status = "error" if errors else "incomplete" if gaps or total.gaps else "ok"
     causes = list(dict.fromkeys(errors + gaps))
@@ -130,20 +153,54 @@ def _add_input(report: Report, outcome: Outcome) -> InputResult:
     return total
 
 
+def _once_each(kernels: Sequence[KernelResult]) -> list[KernelResult]:
+    """A kernel may have been checked as IR and as machine code, or linked in several ways. It fares as the worst."""
+    builds: dict[tuple[str, str], list[KernelResult]] = {}
+    for kernel in kernels:
+        builds.setdefault((kernel.symbol, kernel.target), []).append(kernel)
+    return [worst for results in builds.values() for worst in distinct_kernels(results)]
+
+
 def _unchecked(kernels: Sequence[KernelResult]) -> int:
     return sum(kernel.verdict == "unchecked" for kernel in kernels)
 
 
-def _add_module(total: InputResult, part: InputResult, module: ModuleOutcome) -> None:
+def _parts_without_ir(outcome: Outcome) -> list[str]:
+    """Code objects without a kernel do not count."""
+    empty = Counter(
+        code.staged.name for code in outcome.code if code.report.inputs and not code.report.inputs[0].kernels
+    )
+    return list(Counter(outcome.staged.without_ir) - empty)
+
+
+def _add_findings(report: Report, own: Report, label: str) -> None:
+    # A cached result carries the path of whichever file first held the module.
+    report.findings += (replace(finding, input=label, inputs=(label,)) for finding in own.findings)
+    report.notices += own.notices
+
+
+def _beside_ir(part: InputResult, total: InputResult) -> InputResult:
+    """A kernel that was also checked as IR keeps the account of its shapes and place, whichever verdict is worse."""
+    known = {(each.symbol, processor(each.target)): each for each in total.kernel_results}
+    results = [
+        replace(known.get((each.symbol, processor(each.target)), each), verdict=each.verdict)
+        for each in part.kernel_results
+    ]
+    targets = tuple(target for target in part.targets if processor(target) not in map(processor, total.targets))
+    return replace(part, kernel_results=results, targets=targets)
+
+
+def _add_part(total: InputResult, part: InputResult) -> None:
     total.kernels += part.kernels
     total.kernels_skipped += part.kernels_skipped
     total.producer = total.producer or part.producer
-    total.targets = tuple(dict.fromkeys((*total.targets, *(part.targets or ("generic",)))))
+    total.targets = tuple(dict.fromkeys((*total.targets, *part.targets)))
     total.optimized |= part.optimized
     total.lds_accesses += part.lds_accesses
     total.lds_accesses_decided += part.lds_accesses_decided
     total.undecided += part.undecided
     total.kernel_results += part.kernel_results
+    total.gaps += part.gaps
 
 
 def _open_gaps(part: InputResult, module: ModuleOutcome) -> Iterator[Gap]:

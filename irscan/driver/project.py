@@ -97,6 +97,8 @@ def find_sources(
         if extra_flags:
             raise IrscanError("--extra-arg adds to the commands of a build, and needs -p")
         return file_sources(paths)
+    if settings.machine_code_only:
+        raise IrscanError("-p makes no machine code; give --machine-code-only the build's objects or libraries")
     from irscan.driver.build.units import build_sources, chosen_sources
 
     whole = Selection(build_sources(build_dir, settings, extra_flags))

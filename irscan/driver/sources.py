@@ -14,7 +14,7 @@ from irscan.core.errors import IrscanError
 from irscan.core.wording import some
 from irscan.driver.staging import Context, Staged, stage_file, stage_files
 from irscan.inputs.containers import too_large
-from irscan.inputs.discovery import host_companions, list_directory
+from irscan.inputs.discovery import code_objects_of, host_companions, list_directory
 
 STDIN = "-"
 SOURCE_SUFFIXES = (".hip", ".cu", ".cl", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".cuh")
@@ -63,7 +63,7 @@ class Selection:
 def file_sources(paths: Iterable[str]) -> Selection:
     """Expand directories. A file that is reached twice is checked once, and host IR goes with its device IR."""
     is_named: dict[str, bool] = {}
-    later_stages: list[str] = []
+    later_stages: set[str] = set()
     failures: list[Source] = []
     notices: list[str] = []
     for given in paths:
@@ -72,7 +72,7 @@ def file_sources(paths: Iterable[str]) -> Selection:
             continue
         listing = list_directory(given)
         is_named = is_named | {path: is_named.get(path, False) for path in listing.files}
-        later_stages += listing.later_stages
+        later_stages.update(listing.later_stages)
         failures += (_failing(str(each.filename), f"cannot be read: {each.strerror}") for each in listing.failures)
         if listing.not_searched:
             notices.append(
@@ -82,7 +82,7 @@ def file_sources(paths: Iterable[str]) -> Selection:
     hosts, covered = host_companions(files), _digests(later_stages)
     accompanying = {host for each in hosts.values() for host in each}
     sources = [
-        _file_source(path, hosts.get(path, ()), covered, named)
+        _file_source(path, hosts.get(path, ()), code_objects_of(path, later_stages), covered, named)
         for path, named in files.items()
         if path not in accompanying
     ]
@@ -122,6 +122,7 @@ def _once_each(is_named: dict[str, bool]) -> dict[str, bool]:
 
 
 def _digests(paths: Iterable[str]) -> frozenset[str]:
+    """By these, what was made of saved IR is known again inside objects and libraries, whatever their age."""
     found = set()
     for path in paths:
         with suppress(OSError):
@@ -129,15 +130,21 @@ def _digests(paths: Iterable[str]) -> frozenset[str]:
     return frozenset(found)
 
 
-def _file_source(path: str, hosts: Sequence[str], covered: frozenset[str], is_named: bool) -> Source:
+def _file_source(
+    path: str, hosts: Sequence[str], code: Sequence[str], covered: frozenset[str], is_named: bool
+) -> Source:
     # /dev/stdin and the /dev/fd/N of a shell's <(...) would mean something else in a worker.
     if path in (STDIN, "/dev/stdin") or path.startswith("/dev/fd/") or (is_named and _is_pipe(path)):
         return Source(path)
     if is_named and path.lower().endswith(SOURCE_SUFFIXES):
         advice = "check its build with -p BUILD_DIR, or compile it to IR first"
         return _failing(path, f"this is source code, and irscan reads IR; {advice}")
-    # A file with saved temporaries is itself a later stage; in other files, what was made from it is passed over.
-    step = partial(stage_files, paths=[Path(each) for each in (path, *hosts)], covered=() if is_named else covered)
+    step = partial(
+        stage_files,
+        paths=[Path(each) for each in (path, *hosts)],
+        code=list(map(Path, code)),
+        covered=() if is_named else covered,
+    )
     return Source(path, step, is_named)
 
 

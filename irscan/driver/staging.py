@@ -6,16 +6,20 @@ limit, and a crash on one spares the rest.
 
 import hashlib
 import os
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from irscan.core.launches import KernelLaunch
 from irscan.driver.settings import RunSettings
 from irscan.inputs import containers, triton
+from irscan.inputs.bundles import is_text_bundle
 from irscan.inputs.containers import Part
+from irscan.inputs.discovery import ASSEMBLY_SUFFIXES
 from irscan.inputs.jobs import FrontEndJob
 from irscan.inputs.paths import Renaming
+from irscan.inputs.targets import is_chosen
+from irscan.machine.targets import arch_in_assembly, code_object_arch
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Staged:
     code: list[StagedCode] = field(default_factory=list)
     without_ir: list[str] = field(default_factory=list)
     """The names of the parts that hold device code and no IR."""
+    has_opaque_code: bool = False
+    """Some of those are not AMDGPU code, so that no rule at all sees them."""
     other_archs: set[str] = field(default_factory=set)
     errors: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
@@ -92,6 +98,7 @@ class Staged:
         self.hosts += other.hosts
         self.code += other.code
         self.without_ir += other.without_ir
+        self.has_opaque_code |= other.has_opaque_code
         self.other_archs |= other.other_archs
         self.errors += other.errors
         self.gaps += other.gaps
@@ -99,11 +106,17 @@ class Staged:
         self.system_folders = tuple(dict.fromkeys((*self.system_folders, *other.system_folders)))
 
 
-def stage_files(context: Context, paths: Sequence[Path], covered: Container[str] = ()) -> Staged:
-    """A file, and those that hold its host code."""
+def stage_files(
+    context: Context, paths: Sequence[Path], code: Sequence[Path] = (), covered: Container[str] = ()
+) -> Staged:
+    """A file and those that hold its host code. `code` holds the machine code that was made of it."""
     staged = Staged()
     for path in paths:
         staged.extend(stage_file(context, path, covered=covered))
+    for path in code:
+        made = stage_file(context, path)
+        staged.code += (replace(each, has_ir=True) for each in made.code)
+        staged.errors += (f"{path.name}: {error}" for error in made.errors)
     return staged
 
 
@@ -118,11 +131,18 @@ def stage_file(
     """`covered` holds the digests of parts whose IR is another input. `toolchain` is used if the user named none."""
     settings, staged = context.settings, Staged()
     toolchain = settings.toolchain or toolchain
-
     if path.suffix.lower() == triton.SUFFIX:
         kernel = triton.read_kernel(path, settings.limits)
         origin = context.store(kernel.text.encode())
         return Staged([StagedModule(origin, is_whole=True, launches=kernel.launches, is_printed=True)])
+
+    def take_code(origin: Callable[[], Stored | Path], arch: str, part: Part) -> None:
+        if not is_chosen(arch, settings.archs):
+            staged.other_archs.add(arch)
+            return
+        staged.code.append(StagedCode(origin(), part.name, arch, part.member, toolchain, part.has_ir))
+        if part.kind == "amdgcn" and not part.has_ir:
+            staged.without_ir.append(part.name)
 
     def take(part: Part) -> None:
         if covered and hashlib.sha256(part.data).hexdigest() in covered:
@@ -130,10 +150,23 @@ def stage_file(
         if part.kind in ("device", "host"):
             module = StagedModule(context.store(part.data), part.name, part.member, toolchain, part.is_linked, renaming)
             (staged.modules if part.kind == "device" else staged.hosts).append(module)
+        elif part.kind == "amdgcn":
+            take_code(lambda: context.store(part.data), part.arch or code_object_arch(part.data), part)
+        elif part.kind == "assembly":
+            # It may include files beside it, so it is assembled where it lies.
+            take_code(
+                lambda: path if not part.name else context.new_file(part.data),
+                part.arch or arch_in_assembly(part.data),
+                part,
+            )
         elif not part.has_ir:
             staged.without_ir.append(part.name)
+            staged.has_opaque_code = True
 
     with containers.mapped(path, settings.limits) as data:
+        if path.suffix.lower() in ASSEMBLY_SUFFIXES and not is_text_bundle(data[:4096]):
+            take(Part("assembly", data[:]))
+            return staged
         contents = containers.unpack(data, settings.limits, settings.archs, path.parent, take)
     staged.other_archs |= contents.other_archs
     staged.errors += contents.errors

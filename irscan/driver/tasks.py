@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from irscan.core.cache import digest
-from irscan.core.findings import Report
+from irscan.core.findings import InputResult, Report
 from irscan.core.launches import KernelLaunch, depends_on_launches
 from irscan.core.names import bare_name
 from irscan.core.serialization import decode, encode
 from irscan.driver.build import frontend
-from irscan.driver.staging import Context, StagedModule, Stored
+from irscan.driver.staging import Context, StagedCode, StagedModule, Stored
 from irscan.inputs import symbols, targets
 from irscan.inputs.symbols import DeviceSymbols, HostSymbols
 
 if TYPE_CHECKING:
+    from irscan.rules import Rule
     from irscan.scan.shares import Share
 
 # Printed IR is about this many times the size of its bitcode.
@@ -122,6 +123,28 @@ def scan_text(context: Context, text: Path, label: str, launches: Sequence[Kerne
     return scan_module(load(text), label, context.settings.options, launches, context.settings.cache)
 
 
+def scan_code(context: Context, code: StagedCode, label: str, launches: Sequence[KernelLaunch]) -> Report:
+    from irscan.machine.tools import MissingToolError
+    from irscan.scan.machine_code import scan_machine_code
+
+    settings = context.settings
+    data = code.origin.path.read_bytes() if isinstance(code.origin, Stored) else code.origin
+    beside_ir = code.has_ir and not settings.machine_code_only
+    try:
+        return scan_machine_code(
+            data, label, settings.options, code.toolchain, arch=code.arch, beside_ir=beside_ir, launches=launches
+        )
+    except MissingToolError as error:
+        if not beside_ir:
+            raise
+        return Report(inputs=[InputResult(label, "incomplete", error=f"its machine code was not checked: {error}")])
+
+
+def wants_ir(context: Context) -> bool:
+    """Whether a selected rule reads IR."""
+    return any(rule.check for rule in _selected_rules(context))
+
+
 def draw(
     context: Context, text: Path, label: str, launches: Sequence[KernelLaunch], report: Report
 ) -> list[dict[str, Any]]:
@@ -196,14 +219,12 @@ def _may_launch(module: StagedModule, kernels: Collection[str]) -> bool:
 
 
 def _rules_use_launches(context: Context) -> bool:
-    options = context.settings.options
-    if options.select is None and not options.ignore:
-        return True
+    return any(not rule.traits.needs_noalias_into_lds for rule in _selected_rules(context) if rule.check)
 
+
+def _selected_rules(context: Context) -> list["Rule"]:
     from irscan.rules import catalog
 
-    rules = catalog(options.patterns)
-    chosen = (rules[name] for name in rules.keys() & (rules if options.select is None else options.select))
-    return any(
-        rule.check and rule.id not in options.ignore and not rule.traits.needs_noalias_into_lds for rule in chosen
-    )
+    options = context.settings.options
+    rules = (rule for rule in catalog(options.patterns).values() if rule.id not in options.ignore)
+    return [rule for rule in rules if options.select is None or rule.id in options.select]

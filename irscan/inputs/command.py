@@ -1,4 +1,4 @@
-"""Understands a compile command well enough to derive others from it that leave the build's outputs alone."""
+"""Finds the compiler and its arguments in a build's command. What they mean is for `jobs` to ask the compiler."""
 
 import os
 import re
@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
@@ -21,9 +20,7 @@ _HIPCC = re.compile(r"hipcc(\.bin|\.pl|-[\d.]+)?")
 _RESPONSE_WORD = re.compile(r"""(?:[^\s\\"']|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')+|(["'])""", re.DOTALL)
 _QUOTED_OR_ESCAPED = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'""", re.DOTALL)
 
-_DEVICE_SUFFIXES = {".hip": "hip", ".cu": "cuda", ".cl": "cl", ".clcpp": "clcpp"}
-_CXX_SUFFIXES = (".cpp", ".cxx", ".cc", ".C")
-_SOURCE_SUFFIXES = (*_DEVICE_SUFFIXES, *_CXX_SUFFIXES, ".c", ".c++")
+_CXX_SUFFIXES = (".cpp", ".cxx", ".cc", ".C", ".c++")
 _DEVICE_HINT = re.compile(
     r"[^-].*\.(hip|cu|cl|clcpp)|(-x ?)?(hip|cuda|cu|cl)|-fgpu-rdc|(--target=)?(amdgcn|nvptx)[-\w]*"
     r"|--?(offload-arch|cuda-gpu-arch|amdgpu-target|hip-link|hipstdpar).*",
@@ -36,31 +33,6 @@ _LAUNCHER_FLAG_WITH_VALUE = re.compile(
     r"-j|--(collect|format|select|ignore|patterns|block-size|config|baseline|fail-on|arch|effort|toolchain|jobs"
     r"|cache-dir|timeout|max-[-a-z]+)"
 )
-_ARCH_FLAGS = ("--offload-arch=", "--cuda-gpu-arch=", "--amdgpu-target=")
-_NO_ARCH_FLAGS = ("--no-offload-arch=", "--no-cuda-gpu-arch=")
-
-# Flags whose value is the next argument.
-_TAKES_VALUE = re.compile(
-    r"-[oxDUILBFlTuz]|-M[FTQJ]|-X(clang|preprocessor|assembler|linker|analyzer|cuda-\w+|arch_.+|offload-.+|openmp-.+)"
-    r"|-mllvm|-include(-pch)?|-i(macros|system|system-after|quote|dirafter|prefix|withprefix|sysroot|vfsoverlay)"
-    r"|-cxx-isystem|-target|-arch|-resource-dir|-working-directory|--?serialize-diagnostics|-dependency-(file|dot)"
-    r"|-dumpdir|--(output|language|param|sysroot|config|std|include|include-directory|define-macro)"
-)
-# Flags that choose what is produced, or that write files beside it.
-_CONCERNS_OUTPUT = re.compile(
-    r"-[cS]|-o(?!bj|pen|rder).*|--output(=.*)?|-emit-llvm|--genco|-M(M?D|[PGV]|[FTQJ].*)|-Wp,-M.*|-dumpdir"
-    r"|--?save-(temps|stats)(=.*)?|--?serialize-diagnostics|-dependency-(file|dot)|-ftime-trace.*|-fproc-stat-report.*"
-    r"|-fsave-optimization-record.*|-foptimization-record-.*|-gsplit-dwarf.*|--?coverage|-ftest-coverage|-fstack-usage"
-    r"|-fembed-bitcode.*|-flto.*|-foffload-lto.*|--(no-)?gpu-bundle-output|--offload-compress.*|-fcrash-diagnostics.*"
-    r"|--(cuda|offload)-(device-only|compile-host-device|host-device)|-f(color-diagnostics|diagnostics-color.*)"
-)
-_COMPILES_NOTHING = re.compile(r"-E|-MM?|-fsyntax-only|-###|--?(version|help)|--analyze|--precompile|-emit-ast")
-_HOST_ONLY = ("--cuda-host-only", "--offload-host-only")
-_DEBUG_LEVEL = re.compile(r"-g(gdb|lldb)?[0-3]?|-gdwarf(-\d)?|-gline-(tables|directives)-only|-gmlt|-gfull")
-_NO_LINES = ("-g0", "-ggdb0", "-gline-directives-only")
-
-Option = tuple[str, ...]
-"""A flag with its value, or an input file."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +76,7 @@ class CompileCommand:
 
     def may_hide_device_code(self, file: str) -> bool:
         """For a compiler that could not be asked. Wrappers take C++ as HIP, but no other language."""
-        return file.endswith((*_CXX_SUFFIXES, ".c++"))
+        return file.endswith(_CXX_SUFFIXES)
 
     def adding(self, *flags: str) -> "CompileCommand":
         return replace(self, words=tuple(with_flags(self.words, *flags)))
@@ -112,33 +84,6 @@ class CompileCommand:
     def with_flags(self, *flags: str) -> list[str]:
         """The whole command, to run in `directory`."""
         return [*self.prefix, self.compiler, *with_flags(self.words, *flags)]
-
-    @cached_property
-    def options(self) -> tuple[Option, ...]:
-        return tuple(_group(iter(self.words)))
-
-    @cached_property
-    def sources(self) -> list[tuple[str, str]]:
-        """Each source file with its language: `hip`, `cuda`, `cl`, or another for host code."""
-        found, language = [], ""
-        for flag, *value in self.options:
-            if flag.startswith(("-x", "--language")):
-                language = value[0] if value else flag.removeprefix("-x").removeprefix("--language=")
-                language = "" if language == "none" else language
-            elif not flag.startswith("-") and (language or flag.endswith(_SOURCE_SUFFIXES)):
-                found.append((flag, language or self._language_by_suffix(Path(flag).suffix)))
-        return found
-
-    @property
-    def device_sources(self) -> list[str]:
-        """The source files whose device code this command compiles."""
-        if any(_COMPILES_NOTHING.fullmatch(flag) or flag in _HOST_ONLY for flag, *_ in self.options):
-            return []
-        return [name for name, language in self.sources if language in _DEVICE_SUFFIXES.values()]
-
-    @property
-    def is_opencl(self) -> bool:
-        return any(language in ("cl", "clcpp") for _, language in self.sources)
 
     @property
     def is_hipcc(self) -> bool:
@@ -149,87 +94,16 @@ class CompileCommand:
         return Path(self.compiler).name == "nvcc" or (self.is_hipcc and self._variable("HIP_PLATFORM") == "nvidia")
 
     @property
-    def archs(self) -> list[str]:
-        """The architectures named on the command line; empty if the compiler is left to choose."""
-        archs: list[str] = []
-        for flag, *_ in self.options:
-            names = flag.partition("=")[2].split(",")
-            if flag.startswith(_ARCH_FLAGS):
-                archs += names
-            elif flag.startswith(_NO_ARCH_FLAGS):
-                archs = [arch for arch in archs if arch not in names and "all" not in names]
-        return list(dict.fromkeys(filter(None, archs)))
-
-    @property
-    def output(self) -> Path | None:
-        """The file that the command writes, if it is one file and can be told."""
-        for flag, *value in reversed(self.options):
-            if flag.startswith(("-o", "--output")) and _CONCERNS_OUTPUT.fullmatch(flag):
-                name = value[0] if value else flag.removeprefix("--output=").removeprefix("-o")
-                return None if name == "-" else self.directory / name
-        if self.has("-c") and len(self.sources) == 1 and not self.has("-emit-llvm", "--cuda-device-only"):
-            return self.directory / f"{Path(self.sources[0][0]).stem}.o"
-        return None
-
-    @property
-    def has_source_lines(self) -> bool:
-        device_flags = (option[-1] for option in self.options if len(option) == 1 or option[0] == "-Xarch_device")
-        levels = [flag for flag in device_flags if _DEBUG_LEVEL.fullmatch(flag)]
-        return bool(levels) and levels[-1] not in _NO_LINES
-
-    @property
     def program(self) -> Path | None:
         """Where the compiler is, if it exists."""
         found = shutil.which(self.directory / self.compiler if os.sep in self.compiler else self.compiler)
         return Path(found) if found else None
 
-    def has(self, *flags: str) -> bool:
-        return any(option[0] in flags for option in self.options)
-
     def path_of(self, name: str) -> str:
         return os.path.normpath(self.directory / name)
 
-    def base_arguments(self, *, source: str | None = None, arch: str | None = None) -> list[str]:
-        """The command without what chooses or names an output, to run in `directory` once those are added.
-
-        `source` leaves out the other input files, and `arch` the other architectures.
-        """
-        words = ["env", *self.environment, self.compiler] if self.environment else [self.compiler]
-        for option in self.options:
-            # -Xarch_device and its kin pass one flag on.
-            flag = option[-1] if option[0].startswith("-Xarch_") else option[0]
-            is_other_input = source is not None and not option[0].startswith("-") and option[0] != source
-            is_arch = arch is not None and flag.startswith(_ARCH_FLAGS + _NO_ARCH_FLAGS)
-            is_embedding = option[-1].removeprefix("-Wp,").startswith("-fembed-bitcode")
-            if not (is_other_input or is_arch or is_embedding or _CONCERNS_OUTPUT.fullmatch(flag)):
-                words += option
-        return words + ([f"--offload-arch={arch}"] if arch else [])
-
-    def device_ir_arguments(
-        self, output: Path, *, source: str | None = None, arch: str | None = None, front_end: bool = True
-    ) -> list[str]:
-        """A command that writes the device IR, with source lines, to `output` and nothing anywhere else.
-
-        With several architectures, call it for each of `archs`.
-        """
-        words = [*self.base_arguments(source=source, arch=arch), "-c", "-emit-llvm", "-w", "-fno-crash-diagnostics"]
-        if not self.is_opencl:
-            words.append("--cuda-device-only")
-        if self.is_hipcc and arch is None:
-            words.append("--gpu-bundle-output")  # hipcc may take several architectures from the environment.
-        if front_end:
-            words += ["-Xclang", "-disable-llvm-passes"]
-        if not self.has_source_lines:
-            words.append("-gline-tables-only")
-        return [*words, "-o", str(output)]
-
     def _variable(self, name: str) -> str | None:
         return dict(word.split("=", 1) for word in self.environment if "=" in word).get(name, os.environ.get(name))
-
-    def _language_by_suffix(self, suffix: str) -> str:
-        if self.is_hipcc and suffix in _CXX_SUFFIXES:
-            return "c++" if self._variable("HIP_COMPILE_CXX_AS_HIP") == "0" else "hip"
-        return _DEVICE_SUFFIXES.get(suffix, "c++")
 
 
 def split_command(command: str) -> list[str]:
@@ -316,14 +190,3 @@ def _read_response_file(path: Path) -> list[str]:
 
 def _unquote(found: re.Match[str]) -> str:
     return found[1] or re.sub(r"\\(.)", r"\1", found[2] or found[3] or "", flags=re.DOTALL)
-
-
-def _group(words: Iterator[str]) -> Iterator[Option]:
-    for word in words:
-        if word == "--":
-            # What follows are files, whatever they look like; flags are to be added after them.
-            yield from ((f"./{name}" if name.startswith("-") else name,) for name in words)
-        elif _TAKES_VALUE.fullmatch(word) and (value := next(words, None)) is not None:
-            yield (word, value)
-        elif word:
-            yield (word,)

@@ -25,8 +25,8 @@ _BITCODE_MAGICS = (bitcode.MAGIC, bitcode.WRAPPER_MAGIC)
 _MAGICS = (*_OFFLOAD_MAGICS, *_BITCODE_MAGICS, *_ARCHIVE_MAGICS, elf.MAGIC, _CUDA_FATBIN_MAGIC)
 _PADDING = re.compile(rb"\0*")
 
-Kind = Literal["device", "host", "amdgcn", "opaque"]
-"""Device IR, host IR, an AMDGPU code object, or device code that irscan cannot read: SPIR-V and NVIDIA's binaries."""
+Kind = Literal["device", "host", "amdgcn", "assembly", "opaque"]
+"""Device IR, host IR, an AMDGPU code object or its assembly, or what irscan cannot read: SPIR-V, NVIDIA's binaries."""
 
 
 @dataclass(frozen=True)
@@ -180,8 +180,10 @@ class _Unpacker:
             raise IrscanError("not LLVM bitcode, UTF-8 text, an offload bundle, an ELF file or an archive")
         if bundles.is_text_bundle(data):
             self._visit_entries(bundles.read_text_bundle(data), place)
+        elif not (triple := targets.text_triple(data)) and targets.is_amdgpu_assembly(data):
+            self._take(place.part("assembly", data))
         else:
-            self._add_module(data, targets.text_triple(data), place)
+            self._add_module(data, triple, place)
 
     def _visit_entries(self, entries: Iterable[bundles.Entry], place: _Place) -> None:
         for entry in entries:

@@ -1,5 +1,6 @@
 """Lists the files of a directory that may hold device code, and tells which of them belong to one compile."""
 
+import mmap
 import os
 import re
 from collections.abc import Collection, Container, Iterable
@@ -7,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from irscan.inputs.containers import HEAD_BYTES, is_container
+from irscan.inputs.targets import is_amdgpu_assembly
 
 UNCHECKED_SUFFIX = "-unchecked"
 """The launcher adds this to an object's name until the unit has passed."""
+ASSEMBLY_SUFFIXES = (".s", ".amdgcn")
 
 # With these suffixes a file is always an input, so a damaged one is reported. For others, the first bytes decide.
 _CERTAIN = (".bc", ".ll", ".llir", ".o", ".hsaco", ".hipfb")
@@ -20,7 +23,7 @@ _TEMPORARY = re.compile(
     r"(?P<unit>.+?)-(?P<side>host|hip|cuda|openmp)-(?:amdgcn|amdgpu|nvptx|x86_64|aarch64|powerpc).*"
 )
 _SIDE_IN_NAME = re.compile(r"(?P<unit>.+?)(?:[._-](?P<side>host|device|dev))?\.(?:bc|ll)", re.IGNORECASE)
-_TRITON_BINARIES = (".hsaco", ".cubin")
+_TRITON_STAGES = (".amdgcn", ".hsaco", ".cubin")
 
 
 @dataclass
@@ -70,6 +73,12 @@ def host_companions(paths: Iterable[str]) -> dict[str, list[str]]:
     return {path: hosts[unit] for path, unit in devices.items() if unit in hosts}
 
 
+def code_objects_of(path: str, later_stages: Container[str]) -> list[str]:
+    """The one that Triton or `-save-temps` made of this IR."""
+    stem = path.rpartition(".")[0]
+    return [name for name in (f"{stem}.hsaco", f"{stem}.out") if name in later_stages]
+
+
 def _is_candidate(path: Path) -> bool:
     if path.name.lower().endswith(_CERTAIN):
         return True
@@ -78,7 +87,10 @@ def _is_candidate(path: Path) -> bool:
         if not path.is_file() or _links_to_sibling(path) or path.name.endswith(UNCHECKED_SUFFIX):
             return False
         with path.open("rb") as stream:
-            return is_container(stream.read(HEAD_BYTES))
+            if (head := stream.read(HEAD_BYTES)) and path.suffix.lower() in ASSEMBLY_SUFFIXES:
+                with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                    return is_amdgpu_assembly(data)
+            return is_container(head)
     except OSError:
         return True
 
@@ -94,7 +106,7 @@ def _later_stages(names: Collection[str]) -> set[str]:
     units = {temporaries[name]["unit"] for name in saved if temporaries[name]["side"] != "host"}
     later = {name for name, found in temporaries.items() if {found["unit"], Path(found["unit"]).stem} & units}
     kernels = [name.removesuffix(".llir") for name in names if name.endswith(".llir")]
-    later.update(kernel + suffix for kernel in kernels for suffix in _TRITON_BINARIES)
+    later.update(kernel + suffix for kernel in kernels for suffix in _TRITON_STAGES)
     return {name for name in later - saved if not name.endswith(".ll")}
 
 

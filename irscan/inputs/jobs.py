@@ -164,6 +164,13 @@ class Plan:
         return [output for words in self.steps for output in _outputs(words)]
 
     @property
+    def assembles_device_code(self) -> bool:
+        """Whether its source is AMDGPU assembly."""
+        assemblers = (words for words in self.steps if words[1:2] == ("-cc1as",))
+        triples = (triple for words in assemblers for triple in _values(words, "-triple"))
+        return not self.front_ends and any(triple.startswith(("amdgcn", "amdgpu")) for triple in triples)
+
+    @property
     def links_device_code(self) -> bool:
         """Whether it takes device code out of objects, to link that."""
         return any("-unbundle" in words or "clang-linker-wrapper" in words[0] for words in self.steps)

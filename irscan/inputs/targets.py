@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from mmap import mmap
 
 _TEXT_TRIPLE = re.compile(rb'target[ \t]+triple[ \t]*=[ \t]*"([^"\n]*)"')
+_AMDGPU_DIRECTIVE = re.compile(rb"\.amd(?:gcn_target|hsa_kernel)[ \t]")
 _TEXT_CPU = re.compile(r'"target-cpu"="([^"\n]+)"')
 _CPU_IN_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)(?:\.(\w+))?-')
 _HOST_PROCESSORS = ("x86", "i386", "i586", "i686", "aarch64", "arm", "powerpc", "ppc", "riscv", "loongarch", "s390")
@@ -17,6 +19,10 @@ def is_supported(triple: str) -> bool:
 def is_host(triple: str) -> bool:
     """Only known CPUs count: an unknown or damaged triple must not be passed over as harmless host code."""
     return triple.startswith(_HOST_PROCESSORS)
+
+
+def is_amdgpu_assembly(data: bytes | mmap) -> bool:
+    return _AMDGPU_DIRECTIVE.search(data) is not None
 
 
 def text_triple(data: bytes) -> str:

@@ -16,7 +16,7 @@ from irscan.inputs.jobs import Plan
 
 
 def draft_source(draft: Draft) -> Source:
-    (file,) = _source_files(draft.plan)
+    (file,) = _source_files(draft.command, draft.plan)
     return Source(file, partial(_stage_draft, draft=draft, file=file), is_named=False)
 
 
@@ -24,7 +24,7 @@ def planned_sources(command: CompileCommand, plan: Plan) -> list[Source]:
     """The sources that the command would compile for a device, and the objects whose device code it would link."""
     sources = [
         Source(file, partial(stage_plan, command=command, plan=plan, file=file), is_named=False)
-        for file in _source_files(plan)
+        for file in _source_files(command, plan)
     ]
     if plan.links_device_code:
         sources += (
@@ -34,7 +34,9 @@ def planned_sources(command: CompileCommand, plan: Plan) -> list[Source]:
     return sources
 
 
-def _source_files(plan: Plan) -> list[str]:
+def _source_files(command: CompileCommand, plan: Plan) -> list[str]:
+    if plan.assembles_device_code:
+        return [command.path_of(plan.steps[0][-1])]
     return list(dict.fromkeys(os.path.normpath(job.path) for job in plan.device_jobs))
 
 
@@ -43,7 +45,8 @@ def _stage_draft(context: Context, draft: Draft, file: str) -> Staged:
     staged = stage_file(context, draft.path, toolchain=Path(job.program), renaming=job.renaming)
     if staged.without_ir or not (staged.modules or staged.other_archs):
         # Something between here and the compiler lost the IR.
-        return stage_plan(context, draft.command, draft.plan, file)
+        code = [replace(each, has_ir=True) for each in staged.code]
+        return replace(stage_plan(context, draft.command, draft.plan, file), code=code)
     staged.system_folders = system_folders([job])
     return staged
 

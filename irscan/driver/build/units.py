@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
+from irscan.core.programs import run_program
 from irscan.driver.settings import RunSettings
 from irscan.driver.sources import Source
-from irscan.driver.staging import Context, Staged, StagedModule
+from irscan.driver.staging import Context, Staged, StagedModule, stage_file
 from irscan.inputs.command import CompileCommand
 from irscan.inputs.database import read_database
 from irscan.inputs.jobs import SPIRV_STAND_IN, FrontEndJob, Plan, ask_driver, with_stand_in_for_spirv
@@ -67,6 +68,8 @@ def stage_commands(context: Context, commands: Sequence[CompileCommand | IrscanE
 
 def stage_plan(context: Context, command: CompileCommand, plan: Plan, file: str, member: str = "") -> Staged:
     """The jobs that compile `file`."""
+    if plan.assembles_device_code:
+        return _stage_assembly(context, command, plan)
     staged = Staged()
     if plan.spirv_jobs and plan.spirv_jobs == plan.device_jobs:
         plan = ask_driver(with_stand_in_for_spirv(command))
@@ -97,6 +100,14 @@ def system_folders(jobs: Sequence[FrontEndJob]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.path.realpath(folder) for job in jobs for folder in job.system_folders))
 
 
+def _stage_assembly(context: Context, command: CompileCommand, plan: Plan) -> Staged:
+    """Assembly is checked whole: there is no IR to miss."""
+    output = context.new_file(b"")
+    depfile = ["-MF", str(context.new_file(b""))] if plan.mentions("-dependency-file") else []
+    run_program(command.with_flags("-c", "-g", "-w", "-o", str(output), *depfile), cwd=command.directory)
+    return replace(stage_file(context, output, toolchain=Path(plan.steps[0][0])), without_ir=[])
+
+
 def _plan(context: Context, command: CompileCommand, file: str) -> Plan:
     if os.path.exists(file):  # noqa: PTH110 - unlike Path.exists, it never raises.
         return ask_driver(command)
@@ -104,7 +115,8 @@ def _plan(context: Context, command: CompileCommand, file: str) -> Plan:
     stand_in = context.new_file(b"")
     stand_in = stand_in.rename(stand_in.with_suffix(Path(file).suffix))
     words = tuple(str(stand_in) if command.path_of(word) == file else word for word in command.words)
-    if ask_driver(replace(command, words=words)).device_jobs:
+    plan = ask_driver(replace(command, words=words))
+    if plan.device_jobs or plan.assembles_device_code:
         raise IrscanError("there is no such file; if the build generates it, run that step first")
     return Plan()
 
