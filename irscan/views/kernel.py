@@ -6,6 +6,7 @@ from dataclasses import replace
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.execution.events import Access
+from irscan.execution.launch import as_shape
 from irscan.views.context import ViewContext
 from irscan.views.lanes import LaneMaps, chosen_access
 from irscan.views.listing import listing
@@ -22,7 +23,7 @@ def kernel_view(
     facts: KernelFacts, path: str, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
 ) -> KernelView:
     """A brief view has no IR, and lane maps only for its findings. `access` asks for that one lane map alone."""
-    facts = _under_witness(facts, findings)
+    facts = under_witness(facts, findings)
     context = ViewContext(facts, path)
     graph, marks = marked_graph(context, findings)
     mapped = [chosen_access(context, access)] if access else _telling_accesses(context, marks, is_brief)
@@ -46,14 +47,15 @@ def kernel_view(
     )
 
 
-def _under_witness(facts: KernelFacts, findings: Sequence[Finding]) -> KernelFacts:
+def under_witness(facts: KernelFacts, findings: Sequence[Finding]) -> KernelFacts:
     """Of the kernel's launches, one that shows the gravest finding; else the likeliest."""
     gravest = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-    shape = next((tuple(each.details["block_size"]) for each in gravest if "block_size" in each.details), None)
+    sides = next((each.details["block_size"] for each in gravest if "block_size" in each.details), None)
+    if sides is None:
+        return facts.under(facts.launch)
     launches = (launch for launch_set in facts.launch_sets.all for launch in launch_set.launches)
-    if shape in (None, facts.launch.shape):
-        return facts
-    return facts.under(next((launch for launch in launches if launch.shape == shape), facts.launch))
+    known = next((launch for launch in launches if launch.shape == as_shape(sides)), None)
+    return facts.under(known or replace(facts.launch, shape=as_shape(sides)))
 
 
 def _telling_accesses(context: ViewContext, marks: list[Mark], is_brief: bool) -> list[Access]:

@@ -22,7 +22,6 @@ def places_of(finding: Finding) -> list[Location]:
 
 
 def marked_graph(context: ViewContext, findings: Sequence[Finding]) -> tuple[Graph, list[Mark]]:
-    """`findings` must come from these very facts."""
     index = _Index(context) if findings else None
     located = [index.instructions(finding) for finding in findings if index]
     folded = FoldedGraph(context, {each for listed in located for each in listed if each})
@@ -31,12 +30,12 @@ def marked_graph(context: ViewContext, findings: Sequence[Finding]) -> tuple[Gra
 
 
 class _Index:
-    """Instructions can have equal locations, but `Places.of` gives each its own object, so identity is asked first."""
+    """The instructions of a kernel by their locations."""
 
     def __init__(self, context: ViewContext) -> None:
         self._context = context
         facts = context.facts
-        self._instructions: dict[object, Instruction] = {}
+        self._instructions: dict[Location, list[Instruction]] = {}
         self._places: dict[Location, Place] = {}
         # Where only equality is left to go by, an access or a barrier is likelier meant than a fence beside it.
         events = sorted(facts.trace.events, key=lambda event: not isinstance(event, Barrier | MemoryEvent))
@@ -47,9 +46,7 @@ class _Index:
                 if event.function:
                     stack += (Place(event.function, 0),)
             else:
-                location = facts.places.of(instruction)
-                self._instructions.setdefault(id(location), instruction)
-                self._instructions.setdefault(replace(location, ir=""), instruction)
+                self._instructions.setdefault(replace(facts.places.of(instruction), ir=""), []).append(instruction)
             for place in set(stack) - seen:
                 seen.add(place)
                 self._places |= dict.fromkeys(place.frames, place)
@@ -58,10 +55,22 @@ class _Index:
 
     def instructions(self, finding: Finding) -> list[Instruction | None]:
         """For each of its places. Calls are inlined, so a finding at a call is marked at its access."""
-        return [self._instruction(place) for place in (finding.access or finding.location, *places_of(finding)[1:])]
+        first, *rest = places_of(finding)
+        found = [self._instruction(finding.access or first, [first, *rest])]
+        return found + [
+            self._instruction(place, [*rest[number + 1 :], first, *rest]) for number, place in enumerate(rest)
+        ]
 
-    def _instruction(self, location: Location) -> Instruction | None:
-        return self._instructions.get(id(location)) or self._instructions.get(replace(location, ir=""))
+    def _instruction(self, location: Location, hints: list[Location]) -> Instruction | None:
+        """Each call of a helper has a copy of its instructions. The call that is meant follows as the next place."""
+
+        def likeness(instruction: Instruction) -> list[bool]:
+            places = self._context.facts.places
+            own, calls = places.of(instruction), places.frames(instruction)[1:]
+            # Only a finding that has not been through a cache holds the very object.
+            return [own is location, own.ir == location.ir, *(hint in calls for hint in hints)]
+
+        return max(self._instructions.get(replace(location, ir=""), ()), key=likeness, default=None)
 
     def mark(self, finding: Finding, found: list[Instruction | None], folded: FoldedGraph) -> Mark:
         context = self._context
@@ -70,8 +79,8 @@ class _Index:
         mark = Mark(list(finding.site), finding.details, finding.message, rows, excerpts, [], "none")
         stops = [each for each in found[1 : 1 + len(finding.related)] if each]
         accesses = [position for position, each in enumerate(stops) if each in self._memory]
-        if finding.path:
-            mark.route, mark.edges = "witness", folded.edges_on(witness_route(context.facts, finding.path))
+        if finding.path and (taken := witness_route(context.facts, finding.path)):
+            mark.route, mark.edges = "witness", folded.edges_on(taken)
         elif "threads" in finding.details and len(accesses) > 1:
             route = route_through(context.facts, stops[accesses[0] : accesses[1] + 1])
             mark.route, mark.edges = "between", folded.edges_on(route)

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.errors import UnsupportedError
-from irscan.core.findings import SEVERITIES, Finding, Report
+from irscan.core.findings import SEVERITIES, Finding, Report, Site
 from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
 from irscan.rules import catalog
-from irscan.scan.kernel import judge_kernel
 from irscan.scan.unit import Unit, analysing
-from irscan.views.kernel import kernel_view
+from irscan.views.kernel import kernel_view, under_witness
 
-# Each pictured kernel is analysed once more. This many of a module, for each severity, cost a few seconds.
+# Each pictured kernel is flattened and run once more. This many of a module, for each severity, cost a second or two.
 _MAX_KERNELS = 12
+# The rules take a hundred times as long as the picture on a large kernel, whose graph nobody follows edge by edge.
+_MAX_RETRACED_LINES = 500
 
 
 def draw_findings(
@@ -61,11 +63,18 @@ def _leading_kernels(report: Report, order: Sequence[str]) -> dict[str, list[Fin
     return chosen
 
 
-def _draw(unit: Unit, facts: KernelFacts, path: str, wanted: list[Finding], is_thorough: bool) -> dict[str, Any]:
-    """Only findings that come from these very facts can be found among the instructions, so the rules run again."""
-    known, sites = catalog(unit.options.patterns), {finding.site for finding in wanted}
-    rules = [
-        known[rule] for rule in sorted({finding.rule for finding in wanted}) if rule in known and known[rule].check
-    ]
-    found = {each.site: each for each in reversed(judge_kernel(facts, rules).findings) if each.site in sites}
-    return asdict(kernel_view(facts, path, list(found.values()), is_brief=not is_thorough))
+def _draw(unit: Unit, facts: KernelFacts, path: str, findings: list[Finding], is_thorough: bool) -> dict[str, Any]:
+    facts = under_witness(facts, findings)
+    if facts.kernel.size <= _MAX_RETRACED_LINES:
+        findings = _retraced(unit, facts, findings)
+    return asdict(kernel_view(facts, path, findings, is_brief=not is_thorough))
+
+
+def _retraced(unit: Unit, facts: KernelFacts, findings: list[Finding]) -> list[Finding]:
+    """A finding keeps only the telling branches of its path. Its rule, run again, leaves the whole way in the facts."""
+    known, again = catalog(unit.options.patterns), dict[Site, Finding]()
+    for rule in {finding.rule for finding in findings if finding.path} & known.keys():
+        if check := known[rule].check:
+            with suppress(UnsupportedError):
+                again |= {each.site: each for each in check(facts) if isinstance(each, Finding)}
+    return [replace(each, location=again.get(each.site, each).location) for each in findings]

@@ -224,6 +224,30 @@ def test_pictures_are_bounded(tmp_path):
     assert len(views) == pictures._MAX_KERNELS
 
 
+def test_pictures_run_no_rule_and_mark_the_call_that_is_meant(tmp_path, monkeypatch):
+    source = """#include "gpu.h"
+    __device__ float share(float* slot, float v) { if (threadIdx.x == 0) *slot = v; __syncthreads(); return *slot; }
+    __global__ void BLOCK(128) k(float* o) {
+        __shared__ float slot;
+        float sum = share(&slot, o[300]);
+        __syncthreads();
+        sum += share(&slot, o[301]);
+        o[threadIdx.x] = sum + share(&slot, o[302]);
+    }"""
+    text = compile_hip(source, tmp_path / "k.ll").read_text()
+    report = scan_module(text, "k.ll", ScanOptions(select=frozenset({"lds-race"})))
+    monkeypatch.setattr(pictures, "catalog", lambda _: {})
+    [view] = pictures.draw_findings(text, "k.ll", ScanOptions(), (), report)
+    rows = [
+        (number, index, row["kind"])
+        for number, node in enumerate(view["graph"]["nodes"])
+        for index, row in enumerate(node["rows"])
+    ]
+    reads, writes = ([row[:2] for row in rows if row[2] == kind] for kind in ("read", "write"))
+    [mark] = view["marks"]
+    assert mark["rows"][:4] == [writes[2], reads[1], None, writes[2]]
+
+
 def test_a_picture_that_fails_costs_no_finding(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(pictures, "kernel_view", lambda *_, **__: 1 // 0)
     text = read_ir((SAMPLES / "ir" / "reduce.bc").read_bytes(), None)
