@@ -82,6 +82,10 @@ class Places:
             return self.of_access(second)
         return self._placement(second, later.location, None if is_one_place else earlier.location)
 
+    def under_branch(self, branch: Instruction, instruction: Instruction) -> Placement:
+        """For what a branch wrongly guards: the call that leads there from the function that has the branch."""
+        return self._placement(instruction, self._parting(branch, instruction)[1].location, None)
+
     def parting(self, first: Instruction, second: Instruction) -> tuple[Location, Location]:
         """The two places in the innermost function that both instructions are called from."""
         earlier, later = self._parting(first, second)

@@ -6,7 +6,7 @@ from typing import Any
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.core.findings import ANY_ARGUMENT, Finding, Location, Related, Severity, Undecided
-from irscan.execution.events import Access, Barrier, Event, MemoryEvent
+from irscan.execution.events import Access, Barrier, Branch, Event, MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.program.places import Placement
 from irscan.symbolic.arithmetic import signed
@@ -58,10 +58,23 @@ def _with_placement(related: tuple[Related, ...], placement: Placement) -> tuple
     """Adds the places of `placement` that the rule does not show already."""
     shown = [placement.location, *(each.location for each in related)]
     if placement.access and placement.access not in shown:
-        related = (Related("the access is made here", placement.access), *related)
+        related = (Related("the call leads here", placement.access), *related)
     if placement.counterpart and placement.counterpart not in shown:
         related = (*related, Related("reached from here", placement.counterpart))
     return related
+
+
+def where_threads_part(facts: KernelFacts, event: Event, threads: tuple[int, int], witness: Witness) -> Placement:
+    """For an event that only one of two threads reaches. A helper is not to blame for its caller's condition."""
+    models = [witness.model(facts.launch.threads, thread) for thread in threads]
+
+    def takers(guard: Guard) -> int:
+        return sum(witness.holds(guard, thread, model) for thread, model in zip(threads, models, strict=True))
+
+    for branch in reversed(facts.trace.events[: event.index]):
+        if isinstance(branch, Branch) and takers(branch.guard) == 2 and any(takers(g) == 1 for _, g in branch.edges):
+            return facts.places.under_branch(branch.instruction, event.instruction)
+    return Placement(facts.places.of(event.instruction))
 
 
 def undecided(facts: KernelFacts, rule: str, reason: str, instruction: Instruction) -> Undecided:
