@@ -1,6 +1,6 @@
 """Runs the blocks of one call of a host function. Both sides of a branch run, and their states join again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import takewhile
@@ -18,10 +18,12 @@ from irscan.launches.intervals import Intervals, only
 from irscan.launches.memory import Base, Memory, Write, merged, read, written_since
 from irscan.program.cfg import Loop
 
-# Iterations run one by one. A size that doubles from 1 passes every block size in fewer.
-_MAX_ITERATIONS = 12
-# Of a loop that counts up to a constant, which is seldom about sizes unless it walks through a short table.
+# Iterations run one by one. A size that doubles from 1, or an exponent that counts up, ends within as many.
+_MAX_ITERATIONS = 32
+# Of a loop that counts up to a constant and launches nothing, which at most walks through a short table of sizes.
 _MAX_COUNTED_ITERATIONS = 8
+# A number that has doubled beyond this is no block size, nor a size of LDS.
+_MAX_SCALED_SIZE = 1 << 16
 _RESULT = model.Constant(VOID, "undef")
 
 
@@ -68,8 +70,12 @@ class Host(Protocol):
     def call(self, flow: "Flow", call: Instruction, state: State) -> State | None:
         """The state after the call; None if it does not return, or if nothing after it matters."""
 
-    def checkpoint(self) -> Callable[[], None]:
-        """Returns a function that takes back the launches recorded from now on."""
+    def checkpoint(self) -> int:
+        """Marks the launches that are recorded so far."""
+
+    def take_back(self, checkpoint: int) -> None: ...
+
+    def knows_sizes_since(self, checkpoint: int) -> bool: ...
 
 
 class Flow:
@@ -156,21 +162,29 @@ class Flow:
 
     def _run_loop(self, loop: Loop, entering: list[_Edge]) -> list[_Edge]:
         """Runs iterations one by one while that may tell sizes, and then one that stands for all the rest."""
-        changes, exits, was_repeating = self._changes.setdefault(loop, _Changes()), list[_Edge](), self._is_repeating
-        is_cut_short = was_repeating and changes.is_known
-        for done in range(0 if is_cut_short else _MAX_ITERATIONS):
+        host, changes, was_repeating = self._host, self._changes.setdefault(loop, _Changes()), self._is_repeating
+        launches = any(each.block in loop.blocks for each in self.function.launching)
+        exits, start = list[_Edge](), host.checkpoint()
+        for done in range(0 if was_repeating and changes.is_known else _MAX_ITERATIONS):
             state = self._enter(entering)
             before, phis = state.memory.copy(), {phi: self.registers[phi] for phi in entering[0].carried}
             entering, leaving = self._iterate(loop, _Edge(loop.header, state), changes, before)
             exits += leaving
             self._is_repeating = True
-            if not entering:
+            if not entering or host.is_in_a_hurry:
                 break
             progress = _progress(before, phis, entering[0], changes)
-            is_short = not exits and done < _MAX_COUNTED_ITERATIONS
-            is_telling = progress is _Progress.SCALES or (progress is _Progress.COUNTS and is_short)
-            if not is_telling or self._host.is_in_a_hurry:
+            is_short = not exits and (launches or done < _MAX_COUNTED_ITERATIONS)
+            if not (progress is _Progress.SCALES or (progress is _Progress.COUNTS and is_short)):
                 break
+            if launches and not done:
+                # Most such loops repeat one launch, so that further iterations would tell nothing new.
+                checkpoint, were_known = host.checkpoint(), host.knows_sizes_since(start)
+                rest = self._run_the_rest(loop, entering, changes)
+                if not were_known or host.knows_sizes_since(checkpoint):
+                    entering, exits = [], exits + rest
+                    break
+                host.take_back(checkpoint)
         self._is_repeating = True
         exits += self._run_the_rest(loop, entering, changes) if entering else []
         self._is_repeating = was_repeating
@@ -202,14 +216,14 @@ class Flow:
                 for offset, size in sorted(stretches or ()):
                     memory.written[base] = Write(memory.contents(base), offset, size, Symbol(size * 8))
             phis: Registers = {each: Symbol(each.type.bits) for each in _phis(loop.header)}
-            take_back = self._host.checkpoint()
+            checkpoint = self._host.checkpoint()
             state = State(memory.copy(), Constraints(start.constraints))
             _, exits = self._iterate(loop, _Edge(loop.header, state, phis), changes, memory)
             # Pointers that one iteration alone knows of come and go, and would never let this settle.
             slots = (base for base in changes.regions if isinstance(base, Region) and start.memory.contents(base))
             if all(base in assumed and assumed[base] in (None, changes.regions[base]) for base in slots):
                 return exits
-            take_back()
+            self._host.take_back(checkpoint)
 
 
 def _phis(block: Block) -> Iterator[Instruction]:
@@ -248,7 +262,7 @@ def _progress(before: Memory, phis: Registers, back: _Edge, changes: _Changes) -
     for old, new in pairs:
         if isinstance(old, int) and isinstance(new, int) and old != new:
             low, high = sorted((old, new))
-            if low > 0 and high // low > 1:
+            if 0 < low <= _MAX_SCALED_SIZE and high // low > 1:
                 return _Progress.SCALES
             found = _Progress.COUNTS
         elif isinstance(old, Address) and isinstance(new, Address) and old != new and old.base is new.base:

@@ -1,6 +1,6 @@
 """Runs a host module from its entry points down to its launches, and notes the kernels that it loses sight of."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from irscan.core.names import parameter_types
@@ -8,7 +8,7 @@ from irscan.ir.model import Instruction
 from irscan.ir.module import Definition
 from irscan.ir.source import Place
 from irscan.launches.constraints import Constraints, joined
-from irscan.launches.expressions import UNDEFINED, Address, Region, Symbol, Value, choice, opaque, widen
+from irscan.launches.expressions import UNDEFINED, Address, Node, Region, Symbol, Value, choice, opaque, widen
 from irscan.launches.flow import Flow, State
 from irscan.launches.instructions import Evaluator
 from irscan.launches.memory import Base, Memory, addresses_in, merged, moved
@@ -53,13 +53,19 @@ class Interpreter:
     def is_in_a_hurry(self) -> bool:
         return self.steps - self._entered_at > _MAX_STEPS or self.steps > _MAX_MODULE_STEPS
 
-    def checkpoint(self) -> Callable[[], None]:
-        count = len(self._sightings)
+    def checkpoint(self) -> int:
+        return len(self._sightings)
 
-        def take_back() -> None:
-            del self._sightings[count:]
+    def take_back(self, checkpoint: int) -> None:
+        del self._sightings[checkpoint:]
 
-        return take_back
+    def knows_sizes_since(self, checkpoint: int) -> bool:
+        for each in self._sightings[checkpoint:]:
+            values = (each.request.kernel, *each.request.block)
+            cases = each.state.constraints.cases(values, _MAX_CALLEES)
+            if cases is None or any(isinstance(case.resolve(value), Node) for case in cases for value in values):
+                return False
+        return True
 
     def run(self, entries: Iterable[Definition]) -> Iterable[Sighting]:
         """Runs each entry with unknown arguments, and then each function that had to be left out on the way."""

@@ -16,6 +16,7 @@ _STUB = "__device_stub__"
 _STUB_IDENTIFIER = re.compile(rf"\d+(?={_STUB})")
 _REGISTRATION = re.compile(rf"RegisterFunction\([^,\n]*,[^@,\n]*@({NAME}),[^@,\n]*@({NAME})")
 _STRING = re.compile(r'c("[^"]*)\\00"')
+_ABOUT_TEXT = re.compile(r"12basic_string|13basic_ostream")
 _LOCAL_LINKAGE = ("internal ", "private ")
 # Lines in a function and all that it calls, up to which it is run for its results though it launches nothing. That
 # covers constructors, rounding and tables of sizes, and leaves out strings, streams and containers.
@@ -133,7 +134,11 @@ class HostProgram:
         return self._functions[definition]
 
     def is_small(self, function: Definition) -> bool:
-        return function.is_defined and self._lines_run(function) <= _MAX_HELPER_LINES
+        return (
+            function.is_defined
+            and not _ABOUT_TEXT.search(function.name)
+            and self._lines_run(function) <= _MAX_HELPER_LINES
+        )
 
     def calls_out(self, function: Definition) -> bool:
         """Whether it calls a function of another unit."""

@@ -40,6 +40,8 @@ _MAX_LDS_CASES = 8
 _MAX_ARGUMENTS = 64
 # Examples of a block that is computed from arguments; each may cost a run of the kernel.
 _MAX_EXAMPLES = 6
+# A higher limit on a computed value only keeps the grid or an index in range, and says nothing of a block's work.
+_MAX_TELLING_LIMIT = 1 << 15
 _EXAMPLE_INPUTS = (128, 256, 64, 32, 16, 8, 512, 1024, 4096, 1 << 16)
 _NO_LIMITS = frozenset(["urem", "srem", "and", "opaque"])
 _EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
@@ -194,7 +196,9 @@ class _Case:
 def _is_limit(subject: object, values: Intervals) -> bool:
     """Whether a test keeps something that is computed from unknowns small, which no range of theirs can express."""
     is_computed = isinstance(subject, Operation) and subject.bits > 8 and subject.name not in _NO_LIMITS
-    return is_computed and isinstance(subject, Node) and (hull(values, subject.bits).high or 0) > 0
+    return (
+        is_computed and isinstance(subject, Node) and 0 < (hull(values, subject.bits).high or 0) <= _MAX_TELLING_LIMIT
+    )
 
 
 def _unwidened(value: Value) -> Value:
