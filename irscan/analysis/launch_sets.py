@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from irscan.analysis.shapes import likely_shapes, unlikely_shapes
-from irscan.core.launches import MAX_ARGUMENT_VARIANTS, MAX_THREADS, UNKNOWN, KernelLaunch, Span
-from irscan.core.options import BlockSize
+from irscan.analysis.shapes import likely_shapes, named_shapes, unlikely_shapes
+from irscan.core.launches import MAX_ARGUMENT_VARIANTS, UNKNOWN, KernelLaunch, Span
+from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.execution.launch import Declared, Launch, ShapeSource, as_shape
 from irscan.program.sites import Sites
 
@@ -50,7 +50,8 @@ class LaunchSets:
     @cached_property
     def all(self) -> list[LaunchSet]:
         """Never empty. A launch that the kernel's bound refuses cannot run, and is left out."""
-        declared, usable = self._declared, [each for each in self._declared.launches if self._can_run(each)]
+        declared = self._declared
+        usable = list(filter(declared.admits, declared.launches))
         # A kernel's launches on devices with other waves matter only if there are no others.
         usable = [each for each in usable if each.wave in (None, self._wave)] or usable
         if shape := declared.shape:
@@ -60,21 +61,15 @@ class LaunchSets:
         certain = self._distinct([each for each in usable if each.shape and each.is_certain])
         sets: list[LaunchSet] = [self._known(each.shape, "launch", each) for each in certain if each.shape]
         sets += self._alternatives([each for each in usable if each.shape and not each.is_certain])
-        open_ones: dict[object, KernelLaunch] = {}
-        for each in (each for each in usable if not each.shape):
-            key = each.block, each.examples
-            open_ones[key] = open_ones.get(key, each).joined(each)
-        return [*sets, *map(self._unknown, open_ones.values())] or [self._unknown(None)]
+        sets += map(self._unknown, _pooled([each for each in usable if not each.shape]))
+        return sets or [self._unknown(None)]
 
-    def further(self, launch_set: LaunchSet) -> list[Launch]:
+    def further(self, launch_set: LaunchSet, is_thorough: bool = True) -> list[Launch]:
         """The launches that a set allows beyond its likely ones."""
         if not isinstance(launch_set, Guess):
             return []
-        launches = self._guesses(unlikely_shapes(self._sites), launch_set.host)
-        return [each for each in launches if each not in launch_set.launches]
-
-    def _can_run(self, host: KernelLaunch) -> bool:
-        return self._declared.allows(host.shape) if host.shape else host.fewest_threads <= self._declared.limit
+        shapes = [*named_shapes(self._sites), *(unlikely_shapes(self._sites) if is_thorough else ())]
+        return [each for each in self._guesses(shapes, launch_set.host) if each not in launch_set.launches]
 
     def _launch(self, shape: BlockSize, source: ShapeSource, host: KernelLaunch | None) -> Launch:
         if host is None:
@@ -134,6 +129,19 @@ class LaunchSets:
         return tuple(self._launch(each, "guess", host) for each in allowed if host is None or host.admits(each))
 
 
+def _pooled(hosts: Sequence[KernelLaunch]) -> Iterable[KernelLaunch]:
+    """Launches of run-time sizes are one if they fix the same sides; examples speak for their whole statement."""
+    exemplified = {each.location for each in hosts if each.examples}
+    pools: dict[object, KernelLaunch] = {}
+    for each in hosts:
+        if each.examples or each.location not in exemplified:
+            key = tuple(side.value for side in each.block), bool(each.examples)
+            pool = pools.get(key, each)
+            examples = {example.sides: example for example in (*each.examples, *pool.examples)}
+            pools[key] = replace(pool.joined(each), examples=tuple(examples.values()))
+    return pools.values()
+
+
 def _nearest(shape: BlockSize, host: KernelLaunch) -> Iterator[BlockSize]:
     """The shape with the sides that the host fixes, then one with as many threads along the first open axis."""
     yield as_shape([_closest(side, span) for side, span in zip(shape, host.block, strict=True)])
@@ -147,4 +155,4 @@ def _closest(side: int, span: Span) -> int:
     if span == UNKNOWN:
         return side
     rounded = -(-max(side, span.low or 1) // span.step) * span.step
-    return min(rounded, (span.high or MAX_THREADS) // span.step * span.step)
+    return min(rounded, (span.high or MAX_BLOCK_THREADS) // span.step * span.step)

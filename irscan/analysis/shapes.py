@@ -2,12 +2,12 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 
-from irscan.core.launches import MAX_THREADS
 from irscan.core.names import template_numbers
-from irscan.core.options import BlockSize
+from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.execution.launch import Declared, as_shape
 from irscan.ir.module import Variable
 from irscan.ir.types import LDS_SPACE, Type
@@ -21,6 +21,8 @@ _USUAL_SHAPES: dict[int, tuple[BlockSize, ...]] = {
 }
 # What a tile has beyond its block along one axis: nothing, padding against bank conflicts, or a halo.
 _MARGINS = (0, 1, 2, 4)
+# The commonest constants are tried as sizes; a kernel's own block size is among its first few.
+_MAX_NAMED_SHAPES = 8
 _SMALLEST_WAVE = 32
 _THREAD_VALUES = ("thread_id", "global_id", "thread_number", "lane_id", "wave_id", "lanes_below")
 _LAST_CONSTANT = re.compile(r", (\d{2,4})$")
@@ -58,14 +60,21 @@ def likely_shapes(sites: Sites, declared: Declared, wave: int) -> list[BlockSize
     return [*shapes, *rows[:2], (_SMALLEST_WAVE, 1, 1), (1, 2 * wave, 1)]
 
 
+def named_shapes(sites: Sites) -> list[BlockSize]:
+    """Rows as long as a constant in the kernel: code for one block size steps and compares by it."""
+    if sites.axes_used > 1:
+        return []
+    steps = (each for each in sites.kernel.instructions() if each.opcode in ("add", "mul", "icmp", "urem", "srem"))
+    constants = Counter(int(found[1]) for each in steps if (found := _LAST_CONSTANT.search(each.text)))
+    counts = [count for count, _ in constants.most_common() if count <= MAX_BLOCK_THREADS]
+    return [(count, 1, 1) for count in counts[:_MAX_NAMED_SHAPES]]
+
+
 def unlikely_shapes(sites: Sites) -> list[BlockSize]:
     """Further shapes, for a kernel that none of the likely ones suits."""
     if sites.axes_used == 1:
-        steps = (each for each in sites.kernel.instructions() if each.opcode in ("add", "mul", "icmp", "urem", "srem"))
-        constants = {int(found[1]) for each in steps if (found := _LAST_CONSTANT.search(each.text))}
-        whole_waves = range(_SMALLEST_WAVE, MAX_THREADS + 1, _SMALLEST_WAVE)
-        return [(count, 1, 1) for count in (*sorted(constants), *whole_waves, 8, 4)]
-    sides = [1 << power for power in range(MAX_THREADS.bit_length())]
+        return [(count, 1, 1) for count in (*range(_SMALLEST_WAVE, MAX_BLOCK_THREADS + 1, _SMALLEST_WAVE), 8, 4)]
+    sides = [1 << power for power in range(MAX_BLOCK_THREADS.bit_length())]
     shapes = (as_shape(each) for each in product(sides, repeat=sites.axes_used))
     return sorted((shape for shape in shapes if math.prod(shape) >= _SMALLEST_WAVE), key=math.prod, reverse=True)
 

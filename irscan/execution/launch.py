@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from irscan.core.launches import MAX_THREADS, KernelLaunch, PassedValue
+from irscan.core.launches import KernelLaunch, PassedValue
 from irscan.core.names import bare_name, demangle, short_name
-from irscan.core.options import BlockSize
+from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.ir.module import Definition
 from irscan.patterns.model import AXES
 
-UNKNOWN_SHAPE = "the block size is not known; --block-size gives it"
 ShapeSource = Literal["attribute", "option", "launch", "guess"]
 GridSize = tuple[int | None, int | None, int | None]
 # The bound that clang gives an OpenCL kernel that states none.
@@ -41,8 +40,6 @@ class Launch:
     lds_bytes: int | None = None
     """The size of dynamic LDS, if it is known."""
     arguments: tuple[PassedValue, ...] = ()
-    basis = "stated"
-    assumption = ""
 
     @property
     def threads(self) -> int:
@@ -74,7 +71,7 @@ class Declared:
     """Its launch bound, if the programmer gave one."""
     is_exact: bool = False
     """Whether the block must have exactly `threads` threads."""
-    limit: int = MAX_THREADS
+    limit: int = MAX_BLOCK_THREADS
     """The most threads that it can run with: the bound, or the compiler's default."""
     given: BlockSize | None = None
     """From an option that names the kernel, which outranks host code."""
@@ -87,6 +84,14 @@ class Declared:
     @property
     def shape(self) -> BlockSize | None:
         return self.required or self.given
+
+    @property
+    def is_for_larger_blocks(self) -> bool:
+        """Whether its bound is more than any block can have, as a dispatch on sizes may instantiate."""
+        return (self.threads or 0) > self.limit
+
+    def admits(self, host: KernelLaunch) -> bool:
+        return self.allows(host.shape) if host.shape else host.fewest_threads <= self.limit
 
     def allows(self, shape: BlockSize) -> bool:
         if self.required:
@@ -118,15 +123,13 @@ def declared_size(
 def _from_attributes(kernel: Definition) -> Declared:
     listed = kernel.module.metadata.items(kernel.attached("reqd_work_group_size"))
     required = [int(item.split()[-1]) for item in listed] or _nvptx_sides(kernel, "reqntid")
-    if required and 0 < (threads := math.prod(required)) <= MAX_THREADS:
+    if required and 0 < (threads := math.prod(required)) <= MAX_BLOCK_THREADS:
         return Declared(as_shape(required), threads, is_exact=True, limit=threads)
     least, _, most = kernel.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
-    limit = int(most) if most.isdigit() else math.prod(_nvptx_sides(kernel, "maxntid") or [MAX_THREADS])
-    limit = min(max(limit, 1), MAX_THREADS)
-    is_exact = least == str(limit)
-    is_opencl = kernel.module.is_opencl
-    is_default = limit == (_OPENCL_DEFAULT_BOUND if is_opencl else MAX_THREADS) and not is_exact
-    return Declared(None, None if is_default else limit, is_exact, limit)
+    bound = max(int(most) if most.isdigit() else math.prod(_nvptx_sides(kernel, "maxntid") or [MAX_BLOCK_THREADS]), 1)
+    is_exact = least == str(bound) and bound <= MAX_BLOCK_THREADS
+    is_default = bound == (_OPENCL_DEFAULT_BOUND if kernel.module.is_opencl else MAX_BLOCK_THREADS) and not is_exact
+    return Declared(None, None if is_default else bound, is_exact, min(bound, MAX_BLOCK_THREADS))
 
 
 def _nvptx_sides(kernel: Definition, name: str) -> list[int]:

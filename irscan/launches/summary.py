@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from irscan.core.findings import Location
-from irscan.core.launches import MAX_THREADS, UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
+from irscan.core.launches import UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
+from irscan.core.options import MAX_BLOCK_THREADS
 from irscan.ir.scanner import unquote
 from irscan.ir.source import Place
 from irscan.ir.types import Type
@@ -188,7 +189,7 @@ class _Case:
                 continue
             case = _Case(self._sighting, self._fields, pinned)
             sides = tuple(side.value or 0 for side in case._dimensions(self._request.block))
-            if min(sides) > 0 and math.prod(sides) <= MAX_THREADS and sides not in seen:
+            if min(sides) > 0 and math.prod(sides) <= MAX_BLOCK_THREADS and sides not in seen:
                 seen.add(sides)
                 yield Example(sides, case._spans.of(self._request.lds_bytes), case._arguments())
 

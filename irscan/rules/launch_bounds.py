@@ -1,6 +1,6 @@
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import Related
-from irscan.core.launches import KernelLaunch
+from irscan.core.options import MAX_BLOCK_THREADS
 from irscan.execution.launch import Declared, shape_text
 from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import finding
@@ -17,18 +17,22 @@ _EXPLANATION = """
     scale<<<blocks, 512>>>(data);       // never runs
     ```
 
-    A size that the host picks by the device, from a table in which some other size fits, is not reported.
+    Where the host picks among several sizes, of which some fit, one that its inputs pick is a warning, and one that
+    the device picks is not reported.
 """
 
 
 @rule(ID, "error", "A launch with a block that the kernel's bound does not allow.", _EXPLANATION, _TRAITS)
 def check(facts: KernelFacts) -> Verdicts:
     declared, kernel = facts.declared, facts.places.definition
-    refused = [each for each in declared.launches if _is_refused(declared, each)]
-    for host in refused:
-        has_alternative = len(refused) < len(declared.launches)
-        is_doubtful = not host.is_certain or host.wave not in (None, facts.launch.wave)
-        if is_doubtful and has_alternative:
+    fitting = [each for each in declared.launches if declared.admits(each)]
+    for host in declared.launches:
+        if host in fitting or declared.is_for_larger_blocks:
+            continue
+        is_by_device = not host.is_certain or host.wave not in (None, facts.launch.wave)
+        is_by_inputs = any(each.location == host.location for each in fitting)
+        # Callers keep a size that grows with the inputs below what any block can have, but seldom know of a bound.
+        if (is_by_device and fitting) or (is_by_inputs and host.fewest_threads > MAX_BLOCK_THREADS):
             continue
         size = shape_text(host.shape) if host.shape else f"at least {host.fewest_threads}"
         yield finding(
@@ -39,12 +43,8 @@ def check(facts: KernelFacts) -> Verdicts:
             subject=kernel.function,
             related=[Related("the kernel is defined here", kernel)],
             remedy="launch a block that fits, or change the kernel's bound",
-            assumptions=["this launch happens on this target"] if is_doubtful else [],
+            assumptions=["the host code can choose this size"] if is_by_device or is_by_inputs else [],
         )
-
-
-def _is_refused(declared: Declared, host: KernelLaunch) -> bool:
-    return not declared.allows(host.shape) if host.shape else host.fewest_threads > declared.limit
 
 
 def _limit(declared: Declared) -> str:

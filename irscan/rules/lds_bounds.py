@@ -9,7 +9,18 @@ from irscan.execution.events import Access, MemoryObject
 from irscan.execution.objects import is_dynamic
 from irscan.ir.model import Instruction
 from irscan.rules.base import Traits, Verdicts, rule
-from irscan.rules.describe import byte_range, finding, given, on_data, reached, subject, undecided, verb
+from irscan.rules.describe import (
+    array_name,
+    byte_range,
+    finding,
+    given,
+    on_data,
+    reached,
+    subject,
+    undecided,
+    verb,
+    witness_inputs,
+)
 from irscan.symbolic.arithmetic import to_bitset
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import DATA, VARYING, Guard
@@ -44,16 +55,23 @@ def check(facts: KernelFacts) -> Verdicts:
     yield from verdicts.values()
 
 
-def _check_capacity(facts: KernelFacts) -> Iterator[Finding]:
-    capacity, dynamic = facts.target.lds_capacity, facts.launch.lds_bytes or 0
-    needed = facts.lds_bytes + dynamic
-    if not capacity or needed <= capacity:
+def _check_capacity(facts: KernelFacts) -> Iterator[Finding | Undecided]:
+    target, dynamic = facts.target, facts.launch.lds_bytes or 0
+    if not target.lds_capacity or not target.static_lds_capacity:
+        if facts.lds_accesses:
+            reason = f"the LDS capacity of {target.name} is not known; a `target` pattern can give it"
+            yield Undecided(ID, reason, location=facts.places.definition)
+        return
+    capacity = target.lds_capacity
+    if facts.lds_bytes > target.static_lds_capacity:
+        capacity, dynamic = target.static_lds_capacity, 0
+    if (needed := facts.lds_bytes + dynamic) <= capacity:
         return
     sizes = [f"{array.name} {array.size:,}" for array in facts.lds_arrays if not is_dynamic(array)]
     if dynamic:
         sizes.append(f"dynamic LDS {dynamic:,}")
     # Hosts compare a large size with what the device has, and launch another kernel if it is too much.
-    is_tested = facts.lds_bytes <= capacity and not any(
+    is_tested = dynamic > 0 and not any(
         each.is_certain for each in facts.declared.launches if each.lds_bytes.value == dynamic
     )
     yield finding(
@@ -103,7 +121,12 @@ def _judge(facts: KernelFacts, access: Access) -> Iterator[Finding | Undecided]:
             subject=subject(access),
             remedy=_ASK_FOR_MORE if is_dynamic(array) and start >= 0 else _ENLARGE,
             assumptions=assumptions,
-            details={"array": subject(access), "bytes": [start, start + access.size - 1], "threads": [thread]},
+            details={
+                "array": array_name(access),
+                "bytes": [start, start + access.size - 1],
+                "threads": [thread],
+                "inputs": witness_inputs(witness),
+            },
         )
     elif found:
         yield found

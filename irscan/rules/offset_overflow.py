@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import Finding
-from irscan.core.launches import MAX_THREADS
+from irscan.core.options import MAX_BLOCK_THREADS
 from irscan.execution.frames import Frame
 from irscan.ir.model import Instruction, Value
 from irscan.lowering.skeleton import RESTRICT
@@ -89,7 +89,7 @@ def _check_product(
     if scaled:
         index, factor = scaled
         label = index.label
-        if factor <= MAX_THREADS:
+        if factor <= MAX_BLOCK_THREADS:
             return None
         wraps_at = -(-limit // factor)
         if not _is_reached(facts, site, index, wraps_at):

@@ -96,8 +96,9 @@ def _with_host(finding: Finding, launch_set: LaunchSet, launch: Launch) -> Findi
 def _rests_on_tied_argument(finding: Finding, host: KernelLaunch) -> bool:
     tied = [each for each in host.arguments if each.is_tied]
     if "witness" not in finding.details:
-        return bool(tied)
-    used = finding.details["witness"]["arguments"]
+        return bool(tied) and finding.details.get("inputs") != {}
+    witness = finding.details["witness"]
+    used = {*witness["arguments"], *(f"{each['argument']}+{each['offset']}" for each in witness["memory"])}
     return any(f"{each.index}+{each.offset}" in used or str(each.index) in used for each in tied)
 
 

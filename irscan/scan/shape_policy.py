@@ -13,12 +13,13 @@ from irscan.analysis.launch_sets import Alternatives, Examples, Guess, KnownLaun
 from irscan.analysis.shapes import reads_thread_id
 from irscan.analysis.unrun import Cause, unrun_sites
 from irscan.core.errors import UnsupportedError
-from irscan.core.findings import Finding, Related, Undecided
+from irscan.core.findings import Finding, Location, Related, Undecided
 from irscan.execution.launch import Launch
 from irscan.rules import Rule, catalog
 from irscan.scan.trial import Answers, Trial, defect
 
-UNRUN_CODE = "no block size that was tried runs this code; --block-size gives the real one"
+_NO_SUCH_BLOCK = "the kernel is made for more threads than a block can have"
+_UNRUN_CODE = "no block size that was tried runs this code; --block-size gives the real one"
 # Instructions run for one kernel, beyond which only its likely shapes are tried: a second or two.
 _MAX_SEARCH_WORK = 400_000
 # Shapes tried in search of one that runs code which the first left out. Size tests rarely have more cases.
@@ -53,6 +54,8 @@ class Judgement:
         if isinstance(launch_set, KnownLaunch):
             self.answers.findings += first.findings(self._rules)
             self.answers.undecided += first.undecided(self._rules)
+        elif facts.declared.is_for_larger_blocks and isinstance(launch_set, Guess):
+            self._leave_open(_NO_SUCH_BLOCK, facts.places.definition)
         elif self._rules:
             self._judge_unknown()
 
@@ -85,7 +88,8 @@ class Judgement:
             if self._facts.declared.allows(shape) and (self._set.host is None or self._set.host.admits(shape)):
                 likely.append(replace(self.main.launch, shape=shape))
         allowed: list[Trial] = []
-        for launch in dict.fromkeys([*likely, *self._facts.launch_sets.further(self._set)]):
+        further = self._facts.launch_sets.further(self._set, is_thorough=not self.main.facts.fit.is_sound)
+        for launch in dict.fromkeys([*likely, *further]):
             if launch not in likely and self._facts.work > self._facts.scaled(_MAX_SEARCH_WORK):
                 self._is_exhaustive = False
                 break
@@ -127,10 +131,13 @@ class Judgement:
         small: list[Trial] = []
         is_everywhere = True
         for trial in self._allowed:
+            # Under a shape that fits, it does not matter what those that overrun an array show besides.
+            if self.main.facts.fit.is_sound and trial.facts.fit.overrun and self._has_other_error(trial):
+                continue
             if defect(finding) in trial.errors([rule]):
                 continue
             is_everywhere &= not trial.launch.has_several_waves
-            if any(trial.errors([test]) - self.main.errors([test]) for test in _shape_tests()):
+            if self._has_other_error(trial):
                 continue
             if trial.launch.threads == 1 and not reads_thread_id(self._facts.sites):
                 return None
@@ -147,6 +154,9 @@ class Judgement:
         others = "other block of several waves" if small else "other block"
         reason = f"shown with {self.main.launch.text} threads per block; no {others} that fits is free of defects"
         return replace(finding, related=(*finding.related, Related(reason, self._facts.places.definition)))
+
+    def _has_other_error(self, trial: Trial) -> bool:
+        return any(trial.errors([test]) - self.main.errors([test]) for test in _shape_tests())
 
     def _points_to_more(self, small: Sequence[Trial]) -> bool:
         """Whether the kernel is meant for several waves, though these runs of at most one show no error."""
@@ -198,6 +208,8 @@ class Judgement:
         # What the longest row of threads does not reach by its ids, none does.
         is_settled = sites.axes_used == 1 and largest.threads == max(each.threads for each in self._set.launches)
         if places := [site for site, cause in left.items() if cause is Cause.BLOCK_SIZE or not is_settled]:
-            location = self._facts.places.of(places[0])
-            tests = (rule for rule in self._rules if rule.traits.refutes_shape)
-            self.answers.undecided += (Undecided(rule.id, UNRUN_CODE, location=location) for rule in tests)
+            self._leave_open(_UNRUN_CODE, self._facts.places.of(places[0]))
+
+    def _leave_open(self, reason: str, location: Location) -> None:
+        tests = (rule for rule in self._rules if rule.traits.refutes_shape)
+        self.answers.undecided += (Undecided(rule.id, reason, location=location) for rule in tests)
