@@ -17,9 +17,15 @@ DEVICE void fenced() {
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+#ifdef __GFX12__
+INLINED void assembly() { asm volatile("s_wait_dscnt 0\n\ts_barrier_signal -1\n\ts_barrier_wait -1" ::: "memory"); }
+extern "C" __attribute__((device)) void wait_for_lds(short) asm("llvm.amdgcn.s.wait.dscnt");
+#else
 INLINED void assembly() { asm volatile("s_waitcnt lgkmcnt(0)\n\ts_barrier" ::: "memory"); }
+#define wait_for_lds __builtin_amdgcn_s_waitcnt
+#endif
 INLINED void bare() {
-    __builtin_amdgcn_s_waitcnt(0);
+    wait_for_lds(0);
     __builtin_amdgcn_s_barrier();
 }
 #endif

@@ -26,13 +26,13 @@ def test_probe_goes_by_behaviour(project):
         rows["__syncthreads (fenced)"] == rows["__syncthreads, global memory"] == ["holds", "loads, stores", "failed"]
     )
     assert rows["inline assembly"] == rows["s_waitcnt and s_barrier"] == ["loads, stores", "loads, stores", "failed"]
-    assert done.returncode == 2 and "absent-clang was not found" in done.stderr
+    assert done.returncode == 2 and "absent-clang, was not found" in done.stderr
 
 
 def test_probe_as_json():
     code, report = run_json("probe", "--arch", "gfx1200", require("clang-22"))
     assert code == 0
-    assert {each["details"]["barrier"] for each in report["findings"]} == {"bare", "assembly", "call"}
+    assert {each["details"]["barrier"] for each in report["findings"]} == {"bare", "assembly", "call", "loop"}
 
 
 def test_step_speaks_gits_language(project):

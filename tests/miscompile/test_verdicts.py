@@ -241,7 +241,7 @@ def test_verify_leaves_the_folder_as_it_was(project):
     extra = ["--offload-arch=gfx1100", "-MD", "-save-temps", "-o", "k.o"]
     code, report = run_json("verify", "--", "ccache", *command(23, project / "k é.hip", *extra))
     assert (code, [each["location"]["line"] for each in report["findings"]]) == (1, [17])
-    assert [each["targets"] for each in report["inputs"]] == [["gfx942"], ["gfx1100"]]
+    assert [each["targets"] for each in report["inputs"]] == [["gfx1100"], ["gfx942"]]
     assert sorted(path.name for path in project.iterdir()) == [".git", "k é.hip", "k.o"]
     assert (project / "k.o").read_text() == "precious"
 
@@ -290,6 +290,7 @@ def test_a_failed_compile_shows_the_compilers_message(project):
 
 def test_verify_names_what_is_wrong_with_a_command(project):
     slow = script(project / "clang", "exec sleep 60")
+    (project / "host.c").touch()
     for words, cause in (
         ([], "no compile command"),
         (["--", "no-such-clang", "-c", "k.hip"], "no-such-clang, was not found"),
