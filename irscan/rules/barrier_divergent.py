@@ -4,20 +4,22 @@ from dataclasses import replace
 
 from irscan.analysis.control.paths import path_to, tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sync.divergence import OwedData, Split, find_split, going_on, owed_data
+from irscan.analysis.sync.divergence import Divergence, OwedData, Split
 from irscan.core.findings import SEVERITIES, Finding, Related, Undecided
 from irscan.execution.events import Barrier, Branch, Event, Fence
 from irscan.ir.model import Instruction
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.program.sites import pointer_operands
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import at, finding, given, undecided, witness_inputs
-from irscan.symbolic.nodes import CROSS, DATA, VARYING, Term
+from irscan.rules.describe import at, finding, given, undecided, where_threads_part, witness_inputs
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Term
 from irscan.symbolic.witness import NoWitness, Witness
 
 ID = "barrier-divergent"
 # Runs of one barrier that are searched. Where the first ones cannot diverge, later ones are left undecided.
-_MAX_ATTEMPTS = 3
+_MAX_ATTEMPTS = 6
+# Different conditions under which the barriers of one kernel are searched; each costs a few milliseconds.
+_MAX_GUARDS = 48
 _EXPLANATION = """
     Only some threads of the workgroup reach a barrier. The others run ahead, or pair up with a later barrier, so the
     data that the barrier should hand over is not ready. A condition that is the same within each wave, such as the
@@ -41,17 +43,20 @@ def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.has_barrier or (facts.launch.threads <= facts.launch.wave and facts.target.family == "amdgpu"):
         return
     verdicts: list[Finding | Undecided] = []
-    attempts, settled = Counter[Instruction](), set[Instruction]()
+    attempts, settled, judged_guards = Counter[Instruction](), set[Instruction](), set[Guard]()
     for barrier in facts.phases.barriers:
         instruction = barrier.instruction
-        if not barrier.guard.flags & VARYING or instruction in settled:
+        # The same threads reach every barrier after an early return.
+        if not barrier.guard.flags & VARYING or instruction in settled or barrier.guard in judged_guards:
             continue
+        judged_guards.add(barrier.guard)
         attempts[instruction] += 1
-        found = find_split(facts, barrier) if attempts[instruction] <= _MAX_ATTEMPTS else NoWitness.NOT_FOUND
+        is_affordable = attempts[instruction] <= _MAX_ATTEMPTS and len(judged_guards) <= facts.scaled(_MAX_GUARDS)
+        found = facts.get(Divergence).split(barrier) if is_affordable else NoWitness.NOT_FOUND
         if isinstance(found, Split):
             judged = list(_judge(facts, found))
             verdicts += judged
-            if any(isinstance(each, Finding) for each in judged):
+            if any(isinstance(each, Finding) and each.severity != "note" for each in judged):
                 settled.add(instruction)
         elif found is not NoWitness.IMPOSSIBLE:
             verdicts.append(undecided(facts, ID, found.value, instruction))
@@ -65,7 +70,7 @@ def _one_for_each_cause(verdicts: list[Finding | Undecided]) -> Iterator[Finding
     for each in sorted(findings, key=lambda each: SEVERITIES.index(each.severity)):
         causes.setdefault((each.subject, each.path[-1:]), each)
     yield from causes.values()
-    reported = {each.location for each in findings if each.severity != "note"}
+    reported = {each.access or each.location for each in findings if each.severity != "note"}
     yield from (each for each in verdicts if isinstance(each, Undecided) and each.location not in reported)
 
 
@@ -83,7 +88,7 @@ def _judge(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
         elif is_in_wave or not _is_raw(events, barrier):
             assumption = "the compiler treats the two as different barriers; the hardware only counts arrivals"
             yield _finding(facts, split, "other barrier", "waits at another one", assumption=assumption)
-    elif isinstance(onward := going_on(facts, split), tuple):
+    elif isinstance(onward := facts.get(Divergence).going_on(split), tuple):
         split, deed = onward
         related = [at(facts, deed, f"{launch.thread_name(split.skips)} continues here")]
         yield _finding(facts, split, "skipped", "goes on without it", related=related)
@@ -104,7 +109,7 @@ def _differently_numbered(facts: KernelFacts, split: Split) -> Barrier | None:
 
 def _early_exit(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecided]:
     """Every target stops waiting for threads that have ended, so what matters is the data that these owe."""
-    owed = owed_data(facts, split)
+    owed = facts.get(Divergence).owed_data(split)
     if isinstance(owed, OwedData):
         leaver, reader = (facts.launch.thread_name(each) for each in (owed.split.skips, owed.split.arrives))
         name = owed.write.object.name
@@ -134,7 +139,7 @@ def _finding(
     return finding(
         ID,
         "error",
-        facts.places.of(barrier.instruction),
+        where_threads_part(facts, barrier, (split.arrives, split.skips), witness),
         f"{arrives} reaches this barrier, but {skips} {outcome}{given(witness)}",
         subject=kind,
         related=related,

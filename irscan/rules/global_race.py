@@ -5,7 +5,7 @@ from irscan.analysis.global_memory.search import GlobalRace
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.patterns.model import AXES
 from irscan.rules.base import Verdicts, rule
-from irscan.rules.describe import ON_DATA, array_name, at, finding, given, subject, undecided, verb
+from irscan.rules.describe import array_name, at, finding, given, subject, undecided, verb, witness_inputs
 
 ID = "global-race"
 _EXPLANATION = """
@@ -67,12 +67,13 @@ def _finding(facts: KernelFacts, race: GlobalRace) -> Finding:
         ),
         path=path_to(facts, second, race.second_thread, race.witness, race.unparted) if race.axis is None else (),
         remedy=_remedy(race),
-        assumptions=[ON_DATA if race.is_on_data else "", _assumption(facts, race)],
+        assumptions=[*race.assumptions, _assumption(facts, race)],
         details={
             "array": array_name(race.first),
             "kind": kind,
             "threads": [race.first_thread, race.second_thread],
             "block_size": list(launch.shape),
+            "inputs": witness_inputs(race.witness),
         }
         | _block_details(race),
     )
@@ -88,8 +89,6 @@ def _assumption(facts: KernelFacts, race: GlobalRace) -> str:
     launch = facts.launch
     if race.axis is not None:
         return "" if launch.grid else f"the grid has more than one block along {AXES[race.axis]}"
-    if race.needs_odd_input:
-        return f"the kernel can run with {race.witness.describe() or 'such inputs'}"
     is_in_wave = race.first_thread // launch.wave == race.second_thread // launch.wave and not race.spreads
     if is_in_wave and race.first.event is not race.second.event and facts.target.family == "amdgpu":
         return "the compiler reorders the accesses; the lanes themselves run in step"

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from irscan.analysis.global_memory.buffers import Buffer, Harm, Placed, overlapping, place
-from irscan.analysis.global_memory.search import DATA_DECIDES, SAME_VALUE, GlobalRace, Search
+from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
 from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.races.pair import Assumption
+from irscan.analysis.races.showing import DATA_PICKS_WRITERS, MAY_BE_EQUAL
 from irscan.execution.events import MemoryObject
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term, flags_of
@@ -62,20 +64,22 @@ class BetweenBlocks:
         if not harmful:
             stored = [each.event.stored() for each in (a, b) if each.event.stored] if pairs else []
             if len(stored) == 2 and any(flags_of(each or 0) & DATA for each in stored):
-                search.leave_open(b, SAME_VALUE)
+                search.leave_open(b, MAY_BE_EQUAL)
             return
         is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)
-        if doubt := search.doubt(a, b, harm) or next((each.doubt for each in search.unknown_calls), ""):
+        if doubt := doubt_about(a, b) or next((each.doubt for each in search.unknown_calls), ""):
             search.leave_open(b, doubt)
+        elif harm.may_store_alike:
+            search.leave_open(b, MAY_BE_EQUAL)
         elif is_on_data and a.event.writes and b.event.writes:
-            search.leave_open(b, DATA_DECIDES)
+            search.leave_open(b, DATA_PICKS_WRITERS)
         elif found := next(
             filter(None, (self.witness(first, second, pair) for pair in (harmful[0], harmful[-1]))), None
         ):
             (ours, theirs), witness = found
             blocks = self.blocks.index(first.values), self.blocks.index(second.values)
-            true = self.facts.guards.true
-            search.result.found.append(GlobalRace(a, b, ours, theirs, witness, true, self.axis, blocks, is_on_data))
+            true, assumed = self.facts.guards.true, (Assumption.DATA.value,) if is_on_data else ()
+            search.result.found.append(GlobalRace(a, b, ours, theirs, witness, true, self.axis, blocks, assumed))
         else:
             search.leave_open(b, NoWitness.NOT_FOUND.value)
 
@@ -87,6 +91,9 @@ class BetweenBlocks:
     def witness(self, first: Placed, second: Placed, pair: tuple[int, int]) -> tuple[tuple[int, int], Witness] | None:
         """One block after the other, with the second keeping the inputs that the first needs."""
         sides = [(first, pair[0]), (second, pair[1])]
+        self.search.showings_left -= 1
+        if self.search.showings_left < 0:
+            return None
         for order in (sides, sides[::-1]):
             shared: dict[Term, int] = {}
             for side, thread in order:

@@ -8,10 +8,11 @@ import numpy as np
 
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.footprint import Footprint, Integers
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
-from irscan.execution.events import Access, MemoryEvent
+from irscan.execution.events import Access
 from irscan.symbolic.arithmetic import ones
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
@@ -151,12 +152,8 @@ def overlapping(owners: Mapping[Footprint, Integers], written: set[Footprint]) -
     return partners
 
 
-def _stored(event: MemoryEvent) -> Number | None:
-    return event.stored() if event.stored and event.kind == "write" else None
-
-
 class Harm:
-    """A `PairFilter` that passes over a value stored twice, stored back as it was read, or read and dropped."""
+    """For threads of two blocks: passes over a value stored twice, stored back as it was read, or read and dropped."""
 
     def __init__(self, facts: KernelFacts, first: Placed, second: Placed) -> None:
         self._facts = facts
@@ -167,16 +164,12 @@ class Harm:
         return self._matters(ours, theirs)
 
     @property
-    def are_none(self) -> bool:
-        return False
-
-    @property
     def may_store_alike(self) -> bool:
         """Whether both store values that the analysis cannot compare, such as the results of shuffles."""
         events = self._first.access.event, self._second.access.event
         if any(event.kind != "write" for event in events):
             return False
-        values = [_stored(event) for event in events]
+        values = [stored_by(event) for event in events]
         return any(each is None or flags_of(each) & (CROSS | BEYOND) for each in values)
 
     @cached_property
@@ -186,21 +179,21 @@ class Harm:
         is_aligned = first.size == second.size
         if first.event.writes and second.event.writes:
             old, new = (
-                self._values(self._first, _stored(first.event)),
-                self._values(self._second, _stored(second.event)),
+                self._values(self._first, stored_by(first.event)),
+                self._values(self._second, stored_by(second.event)),
             )
             if old is None or new is None:
                 return lambda _, __: True
             return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))
         if second.event.writes:
             users = self._facts.get(Usage).threads_using(first.event)
-            if first.offset == second.offset and first.event.result and first.event.result() is _stored(second.event):
+            if first.offset == second.offset and first.event.result and first.event.result() is stored_by(second.event):
                 return lambda i, j: bool(a[i] != b[j])
             return lambda i, _: bool(users >> i & 1)
         users = self._facts.get(Usage).threads_using(second.event)
         # A reader that has itself just stored the same value there gets that value whoever comes last.
         repeaters = ~self._facts.guards.without(second.guard, first.guard).may
-        value = _stored(first.event) if users & repeaters else None
+        value = stored_by(first.event) if users & repeaters else None
         ours, theirs = self._values(self._first, value), self._values(self._second, value)
         if ours is None or theirs is None:
             return lambda _, j: bool(users >> j & 1)

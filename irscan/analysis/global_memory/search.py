@@ -8,23 +8,26 @@ import numpy as np
 
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.global_memory.buffers import Buffer, Harm, Placed, thread_limits
+from irscan.analysis.global_memory.buffers import Buffer, Placed, thread_limits
+from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.races.pair import Race
+from irscan.analysis.races.showing import MAY_BE_EQUAL
 from irscan.execution.events import Access, Call
 from irscan.ir.model import Instruction
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Grid, Guard, Term, flags_of
+from irscan.symbolic.nodes import BEYOND, VARYING, Grid, Guard, Term, flags_of
 from irscan.symbolic.witness import NoWitness, Witness
 
 # Pairs of accesses whose addresses do meet. Each can cost a search for inputs; real kernels have a few dozen at most.
 _MAX_PAIRS = 200
+# Searches for the inputs of a race in one kernel. One that fails can take a tenth of a second.
+_MAX_SHOWINGS = 12
 # One missing barrier makes many pairs race, and a few show it.
 _MAX_RACES_PER_BUFFER = 3
 # Any difference between two addresses that is not a multiple of an unknown lies below this.
 _MAX_KNOWN_DISTANCE = 1 << 40
 
 _TOO_MANY = "the kernel has too many pairs of accesses to compare"
-DATA_DECIDES = "data decides which threads write"
-SAME_VALUE = "threads may or may not store the same value"
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,9 @@ class GlobalRace:
     """If the threads belong to different blocks, the axis along which these are neighbours."""
     blocks: tuple[int, int] = (0, 0)
     """Where along that axis they lie."""
-    is_on_data: bool = False
-    """Whether it takes data that the witness does not give."""
-    needs_odd_input: bool = False
-    """Whether it takes a count of zero, or a length below the block size that lets spare threads in."""
+    assumptions: tuple[str, ...] = ()
+    shown: Race | None = None
+    """For threads of one block, how it was shown, at addresses that stand in for the real ones."""
     spreads: bool = False
     """Whether the threads share a wave, but later iterations of a loop move on to the other waves."""
 
@@ -63,6 +65,7 @@ class Search:
         self.threads = facts.launch.threads
         self.result = GlobalRaces()
         self.pairs_left = facts.scaled(_MAX_PAIRS)
+        self.showings_left = facts.scaled(_MAX_SHOWINGS)
         self.axes = sorted(facts.sites.axes_read("block_id", "global_id"))
         self.indices = [facts.trace.terms.grid_value(Grid.BLOCK_INDEX, axis) for axis in range(3)]
         self.any_block = GenericValues(self.threads, {})
@@ -98,21 +101,12 @@ class Search:
         """Whether no other partner could make a stronger case."""
         wave = self.facts.launch.wave
         is_apart = race.axis is not None or race.spreads or race.first_thread // wave != race.second_thread // wave
-        return is_apart or self.threads <= wave
+        return (is_apart or self.threads <= wave) and not race.assumptions
 
     @staticmethod
     def is_limited(access: Access, lengths: Mapping[Term, int]) -> bool:
         """Whether threads keep within these lengths. Where they do not, the launch must, and sizes are not free."""
         return not flags_of(access.offset) & VARYING or not thread_limits(access.guard).isdisjoint(lengths)
-
-    def doubt(self, first: Access, second: Access, harm: Harm) -> str:
-        """Why accesses that meet may be no race after all; empty if there is no such reason."""
-        if (flags_of(first.offset) | flags_of(second.offset)) & BEYOND:
-            return NoWitness.BEYOND.value
-        if harm.may_store_alike:
-            return SAME_VALUE
-        is_chosen = all(each.event.writes and _is_chosen_by_data(each.guard) for each in (first, second))
-        return DATA_DECIDES if is_chosen else ""
 
     @cached_property
     def unknown_calls(self) -> list[Call]:
@@ -135,5 +129,9 @@ def _exclude_each_other(facts: KernelFacts, first: Placed, second: Placed) -> bo
     return False
 
 
-def _is_chosen_by_data(guard: Guard) -> bool:
-    return any(test.flags & DATA and test.flags & VARYING for test in tests_in(guard))
+def doubt_about(first: Access, second: Access) -> str:
+    """Why accesses that meet cannot be shown to race; empty if there is no such reason."""
+    if (flags_of(first.offset) | flags_of(second.offset)) & BEYOND:
+        return NoWitness.BEYOND.value
+    are_stores = first.event.kind == second.event.kind == "write"
+    return MAY_BE_EQUAL if are_stores and None in (stored_by(first.event), stored_by(second.event)) else ""

@@ -2,19 +2,48 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from irscan.analysis.global_memory.buffers import Buffer, Harm, Placed, overlapping, place, thread_limits
-from irscan.analysis.global_memory.search import GlobalRace, Search
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.global_memory.buffers import Buffer, Placed, overlapping, place, thread_limits
+from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
+from irscan.analysis.races.inputs import Inputs
+from irscan.analysis.races.pair import Pair, Race
+from irscan.analysis.races.showing import Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import Access
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, CROSS, VARYING, Guard, Term, flags_of
+from irscan.symbolic.solver import MAX_QUESTION_WORK, Solver
+from irscan.symbolic.witness import NoWitness
+
+# Z3's work on one kernel, which is about a third of a second.
+_MAX_SOLVER_WORK = 1_500_000
+
+
+def _solver(facts: KernelFacts) -> Solver:
+    launch = facts.launch
+    return Solver(launch.threads, launch.wave, facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK // 3))
+
+
+def _stand_ins(facts: KernelFacts, first: Placed, second: Placed) -> tuple[Access, Access]:
+    """The accesses at small known addresses that overlap just as the generic ones do."""
+    places, positions = np.unique(
+        np.concatenate((first.footprint.starts, second.footprint.starts)), return_inverse=True
+    )
+    size = max(first.access.size, second.access.size)
+    packed = np.concatenate(([0], np.cumsum(np.minimum(np.diff(places).view(np.uint64), size)))).astype(np.uint64)
+    buffer = replace(first.access.object, size=int(packed[-1]) + size)
+    ours, theirs = (
+        replace(side.access, object=buffer, offset=facts.trace.terms.known(starts, 64))
+        for side, starts in zip((first, second), np.split(packed[positions], 2), strict=True)
+    )
+    return ours, ours if first is second else theirs
 
 
 class WithinBlock:
@@ -54,58 +83,70 @@ class WithinBlock:
             return
         if not search.is_worth_comparing(self.buffer, first, second, self.lengths):
             return
-        harm, when = Harm(facts, first, second), facts.guards.both(unparted, self.needed_values(first, second))
+        ours, theirs = _stand_ins(facts, first, second)
         for relation in (Relation.OTHER_WAVE, Relation.OTHER_LANE):
             if relation is Relation.OTHER_LANE and self.lanes_are_ordered(a, b):
                 return
-            outcome = facts.conflicts.find(self.known(first), self.known(second), relation, when, harm)
-            is_odd = False
-            if isinstance(outcome, Conflict) and (usual := self.usual_inputs(outcome, unparted)) is not None:
-                better = facts.conflicts.find(
-                    outcome.first, outcome.second, relation, facts.guards.both(when, usual), harm
-                )
-                outcome, is_odd = (better, False) if isinstance(better, Conflict) else (outcome, True)
-            if isinstance(outcome, Conflict):
-                outcome = search.doubt(a, b, harm) or self.other_order(outcome) or outcome
-            if isinstance(outcome, Conflict):
-                threads, witness = (outcome.first_thread, outcome.second_thread), outcome.witness
-                spreads = relation is Relation.OTHER_LANE and (
-                    self.spreads(first, second) or self.spreads(second, first)
-                )
-                search.result.found.append(
-                    GlobalRace(
-                        a,
-                        b,
-                        *threads,
-                        witness,
-                        unparted,
-                        is_on_data=bool(witness.assumed),
-                        needs_odd_input=is_odd,
-                        spreads=spreads,
-                    )
-                )
+            pair = Pair(facts, ours, theirs, relation, unparted, self.needed_values(first, second))
+            shown = self.decide(pair, a, b)
+            if isinstance(shown, Race):
+                search.result.found.append(self.described(shown, pair, first, second))
                 return
-            if outcome:
-                search.leave_open(b, outcome)
+            if shown:
+                search.leave_open(b, shown)
 
-    def usual_inputs(self, conflict: Conflict, unparted: Guard) -> Guard | None:
-        """What callers usually ensure, if the witness does not: loops with barriers run, and lengths fill the block."""
-        least = dict.fromkeys(inputs_of(unparted), 1)
-        if conflict.first.event is conflict.second.event:
-            least |= dict.fromkeys(thread_limits(conflict.first.guard), self.search.threads)
-        model, compare = conflict.witness.model(self.search.threads, 0), self.facts.trace.terms.compare
-        counts = [term for term in least if term.bits in (32, 64) and not term.grid and term.label]
-        tests = [compare("sge", term.bits, term, least[term]) for term in counts]
-        return None if all(map(model.holds, tests)) else reduce(self.facts.guards.both, tests)
+    def decide(self, pair: Pair, first: Access, second: Access) -> Shown:
+        """A race, why the question stays open, or None if there is none."""
+        facts = self.facts
+        if not pair.may_both_run or pair.harmful.are_none:
+            return None
+        if not any(
+            pair.harmful(*each)
+            for each in pair.footprints[0].meetings(pair.footprints[1], pair.relation, facts.launch.wave)
+        ):
+            return None
+        guards = [each.guard for each in pair.sides]
+        if not all(guard.is_known for guard in guards):
+            question = pair.question(facts.get(Inputs).demands_on(*guards))
+            if facts.get(_solver).refute(question) is NoWitness.IMPOSSIBLE:
+                return None
+        if doubt := doubt_about(first, second):
+            return doubt
+        self.search.showings_left -= 1
+        shown = show(pair) if self.search.showings_left >= 0 else None
+        if not isinstance(shown, Race):
+            return shown or NoWitness.NOT_FOUND.value
+        return self.other_order(shown.conflict) or shown
 
-    def known(self, side: Placed) -> Access:
-        """The access with its generic addresses in place of the real ones."""
-        return replace(side.access, offset=self.facts.trace.terms.known(side.footprint.starts.view(np.uint64), 64))
+    def described(self, race: Race, pair: Pair, first: Placed, second: Placed) -> GlobalRace:
+        conflict, assumptions = race.conflict, [each.value for each in race.assumptions]
+        if first is second and not self.has_several_writers(first.access):
+            assumptions.append(f"the kernel can run with {conflict.witness.describe() or 'such inputs'}")
+        is_in_wave = pair.relation is Relation.OTHER_LANE
+        return GlobalRace(
+            first.access,
+            second.access,
+            conflict.first_thread,
+            conflict.second_thread,
+            conflict.witness,
+            pair.unparted,
+            assumptions=tuple(assumptions),
+            spreads=is_in_wave and (self.spreads(first, second) or self.spreads(second, first)),
+            shown=race,
+        )
+
+    def has_several_writers(self, store: Access) -> bool:
+        """With lengths that fill the block. In `if (t >= n - 1) *out = x`, callers launch just `n` threads."""
+        threads = self.search.threads
+        return (
+            GenericValues(threads, dict.fromkeys(thread_limits(store.guard), threads)).possible(store.guard).bit_count()
+            > 1
+        )
 
     def needed_values(self, first: Placed, second: Placed) -> Guard:
         """The pinned values, unless the addresses lie just as they do here whatever the block and the lengths."""
         a, b = (self.search.any_block.per_thread(each.access.offset) for each in (first, second))
-        shift = a[0] - first.footprint.starts[0]
+        shift = a[:1] - first.footprint.starts[:1]
         needed = self.facts.guards.true
         if (a - first.footprint.starts != shift).any() or (b - second.footprint.starts != shift).any():
             for term in inputs_of(first.access.offset, second.access.offset):
@@ -133,10 +174,6 @@ class WithinBlock:
         waits = [*phases.partial, *(event for event, _ in facts.get(flag_watches))]
         if any(phases.phase_of(first) <= phases.phase_of(each) <= phases.phase_of(second) for each in waits):
             return "a flag or a named barrier may order the accesses"
-        if phases.has_divergent_barrier:
-            sides = (first.index, conflict.first_thread), (second.index, conflict.second_thread)
-            if len({phases.passed(index, thread, conflict.witness) for index, thread in sides}) > 1:
-                return "threads pass different numbers of barriers"
         return ""
 
     def spreads(self, moving: Placed, wide: Placed) -> bool:

@@ -7,14 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from irscan.analysis.control.partners import Partners
+from irscan.analysis.control.witnesses import Demand
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Footprint, Integers
 from irscan.execution.events import Access, Call, MemoryEvent, MemoryObject
 from irscan.symbolic.arithmetic import from_bitset, ones, to_bitset
 from irscan.symbolic.nodes import VARYING, Guard, Term
-
-Demand = tuple[Guard, int]
-"""A guard that must hold for a thread."""
 
 # Pieces of one read that different stores may have filled: a 16-byte vector, written byte by byte.
 _MAX_PIECES = 16
@@ -24,9 +22,8 @@ _MAX_PARTNER_STORES = 8
 
 def _fills(event: MemoryEvent) -> bool:
     """An exchange does, and a call may; an atomic that adds to garbage leaves garbage."""
-    return event.kind == "write" or (
-        event.writes and (event.instruction.opcode == "call" or "xchg" in event.instruction.keywords)
-    )
+    is_opaque = event.instruction.opcode == "call" and not event.operation
+    return event.kind == "write" or (event.writes and (is_opaque or event.operation == "exchange"))
 
 
 def is_ever_filled(facts: KernelFacts, array: MemoryObject) -> bool:

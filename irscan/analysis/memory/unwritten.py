@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from irscan.analysis.control.paths import tests_in
+from irscan.analysis.control.witnesses import Demand, Witnesses
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.filling import Demand, Piece, Suspect, has_hidden_writes, is_ever_filled, suspects
+from irscan.analysis.memory.filling import Piece, Suspect, has_hidden_writes, is_ever_filled, suspects
 from irscan.analysis.memory.taint import Fate, Outcome, Taint
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access
@@ -15,9 +16,9 @@ from irscan.ir.model import Instruction
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import DATA, VARYING, Guard, Term
-from irscan.symbolic.witness import NoWitness, Witness, find_thread, find_witness
+from irscan.symbolic.witness import NoWitness, Witness, find_thread
 
-# Searches for inputs that leave a byte unwritten. One that fails costs tens of milliseconds.
+# Searches for inputs that leave a byte unwritten. Each takes several questions to the solver.
 _MAX_SEARCHES = 10
 # Runs of one instruction that are examined once its question is open anyway.
 _MAX_RETRIES = 2
@@ -69,6 +70,7 @@ class _Search:
         self.guards = facts.guards
         self.result = UnwrittenReads()
         self.searches_left = facts.scaled(_MAX_SEARCHES)
+        self.witnesses = Witnesses(facts)
         self.retries = Counter[Instruction]()
         self.never_filled: dict[Instruction, list[tuple[Suspect, int, bool]]] = {}
         """The runs of each read, with the threads that get bytes which no store touches, and whether only some are."""
@@ -205,15 +207,13 @@ class _Search:
     def reaches_use(self, outcome: Outcome, inputs: Mapping[Term, int]) -> bool:
         assert outcome.when
         threads = dict.fromkeys((lowest(outcome.when.may), outcome.when.may.bit_length() - 1))
-        return any(
-            isinstance(find_witness(self.guards, [(outcome.when, each)], fixed=inputs), Witness) for each in threads
-        )
+        return any(isinstance(self.witnesses.find([(outcome.when, each)], fixed=inputs), Witness) for each in threads)
 
     def skipping(self, store: Access, writer: int, demands: list[Demand]) -> Witness | NoWitness:
         """Inputs on which the demands hold; if possible, such that another thread does run the store."""
-        found, others = find_witness(self.guards, demands), store.guard.may & ~(1 << writer)
+        found, others = self.witnesses.find(demands), store.guard.may & ~(1 << writer)
         if isinstance(found, Witness) and others and store.guard.flags & VARYING and _is_degenerate(store, found):
-            partly = find_witness(self.guards, [*demands, (store.guard, lowest(others))])
+            partly = self.witnesses.find([*demands, (store.guard, lowest(others))])
             return partly if isinstance(partly, Witness) else found
         return found
 
@@ -223,7 +223,7 @@ class _Search:
         grid = self.facts.launch.grid or (None, None, None)
         for index in indices:
             if others and index.grid and grid[index.grid.axis] != 1:
-                found = find_witness(self.guards, [*demands, (store.guard, lowest(others))], fixed={index: 1})
+                found = self.witnesses.find([*demands, (store.guard, lowest(others))], fixed={index: 1})
                 if isinstance(found, Witness):
                     before = replace(found, inputs=dict(found.inputs) | {index: 0})
                     if before.holds(store.guard, writer, before.model(self.facts.launch.threads, writer)):

@@ -16,9 +16,6 @@ from irscan.patterns.model import SCOPES
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, VARYING, Grid, GridValue, Guard, flags_of
 
-_COUNTING = frozenset(["add", "sub", "uinc_wrap", "udec_wrap"])
-_EXTREMES = frozenset(["min", "max", "umin", "umax", "fmin", "fmax"])
-
 
 @dataclass(frozen=True)
 class Side:
@@ -55,8 +52,8 @@ class MessagePass:
         if not self.steering or self.steering.is_spin:
             return True
         # Graph searches claim nodes by setting a mark, in kernels whose barriers are there for other reasons.
-        watcher = self.acquire.flag.instruction
-        is_claim = watcher.opcode in ("cmpxchg", "atomicrmw") and _COUNTING.isdisjoint(watcher.keywords)
+        watcher = self.acquire.flag
+        is_claim = isinstance(watcher, MemoryEvent) and watcher.writes and watcher.operation != "count"
         return any(side.fence and not (is_claim and side.is_fenced_by_barrier) for side in (self.release, self.acquire))
 
 
@@ -119,13 +116,18 @@ def flag_watches(facts: KernelFacts) -> list[tuple[MemoryEvent, Steering]]:
 def _may_be_flag(facts: KernelFacts, event: MemoryEvent, steering: Steering) -> bool:
     """A running minimum or maximum is data, and a counter whose value becomes an index hands out work or room."""
     watcher = event.instruction
-    if watcher.opcode != "atomicrmw":
+    if event.operation in ("", "compare"):
         # All threads can read a flag in LDS themselves, so volatile LDS that is only copied on is data too.
         return not (event.space == "lds" and not event.order and steering.is_relayed)
-    if _EXTREMES.intersection(watcher.keywords):
-        return steering.is_spin and constant_int(watcher.operands[1]) is not None
-    is_counter = bool(_COUNTING.intersection(watcher.keywords)) and constant_int(watcher.operands[1]) != 0
-    return not (is_counter and facts.get(Usage).is_index(watcher))
+    if event.operation == "extreme":
+        return steering.is_spin and _amount(event) is not None
+    return not (event.operation == "count" and _amount(event) != 0 and facts.get(Usage).is_index(watcher))
+
+
+def _amount(atomic: MemoryEvent) -> int | None:
+    """The constant that it combines with memory: its first operand that is no pointer."""
+    operands = (each for each in atomic.instruction.operands if each.type.kind != "ptr")
+    return next(map(constant_int, operands), None)
 
 
 def _stays_in_wave(facts: KernelFacts, raised: list[Access], watching: list[Access]) -> bool:
@@ -178,11 +180,11 @@ def _through(
 
 def is_reset(raised: Event, watched: Sequence[tuple[Event, object]]) -> bool:
     """Whether it only clears a counter for the next launch. For a lock, the same store is the release."""
-    is_lock = any(event.instruction.opcode == "cmpxchg" or "xchg" in event.instruction.keywords for event, _ in watched)
+    is_lock = any(isinstance(each, MemoryEvent) and each.operation in ("compare", "exchange") for each, _ in watched)
     if is_lock or not isinstance(raised, MemoryEvent):
         return False
-    if "xchg" in raised.instruction.keywords:
-        return constant_int(raised.instruction.operands[1]) == 0
+    if raised.operation == "exchange":
+        return _amount(raised) == 0
     return raised.stored is not None and raised.stored() == 0
 
 

@@ -1,10 +1,9 @@
 """Compiles random kernels, scans them, and compares each verdict with what the interpreter sees."""
 
 import random
-import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from toolbox import compile_hip
@@ -18,6 +17,7 @@ from oracle.language import ARCH, ARGUMENTS, HIP_PRELUDE, as_hip, hip_body, simp
 RULES = frozenset(["lds-race", "lds-uninit", "barrier-divergent", "global-race"])
 _LARGEST_COUNT = 1 << 20
 _REPLAY_ITERATIONS = 300_000
+_DATA_SETS = 6
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def witness_inputs(finding):
         }
         blocks = [index[0] for index in details.get("blocks", [witness["block_index"]])]
         return Inputs(named.get("n", 0), named.get("m", 0), tuple(sorted(set(blocks))), None, memory)
-    given = dict(re.findall(r"(byte \d+ of argument 1|argument \d|blockIdx.x) = (-?\d+)", finding.message))
-    memory = {("in", int(k.split()[1]) // 4): int(v) for k, v in given.items() if k.startswith("byte")}
-    blocks = tuple(each[0] for each in details.get("blocks", [[int(given.get("blockIdx.x", 0))]]))
-    return Inputs(int(given.get("argument 4", 0)), int(given.get("argument 5", 0)), blocks, None, memory)
+    given = details["inputs"]
+    memory = {("in", int(name.split()[1]) // 4): given[name] % (1 << 32) for name in given if name.startswith("byte")}
+    blocks = tuple(sorted(each[0] for each in details.get("blocks", [[given.get("blockIdx.x", 0)]])))
+    return Inputs(given.get("argument 4", 0), given.get("argument 5", 0), blocks, None, memory)
 
 
 def _happens(finding, run):
@@ -72,19 +72,31 @@ def _happens(finding, run):
         return any(waiting.get(threads[0]) != waiting.get(threads[1]) for waiting in run.splits)
     if finding.rule == "lds-uninit":
         return (finding.details["array"], threads[0]) in run.unwritten_reads
-    return run.conflict("work" if finding.rule == "global-race" else finding.details["array"], threads)
+    return run.conflict(_array(finding), threads)
 
 
 def replay(kernel, finding):
-    """Runs the witness of a finding: "reproduced", "unconfirmed", or "out of range" for the interpreter."""
-    inputs = witness_inputs(finding)
+    """Runs the witness of a finding: "reproduced", "unconfirmed", or "out of range" for the interpreter.
+
+    An incomplete witness leaves values that the kernel computes to chance, so it is tried on several sets of data.
+    """
+    inputs, interpreter = witness_inputs(finding), Interpreter(kernel)
     if not all(0 <= each <= _LARGEST_COUNT for each in (inputs.n, inputs.m, *inputs.blocks)):
         return "out of range"
     try:
-        run = Interpreter(kernel).run(inputs, _REPLAY_ITERATIONS)
+        if _happens(finding, interpreter.run(inputs, _REPLAY_ITERATIONS)):
+            return "reproduced"
+        if finding.details.get("witness", {}).get("complete", True):
+            return "unconfirmed"
+        runs = (interpreter.run(replace(inputs, seed=seed), _REPLAY_ITERATIONS) for seed in range(_DATA_SETS))
+        has_race = any(run.conflict(_array(finding)) for run in runs)
+        return "incomplete, found" if has_race else "incomplete, not found"
     except TooLong:
         return "out of range"
-    return "reproduced" if _happens(finding, run) else "unconfirmed"
+
+
+def _array(finding):
+    return "work" if finding.rule == "global-race" else finding.details["array"]
 
 
 def scan_kernels(kernels, folder, clang="clang-22", rules=RULES):

@@ -37,6 +37,8 @@ class Touch(NamedTuple):
     kind: str
     value: int
     changes: bool
+    follows_load: bool = False
+    """For a store, whether the thread has loaded from the array since its last barrier."""
 
 
 @dataclass
@@ -52,11 +54,12 @@ class Run:
     has_stray_threads: bool = False
     """Whether a thread went past a barrier that others wait at. Nothing else that such a run shows is certain."""
 
-    def conflict(self, array, threads):
-        """Whether these two threads touch one word of the array with nothing to order them, harmfully or not."""
+    def conflict(self, array, threads=None):
+        """Whether these two threads, or any, touch one word of the array with nothing to order them."""
         for (name, _), touches in self.touches.items():
-            chosen = [each for each in touches if name == array and each.thread in threads]
-            if any(_collide(a, b) and {a.thread, b.thread} == set(threads) for a, b in combinations(set(chosen), 2)):
+            chosen = {each for each in touches if name == array and (threads is None or each.thread in threads)}
+            pairs = (pair for pair in combinations(chosen, 2) if _collide(*pair))
+            if any(threads is None or {a.thread, b.thread} == set(threads) for a, b in pairs):
                 return True
         return False
 
@@ -78,7 +81,9 @@ def _is_race(touches):
             if a.kind == b.kind:
                 is_harmful = a.value != b.value
             elif b.kind == "load":
-                is_harmful = a.changes and (b.block, b.thread, a.value) not in own
+                # Lanes run in step, so a store that needs a load comes after that load in every lane of the wave.
+                is_in_step = a.follows_load and (a.block, a.thread // WAVE) == (b.block, b.thread // WAVE)
+                is_harmful = a.changes and (b.block, b.thread, a.value) not in own and not is_in_step
             else:
                 is_harmful = True
             if is_harmful:
@@ -91,7 +96,7 @@ class _Block:
         self.run, self.number, self.inputs = run, number, inputs
         self.memory = {"work": buffers} | {array: {} for array in LDS_WORDS}
         self.phase, self.iterations_left = 0, max_iterations
-        self.early_reads = []
+        self.early_reads, self.loaders = [], set()
         self.in_phase = defaultdict(list)
 
     def tick(self):
@@ -115,12 +120,14 @@ class _Block:
     def load(self, thread, array, index):
         value = self.peek(thread, array, index)
         self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "load", value, False))
+        self.loaders.add((array, thread))
         return value
 
     def store(self, thread, array, index, value):
         old = self.memory[array].get(index, self.inputs.initial(array, index) if array == "work" else None)
         self.memory[array][index] = value = value & 0xFFFF_FFFF
-        self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "store", value, value != old))
+        touch = Touch(self.number, self.phase, thread, "store", value, value != old, (array, thread) in self.loaders)
+        self.in_phase[array, index].append(touch)
 
     def increment(self, thread, array, index):
         old = self.peek(thread, array, index)
@@ -139,6 +146,7 @@ class _Block:
             if len(touches) > 1 and _is_race(touches):
                 self.run.defects.add("global-race" if place[0] == "work" else "lds-race")
         self.phase, self.early_reads, self.in_phase = self.phase + 1, [], defaultdict(list)
+        self.loaders.clear()
 
     def execute(self, function):
         inputs, hooks = self.inputs, (self.data, self.load, self.store, self.increment, self.tick)

@@ -1,0 +1,57 @@
+"""Looks for inputs under which threads pass guards: by the local search where that is quick, else by the solver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from irscan.analysis.control.paths import tests_in
+from irscan.analysis.facts import KernelFacts
+from irscan.analysis.races.inputs import Inputs
+from irscan.symbolic.nodes import BEYOND, Guard, Term
+from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solution, Solver
+from irscan.symbolic.witness import NoWitness, Witness, find_witness
+
+Demand = tuple[Guard, int]
+"""A guard that must hold for a thread."""
+
+# Z3's work for one rule on one kernel, which is about a third of a second.
+_MAX_SOLVER_WORK = 1_500_000
+# The local search gives the plainest inputs, but with more tests it mostly fails, and takes tens of milliseconds to.
+_MAX_LOCAL_TESTS = 6
+
+
+class Witnesses:
+    """Each rule has one of its own, so that what it spends does not change the verdicts of another."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._facts = facts
+        work, question_work = facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK // 3)
+        self._solver = Solver(facts.launch.threads, facts.launch.wave, work, question_work)
+
+    def find(self, demands: Sequence[Demand], fixed: Mapping[Term, int] | None = None) -> Witness | NoWitness:
+        guards, terms = self._facts.guards, self._facts.trace.terms
+        by_thread: dict[int, Guard] = {}
+        for guard, thread in demands:
+            by_thread[thread] = guards.both(by_thread.get(thread, guards.of_threads(1 << thread)), guard)
+        found: Witness | NoWitness = NoWitness.NOT_FOUND
+        if len(set[Term]().union(*map(tests_in, by_thread.values()))) <= _MAX_LOCAL_TESTS:
+            found = find_witness(guards, demands, fixed=fixed)
+        if isinstance(found, Witness) or found is NoWitness.IMPOSSIBLE or len(by_thread) > 2 or guards.threads < 2:
+            return found
+        first, second, *_ = *by_thread.values(), guards.true
+        pins = (terms.compare("eq", term.bits, term, value) for term, value in (fixed or {}).items())
+        solved = self.pair(reduce(guards.both, pins, first), second)
+        if isinstance(solved, NoWitness):
+            return solved
+        return replace(solved.witness, inputs={**solved.witness.inputs, **(fixed or {})})
+
+    def pair(self, first: Guard, second: Guard, in_one_wave: bool | None = None) -> Solution | NoWitness:
+        """Any two different threads, one for each guard."""
+        if not first.may or not second.may:
+            return NoWitness.IMPOSSIBLE
+        question = Question((first, second), in_one_wave, for_all=self._facts.get(Inputs).demands_on(first, second))
+        if self._solver.refute(question) is NoWitness.IMPOSSIBLE:
+            return NoWitness.IMPOSSIBLE
+        certain = self._facts.guards.certain(first), self._facts.guards.certain(second)
+        solution = self._solver.find(replace(question, guards=certain)) if certain[0].may and certain[1].may else None
+        return solution or (NoWitness.BEYOND if (first.flags | second.flags) & BEYOND else NoWitness.NOT_FOUND)
