@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from functools import cache
-from itertools import groupby
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -28,6 +27,8 @@ _MAX_UNROLLING_DISTANCE = 2
 # The instruction combiner respells arithmetic and branches, so it is kept to the functions that need it. A
 # kernel of Composable Kernel handles structs 400,000 times, and is no smaller if this limit is lower.
 _MAX_STRUCT_MOVES = 500
+# Templated code shrinks about this many times over, so a function with fewer lines of its own adds little to it.
+_MAX_CODE_PER_OWN_LINE = 300
 _PIN = ' syncscope("irscan") monotonic'
 _PLAIN_ACCESS = re.compile(r"^((?:\S+ = load|store) )((?:i\d|ptr|half|b?float|double|<\d).*)(, align \d+)", re.M)
 _PINNED_LOAD = re.compile(rf"\n  (\S+) = load atomic .*{re.escape(_PIN)}")
@@ -59,15 +60,37 @@ def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton],
         with module, _option("non-global-value-max-name-size", 16, usually=1024):
             for kernel in kernels:
                 module.get_function(kernel.name).linkage = "external"
-            for _, level in groupby(sorted(members, key=lambda each: each.height), key=lambda each: each.height):
-                for member in level:
+            for level in _levels(members, pipeline):
+                for member, treatment in level:
                     function = module.get_function(member.name)
-                    _simplify(function, member, pipeline)
+                    _simplify(function, member, treatment)
                     function.add_function_attribute("alwaysinline")
                 _inline(module)
             for kernel in kernels:
                 _finish(module.get_function(kernel.name), kernel, pipeline)
             return str(module)
+
+
+def _levels(members: Sequence[Skeleton], pipeline: Pipeline) -> list[list[tuple[Skeleton, Pipeline]]]:
+    """The order of inlining, and how each function is simplified first. Callees come first, but for thin wrappers.
+
+    Those are inlined while they are still small, which spares copying and simplifying what they call once for each.
+    """
+    levels: list[list[tuple[Skeleton, Pipeline]]] = [[]]
+    unsimplified: dict[Skeleton, int] = {}
+    levels_needed: dict[Skeleton, int] = {}
+    for member in sorted(members, key=lambda each: each.height):
+        own = member.size + sum(unsimplified.get(callee, 0) * calls for callee, calls in member.callees.items())
+        level = max(map(levels_needed.__getitem__, member.callees), default=0)
+        if pipeline is Pipeline.DEEP and own * _MAX_CODE_PER_OWN_LINE < member.inlined_size:
+            unsimplified[member], levels_needed[member] = own, level
+            levels[0].append((member, Pipeline.SHALLOW))
+        else:
+            levels_needed[member] = level + 1
+            if level == len(levels):
+                levels.append([])
+            levels[level].append((member, pipeline))
+    return levels
 
 
 def _pinned(text: str) -> str:
@@ -146,8 +169,10 @@ def _finish(function: Any, kernel: Skeleton, pipeline: Pipeline) -> None:
     if kernel.has_choice:
         # Where the object or the pointer is known, this leaves only the function that is really called.
         passes.add_sccp_pass()
-    passes.add_sroa_pass()
-    _add_clean_up(passes, kernel, pipeline)
+    # A thin kernel has not been simplified yet, and taking structs apart frees further stack slots.
+    for _ in range(2 if pipeline is Pipeline.DEEP else 1):
+        passes.add_sroa_pass()
+        _add_clean_up(passes, kernel, pipeline)
     _run(passes, function)
 
 

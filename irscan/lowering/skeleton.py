@@ -55,7 +55,10 @@ class Skeleton:
     text: str = ""
     size: int = 0
     """The number of its lines."""
-    callees: dict["Skeleton", None] = field(default_factory=dict)
+    inlined_size: int = 0
+    """The number of its lines once every call is inlined, if nothing were simplified."""
+    callees: dict["Skeleton", int] = field(default_factory=dict)
+    """With the number of calls to each."""
     declared: dict[Definition | Variable, None] = field(default_factory=dict)
     """The variables that it names, and the functions that are not inlined."""
     types: set[str] = field(default_factory=set)
@@ -75,7 +78,8 @@ class Skeleton:
         return f"irscan.s{self.number}"
 
     def calls(self, callee: "Skeleton") -> None:
-        self.callees[callee] = None
+        self.callees[callee] = self.callees.get(callee, 0) + 1
+        self.inlined_size += callee.inlined_size
         self.height = max(self.height, callee.height + 1)
         self.struct_moves += callee.struct_moves
         self.is_plain &= callee.is_plain
@@ -94,6 +98,7 @@ class Skeleton:
         header = f"define internal {result} @{self.name}({', '.join(parameters)}) !dbg {scope} {{"
         self.text = "\n".join([header, *body, "}", f"{scope} = distinct !DISubprogram({fields})"])
         self.size = len(body)
+        self.inlined_size += self.size
 
 
 def declared_name(target: Definition | Variable) -> str:

@@ -8,8 +8,8 @@ from irscan.ir.module import Definition
 from irscan.lowering.builder import Skeletons
 from irscan.lowering.skeleton import Skeleton
 
-# LLVM frees no debug location before the batch is done, and takes a few kilobytes for each line of skeleton.
-_MAX_BATCH_LINES = 150_000
+# LLVM frees no debug location before the batch is done, and takes about two kilobytes for each line of skeleton.
+_MAX_BATCH_LINES = 300_000
 # The flat text of a whole batch is held until its last kernel is judged.
 _MAX_BATCH_KERNELS = 64
 
