@@ -26,7 +26,7 @@ class HostFunction:
         self.callee_of: dict[Instruction, str] = {}
         """As the IR spells it, with its `@` or `%`."""
         self.launching: set[Instruction] = set()
-        """The calls that may lead to a launch."""
+        """The instructions that may lead to a launch: calls, and those that take the address of what does."""
         self._of_interest = of_interest
         self._blocks: dict[str, Block] = {}
         self._read_blocks()
@@ -61,6 +61,8 @@ class HostFunction:
         instruction = self.values[name] = Instruction(opcode, name, text, block, self._parse)
         instruction.index = len(block.instructions)
         block.instructions.append(instruction)
+        if "@" in text and any(symbol in self._of_interest for symbol in SYMBOL.findall(text)):
+            self.launching.add(instruction)
         return instruction
 
     def _add_call(self, block: Block, name: str, text: str, tagged_line: int) -> None:
@@ -70,7 +72,7 @@ class HostFunction:
         instruction = self._add(block, name, "call", text)
         self.callee_of[instruction] = callee = call.callee if call else ""
         self.line_of[instruction] = tagged_line
-        if callee.startswith("%") or any(symbol in self._of_interest for symbol in SYMBOL.findall(text)):
+        if callee.startswith("%"):
             self.launching.add(instruction)
 
     def _parse(self, instruction: Instruction) -> None:
@@ -85,7 +87,7 @@ class HostFunction:
 
     @cached_property
     def before_launches(self) -> set[Block]:
-        """The blocks from which a call that may launch can be reached."""
+        """The blocks from which such an instruction can be reached."""
         return self._leading_to(self.cfg.predecessors.keys() & {each.block for each in self.launching if each.block})
 
     @cached_property

@@ -21,7 +21,7 @@ from irscan.launches.expressions import (
     widen,
     wrap,
 )
-from irscan.launches.memory import Base, Contents, Initial, Memory, Unknown, moved
+from irscan.launches.memory import Base, Contents, Initial, Memory, Unknown, is_local, moved, names_in
 from irscan.launches.program import HostProgram
 
 Registers = dict[model.Value, Value]
@@ -32,6 +32,8 @@ _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 class Evaluator:
     def __init__(self, program: HostProgram) -> None:
         self._program = program
+        self.stored_away: list[str] = []
+        """The functions and variables whose addresses were stored where code that is not followed can find them."""
         self._globals: dict[str, Address] = {}
         self._initial: dict[Base, Contents] = {}
 
@@ -90,7 +92,9 @@ class Evaluator:
         elif opcode == "store":
             stored, pointer = instruction.operands
             value = widen("zext", stored.type.bits, stored.type.size * 8, self.value(stored, registers))
-            memory.store(self.value(pointer, registers), stored.type.size, value)
+            memory.store(target := self.value(pointer, registers), stored.type.size, value)
+            if stored.type.kind == "ptr" and not is_local(target):
+                self.stored_away += names_in(value)
         elif opcode in ("atomicrmw", "cmpxchg"):
             size = instruction.operands[1].type.size
             memory.store(self.value(instruction.operands[0], registers), size, Symbol(size * 8))

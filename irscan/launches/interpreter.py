@@ -11,7 +11,7 @@ from irscan.launches.constraints import Constraints, joined
 from irscan.launches.expressions import UNDEFINED, Address, Node, Region, Symbol, Value, choice, opaque, widen
 from irscan.launches.flow import Flow, State
 from irscan.launches.instructions import Evaluator
-from irscan.launches.memory import Base, Memory, addresses_in, merged, moved
+from irscan.launches.memory import Base, Memory, is_local, merged, moved, names_in
 from irscan.launches.program import HostProgram, is_stub
 from irscan.launches.runtime import INQUIRIES, RUNTIME, Operand, Request, Role, Runtime
 
@@ -74,7 +74,12 @@ class Interpreter:
         while self._pending:
             entry, self._entered_at = self._pending.pop(0), self.steps
             arguments = [Symbol(each.type.bits, is_parameter=True) for each in entry.arguments]
-            self._run(entry, arguments, State(Memory(self.evaluator.initial, {}), Constraints()), needs_result=False)
+            state = State(Memory(self.evaluator.initial, {}), Constraints())
+            may_return_kernel = entry.signature[0].endswith(" ptr ")
+            if outcome := self._run(entry, arguments, state, may_return_kernel):
+                self._hand_over([outcome[1]], outcome[0].memory, entry)
+            while self.evaluator.stored_away:
+                self._lose(self.evaluator.stored_away.pop(), entry)
             sightings, self._sightings = self._sightings, []
             yield from sightings
 
@@ -132,7 +137,7 @@ class Interpreter:
         outcomes = []
         for case in state.constraints.cases([pointer], _MAX_CALLEES) or [state.constraints]:
             target, copy = case.resolve(pointer), State(state.memory.copy(), case)
-            name = _name_of(target)
+            name = "".join(names_in(target)) if isinstance(target, Address) else ""
             if isinstance(target, Symbol) and target.region and self._program.may_be_handle(target.region.name):
                 name = target.region.name
             if not name:
@@ -180,12 +185,12 @@ class Interpreter:
         if callee.name in self._program.leading:
             return not self.is_in_a_hurry or self._program.is_small(callee)
         # A helper that is given a function which launches will call it.
-        if any(_name_of(each) in self._program.leading for each in values):
+        if any(name in self._program.leading for each in values for name in names_in(each)):
             return True
         # Much of a library's host code reports errors: after its last launch, or to a stream that is no local.
         if flow.function.definition.name in self._program.leading and call.block not in flow.function.before_launches:
             return False
-        is_about_globals = call.type.kind in ("ptr", "other") and not any(map(_is_local, values))
+        is_about_globals = call.type.kind in ("ptr", "other") and not any(map(is_local, values))
         return self._program.is_small(callee) and not (is_about_globals and self._program.calls_out(callee))
 
     def _hand_over(self, pointers: Sequence[Value], memory: Memory, where: Definition | None) -> None:
@@ -224,12 +229,3 @@ class Interpreter:
             memory.store(slot, of.size, widen("zext", of.bits, of.size * 8, value))
             memory.store(moved(array, index * 8), 8, slot)
         return array
-
-
-def _name_of(pointer: Value) -> str:
-    """The function or variable that it points at, or ""."""
-    return pointer.base.name if isinstance(pointer, Address) and isinstance(pointer.base, Region) else ""
-
-
-def _is_local(pointer: Value) -> bool:
-    return any(isinstance(each.base, Region) and not each.base.name for each in addresses_in(pointer))

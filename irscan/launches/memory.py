@@ -165,6 +165,16 @@ def addresses_in(value: Value) -> Iterator[Address]:
             pending += current.operands
 
 
+def names_in(value: Value) -> list[str]:
+    """The functions and variables that it may point at."""
+    return [each.base.name for each in addresses_in(value) if isinstance(each.base, Region) and each.base.name]
+
+
+def is_local(pointer: Value) -> bool:
+    """Whether it may point into a stack slot."""
+    return any(isinstance(each.base, Region) and not each.base.name for each in addresses_in(pointer))
+
+
 def moved(pointer: Value, offset: int, index: Value = 0, stride: int = 0) -> Value:
     if not offset and index == 0:
         return pointer

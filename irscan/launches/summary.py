@@ -28,7 +28,7 @@ from irscan.launches.expressions import (
 )
 from irscan.launches.interpreter import Sighting
 from irscan.launches.intervals import Intervals, only
-from irscan.launches.memory import Memory, addresses_in, moved
+from irscan.launches.memory import Memory, moved, names_in
 from irscan.launches.program import HostProgram, is_stub
 from irscan.launches.runtime import Sides
 from irscan.launches.spans import Spans, hull
@@ -74,10 +74,10 @@ def readings(program: HostProgram, sighting: Sighting) -> Iterator[Reading | Non
         cases = known.cases([request.kernel], _MAX_CASES) or [known]
     found: list[tuple[Reading, bool]] = []
     for case in cases:
-        names = [each.base.name for each in addresses_in(case.resolve(request.kernel)) if isinstance(each.base, Region)]
-        if not any(names):
+        names = names_in(case.resolve(request.kernel))
+        if not names:
             yield None
-        for name in filter(None, names):
+        for name in names:
             for sized in case.cases([request.lds_bytes], _MAX_LDS_CASES) or [case]:
                 view = _Case(sighting, fields, sized)
                 if launch := view.launch(program, name):
