@@ -16,8 +16,8 @@ from irscan.symbolic.nodes import DATA, Guard, Number, Term
 from irscan.symbolic.smtlib import Script, TooLarge, constant
 from irscan.symbolic.witness import NoWitness, Witness
 
-# Z3's work on one question: about a third of a second.
-MAX_QUESTION_WORK = 1_500_000
+# Z3's work on one question: about a tenth of a second. Nine in ten that it can answer at all need far less.
+MAX_QUESTION_WORK = 300_000
 # Answers kept for the other instances of a template, which mostly ask the same.
 _MAX_KEPT_ANSWERS = 2_048
 # What starting Z3 and reading a line of a script cost, in its units of work.

@@ -14,8 +14,8 @@ from irscan.symbolic.nodes import CROSS, Guard, Number, flags_of
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solver, Span
 from irscan.symbolic.substitution import Substitution
 
-# Z3's work on one kernel, which is about a second.
-_MAX_SOLVER_WORK = 4_000_000
+# Z3's work on one kernel, which is about a third of a second.
+_MAX_SOLVER_WORK = 1_000_000
 # The LDS of a block on the target that has most, for dynamic LDS on one whose capacity is not known.
 _MAX_DYNAMIC_BYTES = 1 << 19
 

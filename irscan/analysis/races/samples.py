@@ -60,10 +60,13 @@ class _Sampler:
 
     def _of_layout(self) -> Samples | None:
         counts, sides = self._counts, self._pair.sides
-        # A lone count that also limits both accesses is a length, for which any value must work.
-        is_length = len(counts) == 1 and counts[0] in self._limits
-        if not counts or (is_length and all(counts[0] in leaves_of(each.guard) for each in sides)):
+        if not counts:
             return Samples([{}])
+        if len(counts) == 1 and counts[0] in self._limits and all(counts[0] in leaves_of(x.guard) for x in sides):
+            # A lone count that also limits both accesses is a length, which suits the block best if it is as long.
+            lengths = [self._scaled(counts, length) for length in (self._threads - self._threads // 8, self._threads)]
+            if all(map(self._fits, lengths)):
+                return Samples(lengths)
         is_sized = sides[0].object.size is not None
         pinned = list(dict.fromkeys([*counts, *self._limits])) if is_sized else counts
         largest = self._largest(pinned, {})

@@ -10,8 +10,9 @@ from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Pair, Race, kernel_solver
 from irscan.analysis.races.samples import samples_for
-from irscan.execution.loads import Observed
+from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.arithmetic import signed
+from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, is_input, terms_in
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
@@ -23,6 +24,8 @@ MAY_BE_EQUAL = "threads may or may not store the same value"
 UNEQUAL_BARRIERS = "threads pass different numbers of barriers"
 # The latest round of a loop that a witness may pick. Each round before it is checked to go on.
 _MAX_ROUND = 2_048
+# Inputs tried for one pair. The index arithmetic of a stream-K matrix product needs about a hundred.
+_MAX_TRIALS = 200
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 
 Shown = Race | str | None
@@ -124,21 +127,49 @@ def _show_exactly(pair: Pair, pinned: dict[Term, int]) -> Shown:
 
 
 def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
-    facts, (ours, theirs) = pair.facts, pair.sides
+    """The local search goes first, then trials; the solver gets what is left of the question, or else all of it."""
+    facts = pair.facts
     if not pair.may_both_run or facts.conflicts.are_apart(*pair.footprints, pair.relation):
         return None
-    local = None
-    if pair.is_comparable:
-        local = facts.conflicts.find(ours, theirs, pair.relation, None, pair.harmful)
-        if local is None:
-            return None
-        if isinstance(local, Conflict):
-            local = _with_values(local, pinned)
-            if _picks_both_writers(pair, local):
-                return DATA_PICKS_WRITERS
-            if not local.witness.assumed and _is_sound(pair, local):
-                return local
-    for_all = facts.get(Inputs).demands_on(ours.guard, theirs.guard)
+    if not pair.is_comparable:
+        return _solved(pair, pinned)
+    local = facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
+    if local is None:
+        return None
+    if isinstance(local, Conflict):
+        local = _with_values(local, pinned)
+        if _picks_both_writers(pair, local):
+            return DATA_PICKS_WRITERS
+        if not local.witness.assumed and _is_sound(pair, local):
+            return local
+    inputs = dict(local.witness.inputs) if isinstance(local, Conflict) else _climbed(pair)
+    if inputs and (isinstance(local, str) or local.witness.assumed):
+        # What is in memory is left to the solver, which sees when two reads are of one place.
+        inputs = {leaf: value for leaf, value in inputs.items() if not _is_at_unknown_place(leaf)}
+        narrowed = pair.rebuilt(Substitution.of_values(facts.trace.terms, inputs))
+        if narrowed.may_both_run and (found := _solved(narrowed, pinned | inputs)):
+            return found
+    return _solved(pair, pinned)
+
+
+def _is_at_unknown_place(leaf: Term) -> bool:
+    return isinstance(leaf.identity, Loaded) and not isinstance(leaf.args[0], int)
+
+
+def _climbed(pair: Pair) -> dict[Term, int] | None:
+    facts, (ours, theirs), (a, b) = pair.facts, pair.sides, pair.footprints
+    meetings = a.all_meetings(b, pair.relation, facts.launch.wave)
+    threads = next((each for each in meetings if pair.harmful(*each)), None)
+    if threads is None:
+        return None
+    wanted = [(ours.guard, threads[0]), (theirs.guard, threads[1])]
+    return climb(facts.launch.threads, wanted, facts.scaled(_MAX_TRIALS))
+
+
+def _solved(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
+    facts, (ours, theirs) = pair.facts, pair.sides
+    fixing = Substitution.of_values(facts.trace.terms, pinned)
+    for_all = tuple(map(fixing.guard, facts.get(Inputs).demands_on(ours.guard, theirs.guard, *pinned)))
     solution = facts.get(kernel_solver).find(pair.question(for_all))
     if solution is None or not pair.harmful(*solution.threads):
         return None
