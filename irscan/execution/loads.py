@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from irscan.execution.algebra import UNMODELLED, Result
+from irscan.execution.changes import Changes
 from irscan.execution.events import Address, MemoryObject, Pointer
 from irscan.execution.frames import Frame
 from irscan.ir.model import Instruction, Value, constant_int
@@ -64,7 +65,7 @@ class Memory:
         self.sites = sites
         self.algebra = values.algebra
         self._writes: dict[MemoryObject, list[_Write]] = {}
-        self._changes: list[int] = []
+        self.changes = Changes(values)
 
     def record_write(self, slot: Instruction, instruction: Instruction, frame: Frame, is_understood: bool) -> None:
         write = _Write(frame.time(instruction), instruction, frame if is_understood else None)
@@ -76,13 +77,8 @@ class Memory:
         self._writes.setdefault(self._values.objects.of_slot(slot), []).append(forgotten)
 
     def record_change(self, time: int) -> None:
-        """Notes a point after which shared or global memory may hold other values."""
-        self._changes.append(time)
-
-    def last_change(self, time: int) -> int:
-        """The latest such point before `time`, or -1."""
-        count = bisect_left(self._changes, time)
-        return self._changes[count - 1] if count else -1
+        """Notes a point after which global memory may hold other values."""
+        self.changes.note_global(time)
 
     def observed(self, instruction: Instruction, frame: Frame, path: "Path") -> Term:
         """The result of an atomic, or of a call about which nothing is known."""
@@ -121,7 +117,7 @@ class Memory:
             is_contended = is_written and (target.space == "global" or "atomic" in reader.keywords)
             since, flags = read.time, UNMODELLED if is_contended else DATA
         elif is_written:
-            since = self.last_change(read.time)
+            since = self.changes.last(target, read.time)
         label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
         value = terms.leaf(Loaded(target, since), read.of.bits, flags, (offset,), label, since)
         return terms.constants.get(value, value)

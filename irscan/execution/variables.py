@@ -1,6 +1,7 @@
 """How a loop variable changes from one iteration to the next, as far as the code alone tells."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from irscan.ir.model import Block, Instruction, Value, constant_int
 from irscan.program.cfg import Loop
@@ -12,6 +13,7 @@ _MAX_DEPENDENCIES = 400
 _MAX_INVARIANT_DEPTH = 12
 # Blocks through which a `break` is followed. Front ends route it through one for each scope that it leaves.
 _MAX_CLEANUP_BLOCKS = 12
+_WRAPPING = ("select", "phi", "urem", "srem", "and")
 _RESIZES = ("zext", "sext", "trunc")
 THREAD_EFFECTS = frozenset(["thread_id", "thread_number", "global_id", "lane_id", "wave_id", "lanes_below"])
 _BLOCK_EFFECTS = frozenset(["block_id", "block_size", "block_count", "cluster_rank", "wave_size", "launch_data"])
@@ -91,6 +93,20 @@ class LoopVariables:
                 cases = dict(zip(map(constant_int, end.operands[1:]), end.labels[1:], strict=True))
                 source, block = block, cases.get(subject, end.labels[0])
         return False
+
+    @cached_property
+    def rings(self) -> list[Instruction]:
+        """The variables that wrap round by themselves, as the stage of a pipeline does."""
+        phis = (each for each in self._loop.header.instructions if each.opcode == "phi" and each.type.kind == "int")
+        return [phi for phi in phis if self._wraps(phi)]
+
+    def _wraps(self, phi: Instruction) -> bool:
+        updates = self._looping_operands(phi)
+        is_started = any(constant_int(each) is not None for each in phi.operands)
+        if not is_started or not all(isinstance(each, Instruction) and each.opcode in _WRAPPING for each in updates):
+            return False
+        found = self.dependencies(phi)
+        return found is not None and not found.readings and not found.variables and not self.counts(phi)
 
     def counts(self, phi: Instruction) -> bool:
         """Whether every iteration adds the same amount to the variable."""

@@ -25,6 +25,8 @@ from irscan.symbolic.terms import Terms
 # Iterations run one by one when the trip count is unknown, by how many such loops enclose this one.
 # Three show both hand-overs of a double buffer.
 _OPEN_ITERATIONS = (3, 2, 1)
+# Iterations in which a ring of four buffers comes round, if it starts before its first.
+_MAX_RING_ITERATIONS = 5
 # A loop with a known bound that some input may leave early; and one that neither touches LDS nor synchronizes.
 _BOUNDED_ITERATIONS = 32
 _QUIET_ITERATIONS = 32
@@ -72,6 +74,7 @@ class _Walk:
         self.recorder = recorder
         self.values = recorder.values
         self.terms = self.values.terms
+        self.changes = self.values.memory.changes
         self.guards = self.terms.guards
         self.shares_memory = sites.uses_lds or sites.synchronizes or bool(sites.shared_roots)
         self.dead_ends = sites.cfg.dead_ends
@@ -106,6 +109,8 @@ class _Walk:
         self.clock += len(block.instructions)
         self.steps += 1
         for site in self.sites.of_block[block]:
+            if site.opcode != "load":
+                self.changes.note_site(site, frame.time(site), guard)
             self.recorder.record(site, frame, guard)
         terminator = block.terminator
         if len(terminator.labels) == 1:
@@ -150,8 +155,13 @@ class _Walk:
         while entering:
             # Where threads share nothing, no rule asks which bytes a later iteration touches.
             is_pointless = not (self.shares_memory or divides or is_cooperative)
-            if iteration and (
-                is_pointless or self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound)
+            if (
+                frame
+                and (
+                    is_pointless
+                    or self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound)
+                )
+                and not (is_cooperative and iteration < _MAX_RING_ITERATIONS and self.is_mid_ring(frame, entering))
             ):
                 exits += self.run_summary(Frame(loop, outer, frame), entering, exits)
                 for slot in slots:
@@ -173,6 +183,19 @@ class _Walk:
         self.open_loops = depth
         outer.exits[loop] = exits
         return exits
+
+    def is_mid_ring(self, last: Frame, entering: list[Edge]) -> bool:
+        """Whether a variable that will cycle has not yet come back to a value that it had."""
+        if self.steps > self.limits.blocks:
+            return False
+        for phi in self.values.variables_of(last.loop).rings:
+            upcoming = self.values.phi(phi, entering, ())
+            frame: Frame | None = last
+            while frame and self.values.of(phi, frame) != upcoming:
+                frame = frame.previous
+            if frame is None and isinstance(upcoming, int):
+                return True
+        return False
 
     def combines_elements(self, loop: Loop) -> bool:
         """Whether it writes a buffer that it also reaches through another pointer, as `x[t] += x[t + s]` does."""
@@ -213,8 +236,7 @@ class _Walk:
         frame.incoming[loop.header] = entering
         for slot in self.sites.loop_facts(loop).slots:
             self.values.memory.forget(slot, self.clock - 1)
-        if any(site.opcode != "load" for block in loop.blocks for site in self.sites.of_block[block]):
-            self.values.memory.record_change(self.clock)
+        self.changes.note_rounds((site for block in loop.blocks for site in self.sites.of_block[block]), self.clock)
         rounds, first_event = LaterRounds(self.terms, self.clock), len(recorder.events)
         self.summaries.append(summary := Summary(rounds))
         frame.summary = summary

@@ -1,9 +1,7 @@
-from typing import Any
-
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.races.inputs import Inputs
+from irscan.analysis.races.inputs import replayable
 from irscan.analysis.races.pair import Race
 from irscan.analysis.races.search import races
 from irscan.core.findings import Finding, Related
@@ -79,7 +77,7 @@ def _finding(facts: KernelFacts, race: Race) -> Finding:
         path=_path_round_barrier(facts, race),
         remedy=_remedy(facts, conflict, barrier),
         assumptions=assumptions,
-        details=witness_details(facts, conflict) | {"kind": kind, "witness": _replayable(facts, race)},
+        details=witness_details(facts, conflict) | {"kind": kind, "witness": replayable(facts, race)},
     )
 
 
@@ -90,35 +88,6 @@ def _path_round_barrier(facts: KernelFacts, race: Race) -> tuple[Related, ...]:
     if not guards.without(together, race.unparted).may:
         return ()
     return path_to(facts, conflict.second.event, conflict.second_thread, conflict.witness, race.unparted)
-
-
-def _replayable(facts: KernelFacts, race: Race) -> dict[str, Any]:
-    """Arguments that are not listed may be 0, and memory may hold anything."""
-    inputs = facts.get(Inputs)
-    setting = inputs.whole_setting(race.conflict)
-    index, count = [0, 0, 0], [1, 1, 1]
-    for leaf, value in setting.grid.items():
-        if leaf.grid and not leaf.is_cluster_rank:
-            (index if leaf.is_block_index else count)[leaf.grid.axis] = value
-    return {
-        "arguments": {
-            f"{position}+{offset}" if offset else str(position): value
-            for (position, offset), value in sorted(setting.arguments.items())
-        },
-        "block_index": index,
-        "block_count": [max(blocks, place + 1) for blocks, place in zip(count, index, strict=True)],
-        "memory": [
-            {
-                "argument": inputs.position_of(buffer),
-                "name": buffer.name.replace("`", ""),
-                "offset": offset,
-                "size": size,
-                "value": value,
-            }
-            for (buffer, offset, size), value in setting.memory.items()
-        ],
-        "complete": race.is_complete,
-    }
 
 
 def _remedy(facts: KernelFacts, conflict: Conflict, barrier: str) -> str:

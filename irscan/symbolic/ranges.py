@@ -60,6 +60,12 @@ def _apply(op: str, ranges: list[Range], first: Number) -> Range:
         return pick(a_low, b_low), pick(a_high, b_high)
     if op in ("and", "umin") and max(a_low, b_low) >= 0:
         return 0, min(high for low, high in ranges if low >= 0)
+    if op in ("urem", "srem") and a_low >= 0 and a_high < b_high:
+        return 0, a_high
+    if op in ("udiv", "lshr") and a_low >= 0 and math.isinf(b_high):
+        return 0, a_high
+    if op == "sdiv" and not math.isinf(a_high - a_low) and b_low < 0:
+        return -max(a_high, -a_low), max(a_high, -a_low)
     if op in ("urem", "srem") and b_low > 0:
         # As elsewhere, a counter or an argument whose remainder is an address is taken not to be negative; data may be.
         is_negative = op == "srem" and a_low < 0 and flags_of(first) & DATA

@@ -7,6 +7,7 @@ import numpy as np
 from irscan.symbolic.arithmetic import Lanes, from_bitset, ones
 from irscan.symbolic.model import is_input
 from irscan.symbolic.nodes import VARYING, Guard, Number, Term
+from irscan.symbolic.ranges import value_range
 from irscan.symbolic.rounds import RoundValue, is_round_count
 
 # A longer script costs more to write and to read than its answer is worth.
@@ -140,7 +141,7 @@ class Script:
         if op in _DIVISIONS:
             if self._is_exact:
                 self.demand(f"(distinct {b} {zero})")
-            return f"({_DIVISIONS[op]} {a} (ite (= {b} {zero}) {one} {b}))"
+            return self._division(term, a, self.define(f"(ite (= {b} {zero}) {one} {b})", bits))
         if op in _EXTREMES:
             return f"(ite ({_EXTREMES[op]} {a} {b}) {a} {b})"
         if op == "abs":
@@ -158,6 +159,19 @@ class Script:
         for count, digit in reversed(list(enumerate(digits if op == "cttz" else digits[::-1]))):
             text = f"(ite (= {digit} #b1) {constant(count, bits)} {text})"
         return text
+
+    def _division(self, term: Term, a: str, b: str) -> str:
+        """A divider costs the square of its width, and most dividends are no wider than a thread's number."""
+        op, bits = term.op, term.bits
+        low, high = value_range(term.args[0], bits)
+        if low < 0 or high >= 1 << bits // 2:
+            return f"({_DIVISIONS[op]} {a} {b})"
+        width, is_negative = max(int(high).bit_length(), 1), f"(bvslt {b} {constant(0, bits)})"
+        size = self.define(f"(ite {is_negative} (bvneg {b}) {b})", bits) if op[0] == "s" else b
+        narrow = resized(f"(bvu{op[1:]} {resized(a, bits, width)} {resized(size, bits, width)})", width, bits)
+        whole = a if op.endswith("rem") else constant(0, bits)
+        result = self.define(f"(ite (bvult {size} {constant(1 << width, bits)}) {narrow} {whole})", bits)
+        return f"(ite {is_negative} (bvneg {result}) {result})" if op == "sdiv" else result
 
     def _leaf(self, leaf: Term, thread: str) -> str:
         bits = _width(leaf)

@@ -1,10 +1,12 @@
 """Which unknowns a caller of the kernel is free to set, what it must respect in doing so, and a witness's values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.races.pair import Race
 from irscan.execution.events import MemoryObject, Pointer
 from irscan.execution.loads import Loaded
 from irscan.ir.model import Argument
@@ -98,6 +100,9 @@ class Inputs:
                     result.is_consistent &= result.memory.setdefault(place, value) == value
         return result
 
+    def is_consistent(self, inputs: Mapping[Term, int]) -> bool:
+        return self.setting(Witness(inputs), [0]).is_consistent
+
     def whole_setting(self, conflict: Conflict) -> Setting:
         """With values also for the inputs that only assertions speak of."""
         guards, witness = self._facts.guards, conflict.witness
@@ -107,3 +112,32 @@ class Inputs:
                 if isinstance(found, Witness):
                     witness = Witness(found.inputs, witness.assumed, data=witness.data)
         return self.setting(witness, (conflict.first_thread, conflict.second_thread))
+
+
+def replayable(facts: KernelFacts, race: Race) -> dict[str, Any]:
+    """A witness as plain data. Arguments that are not listed may be 0, and memory may hold anything."""
+    inputs = facts.get(Inputs)
+    setting = inputs.whole_setting(race.conflict)
+    index, count = [0, 0, 0], [1, 1, 1]
+    for leaf, value in setting.grid.items():
+        if leaf.grid and not leaf.is_cluster_rank:
+            (index if leaf.is_block_index else count)[leaf.grid.axis] = value
+    return {
+        "arguments": {
+            f"{position}+{offset}" if offset else str(position): value
+            for (position, offset), value in sorted(setting.arguments.items())
+        },
+        "block_index": index,
+        "block_count": [max(blocks, place + 1) for blocks, place in zip(count, index, strict=True)],
+        "memory": [
+            {
+                "argument": inputs.position_of(buffer),
+                "name": buffer.name.replace("`", ""),
+                "offset": offset,
+                "size": size,
+                "value": value,
+            }
+            for (buffer, offset, size), value in setting.memory.items()
+        ],
+        "complete": race.is_complete,
+    }

@@ -26,7 +26,7 @@ def lanes_keep_order(facts: KernelFacts, first: Access, second: Access) -> bool:
 def _needs_result(facts: KernelFacts, store: Access, load: Access) -> bool:
     """Whether the value, the address or the guard of a store depends on what a load found."""
     linear, time = facts.footprints.linear, load.event.frame.time(load.event.instruction)
-    since, start = facts.trace.values.memory.last_change(time), linear(load.offset)
+    since, start = facts.trace.values.memory.changes.last(load.object, time), linear(load.offset)
 
     def is_result(term: Term) -> bool:
         if term.identity != Loaded(load.object, since) or (place := linear(term.args[0])).factors != start.factors:

@@ -1,5 +1,7 @@
 """Two accesses that no synchronization need lie between, and the question that they put to the solver."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -16,6 +18,8 @@ from irscan.symbolic.substitution import Substitution
 
 # Z3's work on one kernel, which is about a third of a second.
 _MAX_SOLVER_WORK = 1_000_000
+# Searches by trial in one kernel. One that fails costs as much as a whole scan of a small kernel.
+_MAX_CLIMBS = 4
 # The LDS of a block on the target that has most, for dynamic LDS on one whose capacity is not known.
 _MAX_DYNAMIC_BYTES = 1 << 19
 
@@ -39,6 +43,18 @@ class Race:
     """Whether the witness gives every value that it needs. If not, it needs no more than that some code is not dead."""
 
 
+class Budget:
+    """What is left of the searches by trial for one kernel."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._limit = facts.scaled(_MAX_CLIMBS)
+        self._taken = Counter[object]()
+
+    def take_climb(self, asker: object) -> bool:
+        self._taken[asker] += 1
+        return self._taken[asker] <= self._limit
+
+
 def kernel_solver(facts: KernelFacts) -> Solver:
     launch = facts.launch
     return Solver(launch.threads, launch.wave, facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK))
@@ -54,6 +70,8 @@ class Pair:
     """Must hold for both threads."""
     valid: Guard
     """What a witness must satisfy besides, for both threads."""
+    solver_of: Callable[[KernelFacts], Solver] = kernel_solver
+    """Each rule has a solver of its own, so that none spends another's work."""
 
     @cached_property
     def sides(self) -> tuple[Access, Access]:

@@ -44,7 +44,7 @@ class _Sampler:
         a, b = pair.footprints
         shared = {x: factor for x, factor in a.factors.items() if b.factors.get(x) == factor and not x.flags & VARYING}
         self._own = [leaves_of(*combine(each.factors, shared, -1)) for each in (a, b)]
-        self._counts = _counts_among([*self._own[0], *self._own[1]])
+        self._counts = _counts_among(_amounts_in([*combine(a.factors, shared, -1), *combine(b.factors, shared, -1)]))
         # Inputs that say how many threads take part go with the layout.
         tests = [term for term in terms_in(each.guard for each in pair.sides) if term.op in ("ult", "slt")]
         self._limits = _counts_among(leaves_of(*(test for test in tests if test.flags & (VARYING | DATA) == VARYING)))
@@ -158,6 +158,17 @@ class _Sampler:
         model = self._model(values)
         footprints = (self._footprint(each, model) for each in self._pair.sides)
         return all(each.threads and each.low >= 0 and each.high <= self._pair.limit for each in footprints)
+
+
+def _amounts_in(values: list[Term]) -> list[Term]:
+    """The unknowns that go into the values themselves. One that only picks among values may be anything."""
+    seen, pending = set(values), list(values)
+    while pending:
+        term = pending.pop()
+        further = {each for each in term.args if isinstance(each, Term)} - seen if term.op != "leaf" else set()
+        seen |= further
+        pending += further
+    return [term for term in seen if term.op == "leaf"]
 
 
 def _counts_among(leaves: list[Term]) -> list[Term]:

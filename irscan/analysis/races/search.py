@@ -31,7 +31,7 @@ _MAX_RACES = 48
 # Searches for a witness that one access gets once it is open, or reported under an assumption.
 _MAX_RETRIES = 6
 # Such searches in one kernel. Each costs milliseconds, and correct kernels that sort or hash would ask for thousands.
-_MAX_KERNEL_RETRIES = 60
+_MAX_KERNEL_RETRIES = 24
 
 TOO_MANY = "the array has too many pairs of accesses to compare"
 UNKNOWN_BYTES = "the bytes that an access touches are not known"
@@ -55,7 +55,7 @@ class _Search:
         self.reported: dict[tuple[Instruction, Relation], Race] = {}
         self.unsynced: set[MemoryObject] = set()
         """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
-        self.retries = Counter[Instruction]()
+        self.retries = {True: Counter[Instruction](), False: Counter[Instruction]()}
         self.comparisons = Counter[MemoryObject]()
 
     def run(self) -> Races:
@@ -117,7 +117,7 @@ class _Search:
             return (
                 bool(between_waves) or (instruction, self.relation) in self.reported or access.object in self.unsynced
             )
-        return between_waves is not None and not (between_waves.assumptions and self.may_retry(instruction))
+        return between_waves is not None and not (between_waves.assumptions and self.may_retry(instruction, True))
 
     def is_written_off(self, access: Access, footprint: Footprint, group: Rivals) -> bool:
         """Whether the accesses cannot be compared cheaply, and the vaguer of them is open for good."""
@@ -127,11 +127,13 @@ class _Search:
             instructions = {each.event.instruction for each in group.accesses}
         else:
             instructions = {access.event.instruction}
-        return all(each in self.races.open and not self.may_retry(each) for each in instructions)
+        return all(each in self.races.open and not self.may_retry(each, False) for each in instructions)
 
-    def may_retry(self, instruction: Instruction) -> bool:
-        scaled, retries = self.facts.scaled, self.retries
-        return retries[instruction] < scaled(_MAX_RETRIES) and retries.total() < scaled(_MAX_KERNEL_RETRIES)
+    def may_retry(self, instruction: Instruction, is_comparable: bool) -> bool:
+        """Pairs with known addresses have a share of their own, since nearly all real races are among them."""
+        scaled, retries = self.facts.scaled, self.retries[is_comparable]
+        has_share = retries.total() < scaled(_MAX_KERNEL_RETRIES)
+        return not retries[instruction] or (has_share and retries[instruction] < scaled(_MAX_RETRIES))
 
     def compare(self, first: Access, second: Access, unparted: Guard) -> bool:
         """Returns whether the outcome holds as well for any access with the footprint and the guard of `first`."""
@@ -168,9 +170,10 @@ class _Search:
             return None
         reason = quick if isinstance(quick, str) else NoWitness.NOT_FOUND.value
         if not is_likely or was_open:
-            if not (self.may_retry(vaguer) or (is_likely and self.retries[vaguer] < 2 * _MAX_RETRIES)):
+            retries = self.retries[pair.is_comparable]
+            if not (self.may_retry(vaguer, pair.is_comparable) or (is_likely and retries[vaguer] < 2 * _MAX_RETRIES)):
                 return reason
-            self.retries[vaguer] += 1
+            retries[vaguer] += 1
         shown = show(pair)
         if not isinstance(shown, Race):
             return None if is_likely and self.is_refuted(pair) else shown or reason

@@ -8,10 +8,10 @@ import numpy as np
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
-from irscan.analysis.races.pair import Assumption, Pair, Race, kernel_solver
+from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
 from irscan.analysis.races.samples import samples_for
 from irscan.execution.loads import Loaded, Observed
-from irscan.symbolic.arithmetic import signed
+from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, is_input, terms_in
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
@@ -103,14 +103,8 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
     needed += facts.get(Inputs).demands_on(*roots)
     first, second = (replace(each, guard=guards.certain(each.guard)) for each in (pair.first, pair.second))
     valid = guards.certain(reduce(guards.both, needed, pair.valid))
-    pair = Pair(
-        facts,
-        first,
-        first if pair.first is pair.second else second,
-        pair.relation,
-        guards.certain(pair.unparted),
-        valid,
-    )
+    second = first if pair.first is pair.second else second
+    pair = replace(pair, first=first, second=second, unparted=guards.certain(pair.unparted), valid=valid)
     return pair if pair.may_both_run else None
 
 
@@ -132,6 +126,10 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     if not pair.may_both_run or facts.conflicts.are_apart(*pair.footprints, pair.relation):
         return None
     if not pair.is_comparable:
+        inputs = _climbed(pair, (lowest(pair.sides[0].guard.may), lowest(pair.sides[1].guard.may)))
+        narrowed = pair.rebuilt(Substitution.of_values(facts.trace.terms, inputs or {}))
+        if inputs and narrowed.is_comparable and facts.get(Inputs).is_consistent(inputs):
+            return _conflict(narrowed, pinned | inputs) or _solved(pair, pinned)
         return _solved(pair, pinned)
     local = facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
     if local is None:
@@ -142,7 +140,7 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
             return DATA_PICKS_WRITERS
         if not local.witness.assumed and _is_sound(pair, local):
             return local
-    inputs = dict(local.witness.inputs) if isinstance(local, Conflict) else _climbed(pair)
+    inputs = dict(local.witness.inputs) if isinstance(local, Conflict) else _climbed(pair, _first_meeting(pair))
     if inputs and (isinstance(local, str) or local.witness.assumed):
         # What is in memory is left to the solver, which sees when two reads are of one place.
         inputs = {leaf: value for leaf, value in inputs.items() if not _is_at_unknown_place(leaf)}
@@ -156,11 +154,14 @@ def _is_at_unknown_place(leaf: Term) -> bool:
     return isinstance(leaf.identity, Loaded) and not isinstance(leaf.args[0], int)
 
 
-def _climbed(pair: Pair) -> dict[Term, int] | None:
-    facts, (ours, theirs), (a, b) = pair.facts, pair.sides, pair.footprints
-    meetings = a.all_meetings(b, pair.relation, facts.launch.wave)
-    threads = next((each for each in meetings if pair.harmful(*each)), None)
-    if threads is None:
+def _first_meeting(pair: Pair) -> tuple[int, int] | None:
+    meetings = pair.footprints[0].all_meetings(pair.footprints[1], pair.relation, pair.facts.launch.wave)
+    return next((each for each in meetings if pair.harmful(*each)), None)
+
+
+def _climbed(pair: Pair, threads: tuple[int, int] | None) -> dict[Term, int] | None:
+    facts, (ours, theirs) = pair.facts, pair.sides
+    if threads is None or not facts.get(Budget).take_climb(pair.solver_of):
         return None
     wanted = [(ours.guard, threads[0]), (theirs.guard, threads[1])]
     return climb(facts.launch.threads, wanted, facts.scaled(_MAX_TRIALS))
@@ -170,7 +171,7 @@ def _solved(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     facts, (ours, theirs) = pair.facts, pair.sides
     fixing = Substitution.of_values(facts.trace.terms, pinned)
     for_all = tuple(map(fixing.guard, facts.get(Inputs).demands_on(ours.guard, theirs.guard, *pinned)))
-    solution = facts.get(kernel_solver).find(pair.question(for_all))
+    solution = facts.get(pair.solver_of).find(pair.question(for_all))
     if solution is None or not pair.harmful(*solution.threads):
         return None
     starts = [
@@ -204,7 +205,7 @@ def _is_sound(pair: Pair, conflict: Conflict) -> bool:
         old, new = (np.resize(model.value(each), facts.launch.threads) for each in stored)
         if old[threads[0]] == new[threads[1]]:
             return False
-    return inputs.setting(witness, threads[:1]).is_consistent
+    return inputs.is_consistent(witness.inputs)
 
 
 def _tests_passed(pair: Pair, guard: Guard, thread: int, witness: Witness) -> set[Term]:
@@ -262,16 +263,21 @@ def _judged(pair: Pair, conflict: Conflict) -> Shown:
     inputs, own = facts.get(Inputs), _own_tests(pair, conflict)
     between = set[Term]().union(*(_tests_passed(pair, pair.unparted, thread, conflict.witness) for thread in threads))
     ours, theirs, skipping = ({test for test in tests if not inputs.are_free(test)} for tests in (*own, between))
-    shared = {test for test in ours & theirs if not test.flags & VARYING}
     is_plain = not any(map(_is_on_own_data, own[0] & own[1]))
     if ours | theirs | skipping:
         needs = [
-            ours <= shared and skipping <= theirs and _any_thread_will_do(pair, 1, theirs),
-            theirs <= shared and skipping <= ours and _any_thread_will_do(pair, 0, ours),
+            _adds_nothing(ours, theirs) and _adds_nothing(skipping, theirs) and _any_thread_will_do(pair, 1, theirs),
+            _adds_nothing(theirs, ours) and _adds_nothing(skipping, ours) and _any_thread_will_do(pair, 0, ours),
             ours | theirs <= skipping,
         ]
         is_plain &= any(needs)
     return Race(conflict, pair.unparted, () if is_plain else (Assumption.DATA,), not (ours | theirs | skipping))
+
+
+def _adds_nothing(tests: set[Term], others: set[Term]) -> bool:
+    """Whether they only look at shared values that `others` look at too, so that the solver has related them."""
+    unknowns = {leaf for leaf in leaves_of(*tests) if not is_input(leaf) or not leaf.label}
+    return not any(leaf.flags & VARYING for leaf in unknowns) and unknowns <= set(leaves_of(*others))
 
 
 def _any_thread_will_do(pair: Pair, side: int, tests: set[Term]) -> bool:
