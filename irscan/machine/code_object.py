@@ -10,8 +10,7 @@ from elftools.elf.elffile import ELFFile
 from msgspec import msgpack
 
 from irscan.core.errors import IrscanError
-from irscan.core.launches import MAX_THREADS
-from irscan.core.options import BlockSize
+from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.machine.targets import code_object_arch, is_code_object
 
 SECTION_SHIFT = 32
@@ -39,7 +38,7 @@ class Kernel:
     """How many of the thread's three ids the hardware is asked for."""
     is_split: bool
     """The waves of one workgroup may run on different compute units, as in `tgsplit` mode."""
-    max_threads: int = MAX_THREADS
+    max_threads: int = MAX_BLOCK_THREADS
     block: BlockSize | None = None
     """The shape that the metadata requires."""
     has_output: bool = False
@@ -161,8 +160,10 @@ class _Reader:
             lds_bytes=lds_bytes,
             axes=min((resources >> 11 & 3) + 1, 3),
             is_split=arch.startswith("gfx9") and bool(modes & _THREADGROUP_SPLIT),
-            max_threads=min(max(int(metadata.get(".max_flat_workgroup_size") or MAX_THREADS), 1), MAX_THREADS),
-            block=(x, y, z) if min(x, y, z) > 0 and x * y * z <= MAX_THREADS else None,
+            max_threads=min(
+                max(int(metadata.get(".max_flat_workgroup_size") or MAX_BLOCK_THREADS), 1), MAX_BLOCK_THREADS
+            ),
+            block=(x, y, z) if min(x, y, z) > 0 and x * y * z <= MAX_BLOCK_THREADS else None,
             has_output=any(map(_is_output, metadata.get(".args", ()))),
         )
 

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ from irscan.machine.values import BY_LANE, BY_WAVE, DATA, LOST, MERGED, Choice, 
 _MAX_ADDRESS = 1 << 20
 # Combinations of lane mask and address under different conditions, beyond which the access counts as unknown.
 _MAX_CASES = 8
+_UNSURE = DATA | MERGED | LOST
 _BITS = re.compile(r"_(?:[biu]|b?f)(8|16|32|64|96|128)(?:_|$)")
 _OLD_SIZES = {"byte": 1, "short": 2}
 _TWO_ADDRESSES = re.compile(r"(read|write|xchg)2|2addr")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Region:
     """The bytes from `base` plus `address` on, for the active lanes of the waves that run the access."""
 
@@ -62,10 +64,15 @@ class Region:
         return owners
 
 
-class Footprint(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Footprint:
     regions: tuple[Region, ...]
     is_whole: bool
     """Otherwise it may touch other bytes too."""
+
+    @cached_property
+    def bases(self) -> frozenset[Term | None]:
+        return frozenset(region.base for region in self.regions)
 
 
 class Overlap(NamedTuple):
@@ -109,30 +116,47 @@ def _layout(operation: Operation) -> tuple[tuple[int, ...], int]:
     return (operation.modifier("offset"),), size
 
 
-def footprint(operation: Operation, here: Here) -> Footprint:
-    if (operand := _address_operand(operation)) is None:
-        return Footprint((), is_whole=False)
-    registers, values = here.registers, here.registers.values
-    (offsets, size), address, active = _layout(operation), registers.number(operand), registers.exec
-    if operand.first == M0:
-        address = values.apply("add", address, values.lanes(values.lane_numbers * (16 if size > 4 else 4)))
-    is_whole = operation.form.copy != "descriptor"
-    regions = []
-    found = [
-        (mask, place, (*tests, *more))
-        for mask, facts, tests in cases(active if is_whole else 1, here.paths.facts)
-        if mask != 0
-        for place, _, more in cases(address, facts)
-    ]
-    for mask, place, tests in found[:_MAX_CASES]:
-        base, known = split_sum(place)
-        if base and base.flags & (BY_LANE | BY_WAVE | LOST):
-            is_whole = False
-            continue
-        is_unsure = any(test.subject.flags & (DATA | MERGED | LOST) for test in tests) or isinstance(mask, Term)
-        lanes = _known_lanes(mask, values.all_lanes)
-        regions.append(Region(base, known, lanes, here.waves, values.wave_size, offsets, size, is_unsure))
-    return Footprint(tuple(dict.fromkeys(regions)), is_whole and len(found) <= _MAX_CASES)
+class Footprints:
+    """Makes footprints, of which equal ones are the same object, and compares each pair once."""
+
+    def __init__(self) -> None:
+        self._region = cache(Region)
+        self._footprint = cache(Footprint)
+        self.overlap = cache(_first_overlap)
+        self._latest: tuple[object, list[tuple[Value, Value, bool]]] = None, []
+
+    def of(self, operation: Operation, here: Here) -> Footprint:
+        if (operand := _address_operand(operation)) is None:
+            return self._footprint((), False)
+        registers, values = here.registers, here.registers.values
+        (offsets, size), address = _layout(operation), registers.number(operand)
+        if operand.first == M0:
+            address = values.apply("add", address, values.lanes(values.lane_numbers * (16 if size > 4 else 4)))
+        is_whole = operation.form.copy != "descriptor"
+        found, regions = self._cases(registers.exec if is_whole else 1, address, here), []
+        for mask, place, rests_on_data in found[:_MAX_CASES]:
+            base, known = split_sum(place)
+            if base and base.flags & (BY_LANE | BY_WAVE | LOST):
+                is_whole = False
+            else:
+                lanes = _known_lanes(mask, values.all_lanes)
+                regions.append(
+                    self._region(base, known, lanes, here.waves, values.wave_size, offsets, size, rests_on_data)
+                )
+        return self._footprint(tuple(dict.fromkeys(regions)), is_whole and len(found) <= _MAX_CASES)
+
+    def _cases(self, active: Value, address: Value, here: Here) -> list[tuple[Value, Value, bool]]:
+        """Each lane mask and address that can go together, and whether that takes certain data."""
+        if self._latest[0] != (key := (active, address, here.paths)):
+            found = (
+                (mask, place, isinstance(mask, Term) or any(each.subject.flags & _UNSURE for each in (*tests, *more)))
+                for mask, facts, tests in cases(active, here.paths.facts)
+                if mask != 0
+                for place, _, more in cases(address, facts)
+            )
+            self._latest = key, list(islice(found, _MAX_CASES + 1))
+            here.steps += len(self._latest[1])
+        return self._latest[1]
 
 
 def _known_lanes(mask: Value, otherwise: int) -> int | Lanes:
@@ -140,11 +164,15 @@ def _known_lanes(mask: Value, otherwise: int) -> int | Lanes:
 
 
 def is_comparable(written: Footprint, read: Footprint) -> bool:
-    bases = {region.base for region in (*written.regions, *read.regions)}
-    return written.is_whole and read.is_whole and len(bases) <= 1
+    return written.is_whole and read.is_whole and len(written.bases | read.bases) <= 1
 
 
-def overlap(written: Region, read: Region, *, in_one_wave: bool) -> Overlap | None:
+def _first_overlap(written: Footprint, read: Footprint, in_one_wave: bool) -> Overlap | None:
+    found = (_overlap(first, second, in_one_wave) for first in written.regions for second in read.regions)
+    return min(filter(None, found), key=lambda each: each.rests_on_data, default=None)
+
+
+def _overlap(written: Region, read: Region, in_one_wave: bool) -> Overlap | None:
     """A byte that one wave writes and another reads, or that a wave both writes and reads."""
     (low, high), (first, last) = written.extent, read.extent
     if written.base is not read.base or last < low or high < first:

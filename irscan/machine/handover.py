@@ -1,13 +1,12 @@
 """Finds writes of LDS that are still in flight at the barrier after which another wave reads their bytes."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from irscan.machine.conditions import Facts, contradiction
 from irscan.machine.counters import is_retired
-from irscan.machine.footprints import Footprint, Overlap, address_registers, footprint, is_comparable, overlap
+from irscan.machine.footprints import Footprint, Footprints, Overlap, address_registers, is_comparable
 from irscan.machine.instructions import CLUSTER, WORKGROUP, Instruction
 from irscan.machine.isa import Queue
 from irscan.machine.kernel import KernelCode
@@ -17,6 +16,7 @@ from irscan.machine.search import Here, Witness
 
 # Pairs of accesses by waves on different paths that are compared. A kernel with wave roles has a few thousand.
 _MAX_PAIRS = 200_000
+_COMPARISONS_PER_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,19 @@ class _Sighting(NamedTuple):
 
     instruction: Instruction
     footprint: Footprint
-    barrier: Instruction | None
-    phase: int | None
+    barrier: Instruction | None = None
+
+
+class _Role(NamedTuple):
     waves: int
+    phase: int | None
+    """How many barriers they have passed, if that is known."""
+
+    def may_meet(self, other: "_Role") -> bool:
+        return not self.waves & other.waves and (self.phase is None or other.phase in (None, self.phase))
+
+
+_Roles = dict[_Role, dict[_Sighting, tuple[Facts, Witness]]]
 
 
 def handovers(code: KernelCode) -> Handovers:
@@ -106,10 +116,10 @@ class _Writes:
         self._writes = writes
         self._queues = {each.operation.form.queues[-1] for each in writes}
         self._unknown_calls = set(code.unknown_calls)
-        self._overlap = cache(overlap)
-        self._footprints: dict[Footprint, Footprint] = {}
-        self._exposures: dict[_Sighting, tuple[Facts, Witness]] = {}
-        self._reads: dict[_Sighting, tuple[Facts, Witness]] = {}
+        self._footprints = Footprints()
+        self._judged: set[tuple[object, ...]] = set()
+        self._exposures: _Roles = {}
+        self._reads: _Roles = {}
         self.shown: dict[Instruction, Handover] = {}
         self.unaimed: dict[Instruction, Handover] = {}
         self.compared: set[Instruction] = set()
@@ -150,15 +160,11 @@ class _Writes:
             }
             has_written = any(write not in accounted for write, _ in state.in_flight)
         if instruction in self._writes and not self._is_settled(instruction):
-            write = _Write(instruction, self._footprint(instruction, here))
+            write = _Write(instruction, self._footprints.of(instruction.operation, here))
             flying = (*(each for each in flying if each[0] != write), (write, 0))
         elif form.writes_lds:
             has_written = True
         return _State(flying, state.signalled, state.exposed, has_written)
-
-    def _footprint(self, instruction: Instruction, here: Here) -> Footprint:
-        found = footprint(instruction.operation, here)
-        return self._footprints.setdefault(found, found)
 
     def _is_settled(self, write: Instruction) -> bool:
         return write in self.shown and _weakness(self.shown[write]) == Doubt.NONE
@@ -178,69 +184,62 @@ class _Writes:
                 arrival = _Arrival()
         self.is_scattered |= here.paths.is_scattered and bool(arrival.writes)
         for write in arrival.writes:
-            self._sight(self._exposures, write.instruction, write.footprint, arrival.barrier, here)
+            self._sight(self._exposures, _Sighting(write.instruction, write.footprint, arrival.barrier), here)
         kept = {*arrival.writes, *now.writes}
         has_written = state.has_written or not kept.issuperset(state.exposed.writes)
         return _State(state.in_flight, None, arrival, has_written)
 
     def _at_read(self, state: _State, read: Instruction, here: Here) -> None:
-        copies = [write for write, _ in state.in_flight if write.instruction.operation.form.copy]
+        copies = tuple([write for write, _ in state.in_flight if write.instruction.operation.form.copy])
         if not copies and not state.exposed.writes and here.waves == self._code.workgroup.all_waves:
             return
-        bytes_read = self._footprint(read, here)
-        self._sight(self._reads, read, bytes_read, None, here)
+        bytes_read = self._footprints.of(read.operation, here)
+        self._sight(self._reads, _Sighting(read, bytes_read), here)
         for barrier, writes in ((state.exposed.barrier, state.exposed.writes), (None, copies)):
+            if (key := (barrier, writes, bytes_read, state.has_written, here.paths.doubt)) in self._judged:
+                continue
+            self._judged.add(key)
+            here.steps += len(writes) // _COMPARISONS_PER_STEP
             for write in writes:
-                found = self._find_overlap(write.footprint, bytes_read, in_one_wave=barrier is None)
+                found = self._footprints.overlap(write.footprint, bytes_read, barrier is None)
                 if found:
                     self._show(Handover(write.instruction, barrier, read, found, False, here.witness))
                 elif is_comparable(write.footprint, bytes_read) and not _may_multicast(write.instruction, barrier):
                     self.compared.add(write.instruction)
-                else:
+                elif write.instruction not in self.compared:
                     handover = Handover(write.instruction, barrier, read, None, not state.has_written, here.witness)
                     known = self.unaimed.setdefault(write.instruction, handover)
                     self.unaimed[write.instruction] = min(known, handover, key=_vagueness)
-
-    def _find_overlap(self, written: Footprint, read: Footprint, *, in_one_wave: bool) -> Overlap | None:
-        pairs = product(written.regions, read.regions)
-        found = [each for first, second in pairs if (each := self._overlap(first, second, in_one_wave=in_one_wave))]
-        return min(found, key=lambda each: each.rests_on_data, default=None)
+                else:
+                    self.unsure.add(write.instruction)
 
     def _show(self, handover: Handover) -> None:
         known = self.shown.setdefault(handover.write, handover)
         self.shown[handover.write] = min(known, handover, key=_weakness)
 
-    def _sight(
-        self,
-        sightings: dict[_Sighting, tuple[Facts, Witness]],
-        instruction: Instruction,
-        touched: Footprint,
-        barrier: Instruction | None,
-        here: Here,
-    ) -> None:
-        if here.waves != self._code.workgroup.all_waves or sightings is self._exposures:
+    def _sight(self, roles: _Roles, access: _Sighting, here: Here) -> None:
+        if here.waves != self._code.workgroup.all_waves:
             passed = here.registers.held[BARRIERS_PASSED]
-            sighting = _Sighting(instruction, touched, barrier, passed if isinstance(passed, int) else None, here.waves)
-            sightings.setdefault(sighting, (here.paths.facts, here.witness))
+            role = _Role(here.waves, passed if isinstance(passed, int) else None)
+            roles.setdefault(role, {}).setdefault(access, (here.paths.facts, here.witness))
 
     def compare_roles(self) -> bool:
-        """Waves on different paths are in the same phase when they have passed equally many barriers."""
-        if len(self._exposures) * len(self._reads) > _MAX_PAIRS:
+        """Compares the accesses of waves that take different paths. False if they are too many."""
+        pairs = [(ours, theirs) for ours, theirs in product(self._exposures, self._reads) if ours.may_meet(theirs)]
+        if sum(len(self._exposures[ours]) * len(self._reads[theirs]) for ours, theirs in pairs) > _MAX_PAIRS:
             return False
-        for (write, (facts, witness)), (read, (other_facts, other)) in product(
-            self._exposures.items(), self._reads.items()
-        ):
-            is_in_step = write.phase is not None and read.phase is not None
-            if write.waves & read.waves or (is_in_step and write.phase != read.phase):
-                continue
-            found = self._find_overlap(write.footprint, read.footprint, in_one_wave=False)
-            if not found and is_comparable(write.footprint, read.footprint):
-                continue
-            if found and is_in_step and contradiction(facts, other_facts) is None:
-                both = replace(witness, doubt=max(witness.doubt, other.doubt))
-                self._show(Handover(write.instruction, write.barrier, read.instruction, found, False, both))
-            else:
-                self.unsure.add(write.instruction)
+        for ours, theirs in pairs:
+            is_in_step = ours.phase is not None and ours.phase == theirs.phase
+            for write, read in product(self._exposures[ours], self._reads[theirs]):
+                found = self._footprints.overlap(write.footprint, read.footprint, False)
+                if not found and is_comparable(write.footprint, read.footprint):
+                    continue
+                (facts, witness), (other_facts, other) = self._exposures[ours][write], self._reads[theirs][read]
+                if found and is_in_step and contradiction(facts, other_facts) is None:
+                    both = replace(witness, doubt=max(witness.doubt, other.doubt))
+                    self._show(Handover(write.instruction, write.barrier, read.instruction, found, False, both))
+                else:
+                    self.unsure.add(write.instruction)
         return True
 
 

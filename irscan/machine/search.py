@@ -10,7 +10,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from irscan.machine.conditions import Facts, cases, has_example, with_fact
+from irscan.machine.conditions import Facts, cases, with_fact
+from irscan.machine.examples import Examples
 from irscan.machine.graph import Block, Graph, Loop
 from irscan.machine.instructions import Instruction
 from irscan.machine.paths import Doubt, LoopHead, Paths, Trail, Turn, merge
@@ -28,7 +29,7 @@ _MAX_EXACT_TRIPS = 2
 # Separate sets of paths at one block, for each wave class and iteration. More are dropped, and the search is partial.
 _MAX_STATES = 24
 # The steps of one search: so many for each instruction of the kernel, and a fixed amount that lets small ones finish.
-_MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 12, 60_000
+_MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 12, 100_000
 _STEPS_PER_BLOCK = 8
 _RESULT_REGISTERS = range(VGPR, VGPR + 32)
 
@@ -59,6 +60,8 @@ class Here:
     paths: Paths
     waves: int
     block: Block
+    steps: int = 0
+    """The work that the analysis has done beyond one step for each instruction."""
 
     @property
     def witness(self) -> Witness:
@@ -101,6 +104,7 @@ class _Search(Generic[State]):
     def __init__(self, graph: Graph, workgroup: Workgroup, arch: str, watch: Watch[State]) -> None:
         self._graph, self._workgroup, self._arch, self._watch = graph, workgroup, arch, watch
         self._values = Values(workgroup.wave_size, workgroup.waves)
+        self._examples = Examples()
         self._slice = Slice(graph, watch.needs)
         self._numbers: dict[_Node, int] = {}
         self._states: Counter[Hashable] = Counter()
@@ -146,6 +150,7 @@ class _Search(Generic[State]):
                 state = self._watch.step(state, instruction, here)
             if needed:
                 registers.execute(instruction, needed)
+        self._steps_left -= here.steps
         if block.calls_unknown:
             registers.held = {each: value for each, value in registers.held.items() if each not in _RESULT_REGISTERS}
         for way, (successor, waves, leaving) in enumerate(self._ways(here)):
@@ -193,6 +198,7 @@ class _Search(Generic[State]):
             outcomes = [
                 each for each in outcomes if not isinstance(each[0], int) or known[0][0] <= each[0] <= known[0][1]
             ]
+        self._steps_left -= _STEPS_PER_BLOCK * len(outcomes)
         is_open = len({leaf for leaf, _, _ in outcomes}) > 1
         for leaf, facts, tests in outcomes:
             taking = _waves_taking(leaf, here.waves)
@@ -226,7 +232,7 @@ class _Search(Generic[State]):
         # A loop with one way out takes it sooner or later, whatever its counter is.
         if flags & LOST and loops and loops[-1].only_exit is block:
             return Doubt.NONE
-        if flags & LOST or not all(has_example(facts, test.subject) for test in tests):
+        if flags & LOST or not all(self._examples.exist(facts, test.subject) for test in tests):
             return Doubt.UNPROVEN
         return Doubt.MERGED if flags & MERGED else Doubt.DATA if flags & DATA else Doubt.NONE
 

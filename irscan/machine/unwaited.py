@@ -1,16 +1,33 @@
 """Finds the paths on which a register is touched before the load that fills it has been waited for."""
 
 from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
 from irscan.machine.counters import is_retired, touched
+from irscan.machine.graph import Block
 from irscan.machine.instructions import Instruction
 from irscan.machine.isa import Queue
 from irscan.machine.kernel import KernelCode
 from irscan.machine.paths import Doubt
+from irscan.machine.registers import EXEC_PAIR, VECTOR_REGISTERS
 from irscan.machine.search import Here, Witness
 
-_InFlight = tuple[tuple[Instruction, int], ...]
-"""Suspect loads, oldest first, each with the number of younger operations in its queue."""
+
+class _Load(NamedTuple):
+    instruction: Instruction
+    younger: int = 0
+    """The operations in its queue that were issued after it."""
+    has_same_lanes: bool = True
+    """The lane mask has not been written since."""
+
+    @property
+    def queue(self) -> Queue:
+        return self.instruction.operation.form.queues[0]
+
+
+_InFlight = tuple[_Load, ...]
+"""Suspect loads, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +37,7 @@ class EarlyUse:
     registers: int
     is_read: bool
     """Otherwise they are written, and the load may land on top."""
+    has_same_lanes: bool
     younger: int | None
     """The highest count that covers the load, if a path has been followed."""
     witness: Witness
@@ -42,21 +60,14 @@ def early_uses(code: KernelCode) -> EarlyUses:
         if is_complete or load in watch.best:
             continue
         # With no branch between the two, only reaching them is in question.
-        if user := next((each for each, block in users.items() if block), None):
-            result.found.append(_use(load, user, None, Witness(None, Doubt.NONE, code.workgroup.all_waves)))
+        reads = (each for each, block in users.items() if block and each.operation.reads & load.operation.writes)
+        if user := next(reads, None):
+            registers = user.operation.reads & load.operation.writes
+            witness = Witness(None, Doubt.NONE, code.workgroup.all_waves)
+            result.found.append(EarlyUse(load, user, registers, True, False, None, witness))
         else:
             result.open.append(load)
     return result
-
-
-def _use(load: Instruction, user: Instruction, younger: int | None, witness: Witness) -> EarlyUse:
-    registers = touched(load.operation, user.operation)
-    read = registers & user.operation.reads
-    return EarlyUse(load, user, read or registers, bool(read), younger, witness)
-
-
-def _queue(load: Instruction) -> Queue:
-    return load.operation.form.queues[0]
 
 
 class _Loads:
@@ -66,43 +77,70 @@ class _Loads:
     def __init__(self, code: KernelCode) -> None:
         self._suspects = code.suspects.uses
         self._users = {user for users in self._suspects.values() for user in users}
-        self._queues = {_queue(load) for load in self._suspects}
+        self._queues = {_Load(load).queue for load in self._suspects}
         self._unknown_calls = set(code.unknown_calls)
+        self._is_read_later = cache(_is_read_later)
         self.best: dict[Instruction, EarlyUse] = {}
 
     def needs(self, instruction: Instruction) -> int | None:
         operation = instruction.operation
-        is_counted = operation.drains or not self._queues.isdisjoint(operation.form.queues)
-        return 0 if is_counted or instruction in self._users or instruction in self._unknown_calls else None
+        matters = operation.drains or operation.writes & EXEC_PAIR or not self._queues.isdisjoint(operation.form.queues)
+        return 0 if matters or instruction in self._users or instruction in self._unknown_calls else None
 
     def step(self, state: _InFlight, instruction: Instruction, here: Here) -> _InFlight:
         operation = instruction.operation
         if here.calls_unknown(instruction):
             return ()
         if instruction in self._users:
-            state = tuple(each for each in state if not self._is_used(*each, instruction, here))
+            state = tuple(load for load in state if not self._is_used(load, instruction, here))
+        if operation.writes & EXEC_PAIR:
+            state = tuple(load._replace(has_same_lanes=False) for load in state)
         for counter, leave in operation.drains:
-            state = tuple((load, age) for load, age in state if not is_retired(_queue(load), age, counter, leave))
+            state = tuple(load for load in state if not is_retired(load.queue, load.younger, counter, leave))
         for queue in operation.form.queues:
             if queue.order:
-                aged = ((load, age + (_queue(load) == queue)) for load, age in state)
-                state = tuple((load, age) for load, age in aged if age < _queue(load).capacity)
+                aged = (load._replace(younger=load.younger + 1) if load.queue == queue else load for load in state)
+                state = tuple(load for load in aged if load.younger < load.queue.capacity)
         if instruction in self._suspects and not self._is_settled(instruction):
-            state = (*(each for each in state if each[0] != instruction), (instruction, 0))
+            state = (*(load for load in state if load.instruction != instruction), _Load(instruction))
         return state
 
     def _is_settled(self, load: Instruction) -> bool:
-        return load in self.best and _weakness(self.best[load]) == (False, Doubt.NONE)
+        return load in self.best and _weakness(self.best[load]) == (False, False)
 
-    def _is_used(self, load: Instruction, age: int, user: Instruction, here: Here) -> bool:
+    def _is_used(self, load: _Load, user: Instruction, here: Here) -> bool:
         """Whether this path has no more to say about the load."""
-        if user not in self._suspects[load]:
+        if user not in self._suspects[load.instruction]:
             return False
-        use = _use(load, user, age, here.witness)
-        if load not in self.best or _weakness(use) < _weakness(self.best[load]):
-            self.best[load] = use
-        return use.is_read or use.registers == load.operation.writes
+        registers = touched(load.instruction.operation, user.operation)
+        read = registers & user.operation.reads
+        if not read and not self._is_read_later(registers, user, here.block):
+            return False
+        has_same_lanes = load.has_same_lanes or not registers & VECTOR_REGISTERS
+        use = EarlyUse(
+            load.instruction, user, read or registers, bool(read), has_same_lanes, load.younger, here.witness
+        )
+        self.best[load.instruction] = min(self.best.get(load.instruction, use), use, key=_weakness)
+        return bool(read) or has_same_lanes or registers == load.instruction.operation.writes
 
 
-def _weakness(use: EarlyUse) -> tuple[bool, Doubt]:
-    return not use.is_read, use.witness.doubt
+def _weakness(use: EarlyUse) -> tuple[bool, bool]:
+    return not use.is_read and not use.has_same_lanes, use.witness.doubt > Doubt.DATA
+
+
+def _is_read_later(registers: int, writer: Instruction, block: Block) -> bool:
+    instructions = block.run.instructions
+    pending, seen = [(block, instructions[instructions.index(writer) + 1 :], registers)], set()
+    while pending:
+        block, instructions, registers = pending.pop()
+        for _, operation in instructions:
+            if operation.reads & registers:
+                return True
+            registers &= ~operation.writes
+            if not registers:
+                break
+        else:
+            unseen = [each for each in block.successors if (each, registers) not in seen]
+            seen.update((each, registers) for each in unseen)
+            pending += [(each, each.run.instructions, registers) for each in unseen]
+    return False

@@ -56,6 +56,7 @@ class Test:
 
     subject: Term
     allowed: Intervals
+    excluded: Intervals
     number: int
 
 
@@ -176,8 +177,9 @@ class Values:
         if allowed in ((), intervals.EVERYTHING):
             return int(bool(allowed))
         is_opposite = allowed[0][0] == 0
-        allowed = intervals.complement(allowed) if is_opposite else allowed
-        test = self._made.setdefault((subject, allowed), Test(subject, allowed, len(self._made)))
+        excluded = intervals.complement(allowed)
+        allowed, excluded = (excluded, allowed) if is_opposite else (allowed, excluded)
+        test = self._made.setdefault((subject, allowed), Test(subject, allowed, excluded, len(self._made)))
         return self._choice(test, int(not is_opposite), int(is_opposite))
 
     def either(self, condition: Value, yes: Value, no: Value) -> Value:

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from irscan.core.launches import MAX_THREADS, KernelLaunch
+from irscan.core.launches import KernelLaunch
 from irscan.core.names import bare_name, demangle, short_name
-from irscan.core.options import BlockSize
+from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.machine.code_object import Kernel
 from irscan.machine.registers import BARRIERS_PASSED, EXEC, TTMP, VGPR, members
 from irscan.machine.values import BY_LANE, BY_WAVE, Value, Values
@@ -58,7 +58,7 @@ def choose_workgroup(
     shapes = [(x.value or 0, y.value or 0, z.value or 0) for x, y, z in own]
     if shapes and all(0 < math.prod(shape) <= kernel.max_threads for shape in shapes):
         return Workgroup(max(shapes, key=math.prod), kernel.wave_size, "launch")
-    is_bounded = kernel.max_threads < MAX_THREADS
+    is_bounded = kernel.max_threads < MAX_BLOCK_THREADS
     threads = kernel.max_threads if is_bounded else _GUESSED_THREADS
     if kernel.axes == 1 or threads <= kernel.wave_size:
         return Workgroup((threads, 1, 1), kernel.wave_size, "attribute" if is_bounded else "guess")

@@ -19,7 +19,8 @@ _EXPLANATION = """
     Scalar loads finish in any order, and only a count of 0 covers them. From gfx10 on, stores have a counter of their
     own and do not push a load out.
 
-    Writing a register while its load is in flight is a warning, because the load may land on top of the new value.
+    Writing a register while its load is in flight is reported too, because the load may land on top of the new value.
+    That is a warning if the lane mask has changed in between.
 """
 
 RULE = Rule(

@@ -38,7 +38,7 @@ def _finding(code: KernelCode, use: EarlyUse) -> Finding:
         path=describe.path(code, use.witness),
         remedy=remedy,
         assumptions=[
-            "" if use.is_read else "the new value is needed, in a lane that the load also writes",
+            "" if use.is_read or use.has_same_lanes else "this writes a lane that the load also writes",
             describe.TOGETHER if doubt > Doubt.DATA else "",
             describe.on_waves(code, use.witness),
         ],
