@@ -130,7 +130,8 @@ def _weakness(use: EarlyUse) -> tuple[bool, bool]:
 
 def _is_read_later(registers: int, writer: Instruction, block: Block) -> bool:
     instructions = block.run.instructions
-    pending, seen = [(block, instructions[instructions.index(writer) + 1 :], registers)], set()
+    pending = [(block, instructions[instructions.index(writer) + 1 :], registers)]
+    seen: set[tuple[Block, int]] = set()
     while pending:
         block, instructions, registers = pending.pop()
         for _, operation in instructions:
