@@ -12,7 +12,8 @@ from irscan.views.model import KernelRow
 
 ACCESS = re.compile(r"(?:[Aa]([0-9]{1,9})|(?:(.*):)?([0-9]{1,9}))(?:@([0-9]{1,9}))?")
 """`A3`, `14` or `file.hip:14`, each with an optional `@PHASE`."""
-_NEAREST = 5
+# What fits one line of the message.
+_MAX_SUGGESTIONS = 5
 
 
 class NoMatchError(IrscanError):
@@ -71,5 +72,5 @@ def _nearest(pattern: str, rows: Sequence[KernelRow]) -> str:
         rest = f" ({count(len(members), 'instance')})" if len(members) > 1 else first.instance
         return printable(f"{first.number:>6}  {first.name}{rest}")
 
-    names = sorted(families, key=likeness, reverse=True)[:_NEAREST]
+    names = sorted(families, key=likeness, reverse=True)[:_MAX_SUGGESTIONS]
     return "\n".join(["the nearest are:", *(line(families[name]) for name in names)])
