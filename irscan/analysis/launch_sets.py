@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from irscan.analysis.shapes import likely_shapes, named_shapes, unlikely_shapes
+from irscan.analysis.shapes import likely_shapes, named_counts, unlikely_shapes
 from irscan.core.launches import MAX_ARGUMENT_VARIANTS, UNKNOWN, KernelLaunch, Span
 from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.execution.launch import Declared, Launch, ShapeSource, as_shape
@@ -64,11 +64,15 @@ class LaunchSets:
         sets += map(self._unknown, _pooled([each for each in usable if not each.shape]))
         return sets or [self._unknown(None)]
 
-    def further(self, launch_set: LaunchSet, is_thorough: bool = True) -> list[Launch]:
-        """The launches that a set allows beyond its likely ones."""
+    def further(self, launch_set: LaunchSet, rows: Iterable[int] = (), is_thorough: bool = True) -> list[Launch]:
+        """The launches that a set allows beyond its likely ones. `rows` are lengths to try for a single axis."""
         if not isinstance(launch_set, Guess):
             return []
-        shapes = [*named_shapes(self._sites), *(unlikely_shapes(self._sites) if is_thorough else ())]
+        shapes: list[BlockSize] = []
+        if self._sites.axes_used == 1:
+            shapes += ((count, 1, 1) for count in (*rows, *named_counts(self._sites)))
+        if is_thorough:
+            shapes += unlikely_shapes(self._sites)
         return [each for each in self._guesses(shapes, launch_set.host) if each not in launch_set.launches]
 
     def _launch(self, shape: BlockSize, source: ShapeSource, host: KernelLaunch | None) -> Launch:

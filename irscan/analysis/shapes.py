@@ -60,14 +60,12 @@ def likely_shapes(sites: Sites, declared: Declared, wave: int) -> list[BlockSize
     return [*shapes, *rows[:2], (_SMALLEST_WAVE, 1, 1), (1, 2 * wave, 1)]
 
 
-def named_shapes(sites: Sites) -> list[BlockSize]:
-    """Rows as long as a constant in the kernel: code for one block size steps and compares by it."""
-    if sites.axes_used > 1:
-        return []
+def named_counts(sites: Sites) -> list[int]:
+    """Constants of the kernel: code for one block size steps and compares by it."""
     steps = (each for each in sites.kernel.instructions() if each.opcode in ("add", "mul", "icmp", "urem", "srem"))
     constants = Counter(int(found[1]) for each in steps if (found := _LAST_CONSTANT.search(each.text)))
     counts = [count for count, _ in constants.most_common() if count <= MAX_BLOCK_THREADS]
-    return [(count, 1, 1) for count in counts[:_MAX_NAMED_SHAPES]]
+    return counts[:_MAX_NAMED_SHAPES]
 
 
 def unlikely_shapes(sites: Sites) -> list[BlockSize]:

@@ -81,19 +81,15 @@ class Judgement:
     @cached_property
     def _allowed(self) -> list[Trial]:
         """The runs under all the launches that the kernel's assertions let through, as far as the work allows."""
-        likely = [self.main.launch, *self._set.launches]
-        if isinstance(self._set, Guess) and self._facts.sites.axes_used == 1:
-            # The first thread that leaves an array tells a size that no custom suggests.
-            shape = (self.main.facts.fit.first_astray, 1, 1)
-            if self._facts.declared.allows(shape) and (self._set.host is None or self._set.host.admits(shape)):
-                likely.append(replace(self.main.launch, shape=shape))
-        allowed: list[Trial] = []
-        further = self._facts.launch_sets.further(self._set, is_thorough=not self.main.facts.fit.is_sound)
-        for launch in dict.fromkeys([*likely, *further]):
-            if launch not in likely and self._facts.work > self._facts.scaled(_MAX_SEARCH_WORK):
+        facts, likely = self._facts, dict.fromkeys([self.main.launch, *self._set.launches])
+        allowed = [trial for launch in likely for trial in self._if_allowed(launch)]
+        # The first thread that leaves an array tells a size that no custom suggests.
+        hints = [each.facts.fit.first_astray for each in allowed]
+        for launch in facts.launch_sets.further(self._set, hints, is_thorough=not self.main.facts.fit.is_sound):
+            if facts.work > facts.scaled(_MAX_SEARCH_WORK):
                 self._is_exhaustive = False
                 break
-            if launch in likely or not any(self._overruns_too(launch, each) for each in allowed):
+            if launch not in likely and not any(self._overruns_too(launch, each) for each in allowed):
                 allowed += self._if_allowed(launch)
         return allowed
 

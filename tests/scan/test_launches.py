@@ -1,0 +1,135 @@
+"""What a kernel's launches in host code do to its verdict."""
+
+import pytest
+from cases import Case
+from hosts import host_launches, scan_launched
+from scanning import alarms, only
+from toolbox import CASES
+
+from irscan.core.options import ScanOptions
+from irscan.llvm.reader import read_ir
+from irscan.scan.module import scan_module
+
+REVERSE = """
+__global__ void BOUND reverse(int* data, int n) {
+    __shared__ int line[128];
+    line[threadIdx.x] = data[threadIdx.x];
+    __syncthreads();
+    data[threadIdx.x] = line[blockDim.x - 1 - threadIdx.x];
+}
+int device();
+void run(int* data, int n) { HOST }"""
+
+# Right for as long as no thread goes round twice.
+ONE_ROUND = """
+__global__ void stage(const int* in, int* out, int n) {
+    __shared__ int slot[128];
+    for (int first = 0; first < n; first += 128) {
+        slot[threadIdx.x] = in[first + threadIdx.x];
+        __syncthreads();
+        out[first + threadIdx.x] = slot[127 - threadIdx.x];
+    }
+}
+void run(const int* in, int* out, int n, int m) { HOST }"""
+
+
+def reverse(tmp_path, host, bound="", **options):
+    return scan_launched(tmp_path, REVERSE.replace("HOST", host).replace("BOUND", bound), **options)
+
+
+def verdicts(report):
+    return sorted({(each.rule, each.severity) for each in alarms(report)})
+
+
+def shapes(report):
+    kernel = only(report.inputs[0].kernel_results)
+    return kernel.shape_source, kernel.shapes
+
+
+@pytest.mark.parametrize("case", [Case(path) for path in sorted((CASES / "launch").iterdir())], ids=str)
+def test_labelled_case(case, tmp_path):
+    launches = host_launches(case.path) if case.path.suffix == ".hip" else ()
+    device = read_ir(case.build(tmp_path / "unit.bc").read_bytes())
+    report = scan_module(device, "unit", ScanOptions(), launches)
+    # Threads that leave their array may race as well.
+    found = [each for each in verdicts(report) if each[0] in case.rules or case.rules != {"lds-bounds"}]
+    assert found == [(rule, "error") for rule in sorted(case.rules)]
+
+
+def test_a_finding_shows_the_launch_that_it_holds_under(tmp_path):
+    report = reverse(tmp_path, "reverse<<<1, 128>>>(data, n);\nreverse<<<1, 192>>>(data, n);")
+    assert (verdicts(report), shapes(report)) == ([("lds-bounds", "error")], ("launch", ("128", "192")))
+    launch = report.findings[0].related[-1]
+    assert (launch.message, launch.location.line) == ("launched here with 192 threads per block", 9)
+
+
+def test_an_unread_launch_counts_beside_a_read_one(tmp_path):
+    report = reverse(tmp_path, "reverse<<<1, 64>>>(data, n); reverse<<<1, device()>>>(data, n);")
+    assert (verdicts(report), shapes(report)) == ([], ("guess", ("64", "128")))
+
+
+@pytest.mark.parametrize(
+    ("host", "bound", "expected"),
+    [
+        ("reverse<<<1, 128>>>(data, n);", "__launch_bounds__(64)", [("launch-bounds", "error")]),
+        ("reverse<<<1, dim3(64, 32)>>>(data, n);", "", [("launch-bounds", "error")]),
+        ("reverse<<<1, 64>>>(data, n);", "BLOCK(128)", [("launch-bounds", "error")]),
+        ("reverse<<<1, n > 64 ? 128 : 64>>>(data, n);", "__launch_bounds__(64)", [("launch-bounds", "warning")]),
+        ("reverse<<<1, device() > 9 ? 256 : 128>>>(data, n);", "__launch_bounds__(128)", []),
+        ("reverse<<<1, device() > 9 ? 256 : 128>>>(data, n);", "", [("lds-bounds", "warning")]),
+        ("reverse<<<1, n > 128 ? 256 : 128>>>(data, n);", "", [("lds-bounds", "error")]),
+        ("reverse<<<1, 128, 65536>>>(data, n);", "", [("lds-bounds", "error")]),
+        ("if (device() >= 65536) reverse<<<1, 128, 65536>>>(data, n);", "", [("lds-bounds", "warning")]),
+        ("reverse<<<1, 2048>>>(data, n);", "__launch_bounds__(2048)", []),
+    ],
+)
+def test_launches_against_bounds_and_arrays(host, bound, expected, tmp_path):
+    assert verdicts(reverse(tmp_path, host, bound)) == expected
+
+
+@pytest.mark.parametrize(("arch", "expected"), [("gfx942", []), ("gfx1100", [("lds-bounds", "error")])])
+def test_a_launch_for_the_other_wave_size_is_left_out(arch, expected, tmp_path):
+    host = "const int wave = device(); if (wave == 32) reverse<<<1, 256>>>(data, n); else reverse<<<1, 128>>>(data, n);"
+    assert verdicts(reverse(tmp_path, host, arch=arch)) == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "severities"),
+    [
+        ("stage<<<1, 128>>>(in, out, n);", ["error"]),
+        ("stage<<<1, 128>>>(in, out, 256);", ["error"]),
+        ("stage<<<1, 128>>>(in, out, 128);", []),
+        ("if (n <= 128) stage<<<1, 128>>>(in, out, n);", []),
+        ("if (n * m <= 128) stage<<<1, 128>>>(in, out, n);", ["warning"]),
+        ("stage<<<1, n>>>(in, out, n);", []),
+    ],
+)
+def test_no_error_needs_arguments_that_the_host_rules_out(host, severities, tmp_path):
+    report = scan_launched(tmp_path, ONE_ROUND.replace("HOST", host))
+    assert [each.severity for each in alarms(report)] == severities
+
+
+def test_a_race_at_every_computed_size_is_an_error(tmp_path):
+    source = """
+    __global__ void rotate(int* data, int n) {
+        extern __shared__ int ring[];
+        ring[threadIdx.x] = data[threadIdx.x];
+        __syncthreads();
+        ring[threadIdx.x] = ring[(threadIdx.x + 1) % n] * data[n];
+        __syncthreads();
+        data[threadIdx.x] = ring[n - 1 - threadIdx.x];
+    }
+    void run(int* data, int n) { rotate<<<1, n, n * sizeof(int)>>>(data, n); }"""
+    assert verdicts(scan_launched(tmp_path, source)) == [("lds-race", "error")]
+
+
+def test_an_option_that_names_the_kernel_outranks_the_host_and_a_default_does_not(tmp_path):
+    host = "reverse<<<1, 64>>>(data, n);"
+    assert shapes(reverse(tmp_path, host, block_sizes=(("rev*", (96, 1, 1)),))) == ("option", ("96",))
+    assert shapes(reverse(tmp_path, host, block_sizes=(("*", (96, 1, 1)),))) == ("launch", ("64",))
+
+
+def test_an_option_above_the_bound_is_reported_and_not_used(tmp_path):
+    report = reverse(tmp_path, "", "__launch_bounds__(128)", block_sizes=(("rev*", (256, 1, 1)),))
+    assert (verdicts(report), shapes(report)) == ([], ("guess", ("128",)))
+    assert only(report.notices) == "--block-size 256 is not used for `reverse`, which runs with at most 128 threads"
