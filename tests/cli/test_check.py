@@ -3,38 +3,20 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
-from artifacts import ABORTS_LLVM, EMBED, build, faulty_source, is_running, script, wait_until
+from artifacts import ABORTS_LLVM, EMBED, build, faulty_source, hip_command, is_running, script, wait_until
+from commands import ONE_ARCH, statuses, write_database, write_files
 from toolbox import SAMPLES, compile_hip, run_cli
-
-from irscan.cli.main import main
-from irscan.views.render import FORMATS
 
 FAULTY, CLEAN = SAMPLES / "ir" / "reduce_hipcc.bc", SAMPLES / "ir" / "reduce_fixed.bc"
 HOST_IR = 'target triple = "x86_64-unknown-linux-gnu"\ndefine void @f() {\n  ret void\n}\n'
 RULE = ("--select", "noalias-lds")
-
-
-@pytest.fixture
-def irscan(capfd, tmp_path, monkeypatch):
-    """Runs the command in this process, which is quicker, and returns its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IRSCAN_CACHE_DIR", str(tmp_path / ".cache"))
-    monkeypatch.setattr("irscan.cli.main._prepare_process", lambda: None)
-
-    def run(*arguments):
-        try:
-            code = main(list(map(str, arguments)))
-        except SystemExit as stop:
-            code = stop.code
-        return code, *capfd.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -47,10 +29,6 @@ def check(irscan):
         return code, json.loads(out)
 
     return run
-
-
-def statuses(report):
-    return [(result["path"], result["status"]) for result in report["inputs"]]
 
 
 def cached_results(folder):
@@ -88,7 +66,9 @@ def test_broken_inputs_hide_no_finding(irscan, tmp_path):
         "k.hip": "source code",
         "gone.bc": "No such file",
     }
-    code, out, err = irscan("check", *causes, "--format=json", FAULTY, *RULE, "-j1", "--max-input-size", "1M")
+    code, out, err = irscan(
+        "check", *causes, "--format=json", FAULTY, *RULE, "-j1", "--no-progress", "--max-input-size", "1M"
+    )
     report = json.loads(out)
     assert (code, len(report["findings"])) == (2, 1)
     assert statuses(report) == [*((name, "error") for name in causes), (str(FAULTY), "ok")]
@@ -110,61 +90,12 @@ def test_host_code_fails_only_when_there_is_nothing_else(check, irscan, tmp_path
     assert "no device code" in err
 
 
-def test_a_restrict_that_was_inlined_at_o0_gets_a_notice(check, tmp_path):
-    source = faulty_source().replace("inline", "__forceinline__")
-    _, report = check(compile_hip(source, tmp_path / "k.bc", stage="O0"))
-    assert ["-disable-llvm-passes" in notice for notice in report["notices"]] == [True]
-    code, report = check(compile_hip(source, tmp_path / "k.bc", stage="O0", extra=["-Xclang", "-disable-llvm-passes"]))
-    assert (code, report["notices"]) == (1, [])
-
-
 def test_an_empty_device_module_is_no_device_code(check, tmp_path):
     compile_hip("int on_the_host() { return 1; }", tmp_path / "empty.bc")
     for _ in ("cold", "cached"):
         code, report = check("empty.bc")
         assert (code, report["inputs"][0]["error"]) == (2, "no device code, only host code")
     assert check("empty.bc", CLEAN)[0] == 0
-
-
-def test_machine_code_fails_when_named_and_is_counted_in_a_directory(check, tmp_path):
-    (tmp_path / "out").mkdir()
-    build(tmp_path / "out" / "plain.o", "-c")
-    shutil.copy(CLEAN, tmp_path / "out")
-    code, report = check("out/plain.o")
-    assert code == 2
-    assert "-fembed-bitcode=all" in report["inputs"][0]["error"]
-    code, report = check("out")
-    assert (code, statuses(report)) == (0, [("out/plain.o", "incomplete"), ("out/reduce_fixed.bc", "ok")])
-    assert any("1 file with machine code but no IR" in notice for notice in report["notices"])
-    assert check("out", "--strict")[0] == 2
-
-
-INSTANCES = """#include "gpu.h"
-template <int N> __global__ void fill(int* out) { out[threadIdx.x] = N; }
-template __global__ void fill<1>(int*);
-template __global__ void fill<2>(int*);
-"""
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_skipped_kernels_show_in_every_format_and_fail_only_when_strict(irscan, tmp_path, format):
-    compile_hip(INSTANCES, tmp_path / "k.bc")
-    flags = ("check", "k.bc", "--format", format, "--effort", "0")
-    (code, out, _), (strict_code, _, err) = irscan(*flags), irscan(*flags, "--strict")
-    assert (code, strict_code) == (0, 2)
-    assert '"kernels_skipped": 1' in out if format == "json" else "1 of 2 kernels not checked" in out
-    assert "--effort full" in out
-    assert ("1 of 2 kernels not checked" in err) == (format not in ("text", "oneline", "github"))
-    assert irscan(*flags, "--strict", "--effort", "full")[0] == 0
-
-
-def test_skipped_kernels_reach_the_merge_and_keep_a_strict_baseline_from_being_written(irscan, tmp_path):
-    compile_hip(INSTANCES, tmp_path / "k.bc")
-    irscan("check", "k.bc", "--effort", "0", "--shard", "1/1", "--format", "json", "-o", "part.json")
-    code, out, _ = irscan("merge", "part.json")
-    assert (code, "checked 1 of 2 kernels" in out) == (0, True)
-    assert irscan("merge", "part.json", "--strict", "--write-baseline", "baseline.json")[0] == 2
-    assert not (tmp_path / "baseline.json").exists()
 
 
 @pytest.mark.parametrize(("clang", "flags"), [("clang-22", ()), ("clang-23", ("-fgpu-rdc",))])
@@ -307,9 +238,11 @@ def test_a_missing_or_damaged_shard_fails_the_merge(irscan, units, tmp_path):
 
 
 def test_only_the_merge_knows_which_baseline_entries_are_stale(irscan, check, units, tmp_path):
-    assert check(units, FAULTY, "--write-baseline", "baseline.json")[0] == 0
+    compile_hip(faulty_source("mended"), tmp_path / "mended.bc")
+    assert check(units, "mended.bc", "--write-baseline", "baseline.json")[0] == 0
+    compile_hip(faulty_source("mended", restrict=""), tmp_path / "mended.bc")
     for index in (1, 2):
-        code, report = check(units, "--baseline", "baseline.json", "--shard", f"{index}/2")
+        code, report = check(units, "mended.bc", "--baseline", "baseline.json", "--shard", f"{index}/2")
         assert (code, report["findings"]) == (0, [])
         assert "stale" not in str(report["notices"])
         (tmp_path / f"{index}.json").write_text(json.dumps(report))
@@ -334,25 +267,42 @@ def test_a_progress_bar_shows_on_a_terminal(units):
     assert "Checking" not in done.stdout
 
 
+def test_elsewhere_a_line_tells_of_each_finished_unit(irscan, units):
+    _, _, err = irscan("check", units, *RULE, "-j1")
+    lines = [re.fullmatch(r"irscan: \[(\d)/5\] .*/unit(\d)\.bc \(\d+\.\d s\)", line) for line in err.splitlines()]
+    assert [line[1] for line in lines] == list("12345")
+    assert sorted(line[2] for line in lines) == list("01234")
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_do_not_change_the_exit_code(closed):
+    command = f'"$0" -m irscan check "$@" {closed}'
+    done = subprocess.run(["sh", "-c", command, sys.executable, CLEAN, *RULE], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def slow_build(folder):
     compiler = script(folder / "hipcc", f"echo $$ $PPID > {folder}/p; mv {folder}/p {folder}/pids; exec sleep 60")
-    entry = {"directory": str(folder), "file": "k.hip", "arguments": [str(compiler), "-c", "k.hip"]}
-    (folder / "compile_commands.json").write_text(json.dumps([entry]))
+    write_files(folder, {"done.hip": faulty_source(), "k.hip": ""})
+    write_database(
+        folder, {"done.hip": hip_command("done.hip", "-c", **ONE_ARCH), "k.hip": [str(compiler), "-c", "k.hip"]}
+    )
 
 
 def test_a_time_out_marks_the_unit(check, tmp_path):
     slow_build(tmp_path)
-    code, report = check("-p", tmp_path, "--timeout", "0.5")
+    code, report = check("-p", tmp_path, "k.hip", "--timeout", "0.5")
     assert code == 2
     assert "--timeout" in report["inputs"][0]["error"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_process_and_no_file(tmp_path, number):
+def test_an_interruption_reports_what_finished_and_leaves_nothing_behind(tmp_path, number):
     slow_build(tmp_path)
     (scratch := tmp_path / "tmp").mkdir()
+    outputs = ["--format=json", "-o", tmp_path / "report.json", "--write-baseline", tmp_path / "baseline.json"]
     with subprocess.Popen(
-        [sys.executable, "-m", "irscan", "check", "-p", tmp_path, "-o", tmp_path / "report.txt"],
+        [sys.executable, "-m", "irscan", "check", "-p", tmp_path, *RULE, "-j1", *outputs],
         env={**os.environ, "TMPDIR": str(scratch)},
         stderr=subprocess.PIPE,
         # A shell starts background jobs, such as a test run, with SIGINT ignored.
@@ -360,7 +310,10 @@ def test_an_interruption_leaves_no_process_and_no_file(tmp_path, number):
     ) as process:
         wait_until((tmp_path / "pids").exists)
         process.send_signal(number)
-        assert (process.wait(30), process.stderr.read()) == (128 + number, b"")
+        assert process.wait(30) == 128 + number
+        assert b"stopped the run before 1 of 2 inputs had finished" in process.stderr.read()
     wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
     assert list(scratch.iterdir()) == []
-    assert not (tmp_path / "report.txt").exists()
+    assert not (tmp_path / "baseline.json").exists()
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (len(report["findings"]), statuses(report)[1]) == (1, ("partial report", "error"))

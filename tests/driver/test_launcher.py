@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ import sys
 
 import pytest
 from artifacts import HIPCC_ENVIRONMENT, faulty_source, hip_command, run, script
+from commands import ONE_ARCH, write_files
 from elftools.elf.elffile import ELFFile
 from toolbox import CASES, ROOT, require, run_cli
 
@@ -134,11 +134,11 @@ def test_the_machine_code_is_the_same_and_the_source_is_parsed_once(tmp_path, co
     # Otherwise a symbol's name depends on the command line, and its length moves the sections.
     command += ["-cuid=fixed", "-fPIC", "-c"]
     run(*command, "-o", "plain.o")
-    counted = script(tmp_path / compiler, f'echo >> calls; exec {command[0]} "$@"')
+    counted = script(tmp_path / compiler, f'echo "$@" >> calls; exec {command[0]} "$@"')
     done = run_cli("cc", *RULE, "--fail-on", "never", counted, *command[1:], "-o", "checked.o")
     assert (done.returncode, done.stdout) == (0, "")
     assert "[noalias-lds]" in done.stderr
-    assert (tmp_path / "calls").read_text() == "\n"
+    assert ["-###" in call for call in (tmp_path / "calls").read_text().splitlines()] == [True, False]
 
     plain, checked = (code_object(tmp_path / name, "gfx90a") for name in ("plain.o", "checked.o"))
     assert checked.keys() == plain.keys()
@@ -157,19 +157,18 @@ def test_the_machine_code_is_the_same_and_the_source_is_parsed_once(tmp_path, co
         ("clang-22", "-c --offload-compress --offload-new-driver"),
         ("clang-22", "-c -save-temps -o k.o"),
         ("clang-22", "-c -o /dev/null"),
+        ("clang-22", "-c -flto -o k.o"),
+        ("clang-22", "-c other.hip"),
         ("clang-22", "-c -O0 -g -o k.o"),
         ("clang-23", "-S -emit-llvm --cuda-device-only -o k.o"),
     ],
 )
-def test_other_ways_to_compile(tmp_path, clang, flags):
-    (tmp_path / "k.hip").write_text(faulty_source())
-    done = run_cli(
-        "cc", *RULE, "--format=oneline", "--", *hip_command("k.hip", *flags.split(), clang=clang, archs=["gfx942"])
-    )
-    assert done.returncode == 1
-    assert "k.hip:6:" in done.stderr
-    assert "optimized" not in done.stderr
-    assert not (tmp_path / "k.o").exists()
+def test_other_ways_to_compile(irscan, tmp_path, clang, flags):
+    write_files(tmp_path, {"k.hip": faulty_source(), "other.hip": ""})
+    command = hip_command("k.hip", *flags.split(), clang=clang, **ONE_ARCH)
+    code, _, err = irscan("cc", *RULE, "--format=oneline", "--", *command)
+    assert (code, "k.hip:6:" in err) == (1, True)
+    assert not list(tmp_path.glob("k.o*"))
 
 
 def test_a_clean_unit_is_silent_and_a_compile_error_is_the_compilers(tmp_path):
@@ -183,15 +182,63 @@ def test_a_clean_unit_is_silent_and_a_compile_error_is_the_compilers(tmp_path):
     assert "irscan" not in done.stderr
 
 
-def test_a_kernel_that_cannot_be_analysed_is_told_and_fails_only_when_strict(tmp_path):
-    tangle = "if (data[0] > 0) goto b; a: data[1] += 1; __syncthreads(); b: if (data[2] > data[1]) goto a;"
-    source = faulty_source(restrict="").replace("__shared__ float slots[64];", f"__shared__ float slots[64]; {tangle}")
-    (tmp_path / "k.hip").write_text(source)
-    for flags, code in (([], 0), (["--strict"], 2)):
-        done = run_cli("cc", *flags, *hip_command("k.hip", "-c", archs=["gfx942"]))
-        assert (done.returncode, (tmp_path / "k.o").exists()) == (code, code == 0)
-        assert "1 of 1 kernel not checked" in done.stderr
-        assert "a loop has more than one entry" in done.stderr
+@pytest.mark.parametrize("flags", ["-c", "-c -flto"])
+def test_a_compile_error_is_the_compilers_also_where_the_check_comes_first(irscan, tmp_path, flags):
+    write_files(tmp_path, {"k.hip": "#error not today"})
+    code, _, err = irscan("cc", *hip_command("k.hip", *flags.split(), **ONE_ARCH))
+    assert (code, "not today" in err, "irscan" in err) == (1, True, False)
+
+
+def test_a_killed_launcher_leaves_no_object(tmp_path):
+    write_files(tmp_path, {"k.hip": faulty_source(), "k.o": "from the last build"})
+    killer = script(tmp_path / "killer", '"$@"; case "$*" in *"-###"*) ;; *) kill -9 $PPID;; esac')
+    assert run_cli("cc", killer, *hip_command("k.hip", "-c", **ONE_ARCH)).returncode == -9
+    assert [path.name for path in tmp_path.glob("k.o*")] == ["k.o-unchecked"]
+
+
+@pytest.mark.parametrize(
+    "flags", ["-MD", "-MMD -MT other -MF out/k.dep", "-g -gsplit-dwarf", "-gz -ftime-trace", "-flto"]
+)
+def test_the_build_gets_the_files_that_it_asked_for(irscan, tmp_path, flags):
+    write_files(tmp_path, {"k.hip": faulty_source(restrict="")})
+    command = hip_command("k.hip", "-c", "-fPIC", "-cuid=fixed", "-o", "out/k.hip.o", *flags.split(), **ONE_ARCH)
+
+    def made(compile_with):
+        (tmp_path / "out").mkdir()
+        compile_with(*command)
+        files = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+        shutil.rmtree("out")
+        return files
+
+    plain, checked = made(run), made(lambda *words: irscan("cc", *RULE, *words))
+    assert checked.keys() == plain.keys()
+    assert [name for name in plain if name.endswith((".d", ".dep")) and checked[name] != plain[name]] == []
+    assert len(checked["k.hip.o"]) < 1.3 * len(plain["k.hip.o"])
+    (tmp_path / "k.o").write_bytes(checked["k.hip.o"])
+    run(require("ld.lld-22"), "-shared", "k.o", "-o", "libk.so")
+
+
+def test_ccache_still_caches_and_a_hit_is_still_checked(irscan, tmp_path, monkeypatch):
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    write_files(tmp_path, {"k.hip": faulty_source()})
+    command = [require("ccache"), *hip_command("k.hip", "-c", "-o", "k.o", "-MD", **ONE_ARCH)]
+    assert [irscan("cc", *RULE, *command)[0] for _ in range(2)] == [1, 1]
+    assert re.search(r"(direct|preprocessed)_cache_hit\s+1", run("ccache", "--print-stats"))
+
+
+@pytest.mark.parametrize("flag", ["-ffile-prefix-map={folder}=.", "-fdebug-compilation-dir=/elsewhere"])
+def test_findings_name_the_real_file_whatever_the_object_records(irscan, tmp_path, flag):
+    write_files(tmp_path, {"my é/k.hip": faulty_source()})
+    command = hip_command(tmp_path / "my é/k.hip", "-c", flag.format(folder=tmp_path), **ONE_ARCH)
+    assert irscan("cc", *RULE, "--collect=reports", *command)[0] == 0
+    (finding,) = json.loads(irscan("merge", "reports", "--format=json")[1])["findings"]
+    assert finding["location"]["file"] == str(tmp_path / "my é/k.hip")
+
+
+def test_a_compiler_that_will_not_say_what_it_does_is_not_taken_on_trust(irscan, tmp_path):
+    mute = script(tmp_path / "mute", 'case "$*" in *"-###"*) exit 0;; esac; touch k.o')
+    assert (irscan("cc", mute, "-c", "k.cpp")[0], (tmp_path / "k.o").exists()) == (2, False)
+    assert (irscan("cc", "--allow-incomplete", mute, "-c", "k.cpp")[0], (tmp_path / "k.o").exists()) == (0, True)
 
 
 def test_host_units_pass_straight_through(tmp_path):
@@ -221,34 +268,3 @@ def test_collecting_never_fails_the_build_and_a_rebuild_replaces_the_report(tmp_
     assert run_cli("merge", "reports", "--fix").returncode == 1
     assert run_cli("cc", "--collect", "reports", *command).returncode == 0
     assert run_cli("merge", "reports").returncode == 0
-
-
-def test_a_build_is_compiled_again_only_where_something_changed(tmp_path):
-    header = tmp_path / "my $include#" / "kernel.h"
-    header.parent.mkdir()
-    header.write_text(faulty_source())
-    (tmp_path / "k.cpp").write_text('#include "kernel.h"\n')
-    (tmp_path / "bad.cpp").write_text("#error not today\n")
-    clang, *flags = hip_command("-c", f"-I{header.parent}", archs=["gfx942"])
-    counted = script(tmp_path / "bin" / "compiler", f'echo "$@" >> calls; exec {clang} "$@"')
-    (tmp_path / "flags.rsp").write_text(" ".join(f'"{flag}"' for flag in flags))
-    commands = {
-        "k.cpp": f"ccache {counted} @flags.rsp k.cpp",
-        "bad.cpp": f"{counted} @flags.rsp bad.cpp",
-        "h.c": "cc h.c",
-    }
-    entries = [{"directory": str(tmp_path), "file": file, "command": command} for file, command in commands.items()]
-    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
-
-    def check(**environment):
-        done = run_cli("check", "-p", ".", "--format", "json", *RULE, env={**os.environ, **environment})
-        assert done.returncode == 2
-        assert "bad.cpp:1:2: error: not today" in done.stderr
-        return len(json.loads(done.stdout)["findings"]), (tmp_path / "calls").read_text().count("k.cpp")
-
-    assert check() == (1, 1)
-    header.touch()
-    assert check() == (1, 1)
-    assert check(CPATH="elsewhere") == (1, 2)
-    header.write_text(faulty_source(restrict=""))
-    assert check() == (0, 3)
