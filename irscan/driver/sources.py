@@ -56,7 +56,7 @@ class Selection:
     def digest(self) -> str:
         """Equal for runs that chose the same inputs, even from checkouts in different folders."""
         labels = sorted(source.label for source in self.chosen)
-        shared = len(os.path.commonprefix(labels).rpartition("/")[0])  # noqa: RUF071 - cut at a slash just after.
+        shared = os.path.commonprefix(labels).rfind("/") + 1  # noqa: RUF071 - cut at a slash just after.
         return digest([label[shared:] for label in labels])
 
 

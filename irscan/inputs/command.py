@@ -74,6 +74,11 @@ class CompileCommand:
             return True
         return _USUAL_COMPILER.fullmatch(name) is not None and self.program is None
 
+    @property
+    def names_input(self) -> bool:
+        """False for a question such as `--version` or `-dumpmachine`."""
+        return any(word == "-" or not word.startswith("-") for word in self.words)
+
     def may_hide_device_code(self, file: str) -> bool:
         """For a compiler that could not be asked. Wrappers take C++ as HIP, but no other language."""
         return file.endswith(_CXX_SUFFIXES)

@@ -3,6 +3,7 @@
 So wrappers, configuration files, environment variables and flags that irscan has never heard of all have their effect.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -182,20 +183,23 @@ class Plan:
 
 def ask_driver(command: CompileCommand) -> Plan:
     """Raises IrscanError if the compiler cannot be run, rejects the command, or is neither clang nor GCC."""
-    if command.is_plainly_for_host:
+    if command.is_plainly_for_host or not command.names_input:
         return Plan()
     if command.is_nvcc:
         raise IrscanError("nvcc gives no LLVM IR; compile this unit with clang")
     if command.program is None:
         raise IrscanError(f"its compiler, {command.compiler}, was not found")
+    flags = ["-###", "-w"]
+    # The one file that the driver writes even when it is only asked.
+    if any(word.endswith("-serialize-diagnostics") for word in command.words):
+        flags += ["--serialize-diagnostics", os.devnull]
     try:
-        listing = run_captured(command.with_flags("-###"), cwd=command.directory).stderr.decode(
-            errors="surrogateescape"
-        )
+        answer = run_captured(command.with_flags(*flags), cwd=command.directory)
     except ProgramError as error:
         if "COLLECT_GCC" in error.output:
             return Plan()
         raise
+    listing = os.fsdecode(answer.stdout + answer.stderr)
     lines = listing.split("\n")
     if "COLLECT_GCC" in listing:
         return Plan()
