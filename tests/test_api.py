@@ -14,7 +14,8 @@ FAULTY, CLEAN = SAMPLES / "ir" / "reduce.bc", SAMPLES / "ir" / "reduce_fixed.bc"
 def test_check_gives_what_the_command_does():
     report = irscan.check(FAULTY, str(CLEAN), select="noalias-lds", block_sizes={"*": 256, "normalise*": (16, 16)})
     assert [(finding.rule, finding.input) for finding in report.findings] == [("noalias-lds", str(FAULTY))]
-    done = run_cli("check", FAULTY, CLEAN, "--select", "noalias-lds", "--block-size", "256", "--format", "json")
+    sizes = ("--block-size", "256", "--block-size", "normalise*=16x16")
+    done = run_cli("check", FAULTY, CLEAN, "--select", "noalias-lds", *sizes, "--format", "json")
     assert json.loads(irscan.format_report(report, "json")) == json.loads(done.stdout)
 
 

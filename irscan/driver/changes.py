@@ -30,7 +30,9 @@ from irscan.inputs.history import Change, changes_since
 from irscan.inputs.jobs import FrontEndJob
 from irscan.project.policy import by_rule
 
-_SHAPES_THE_BUILD = re.compile(r"CMakeLists\.txt|CMakePresets\.json|(GNU)?[Mm]akefile|meson\.build|.*\.(cmake|mk|in)")
+_CONCERNS_ALL_UNITS = re.compile(
+    r"CMakeLists\.txt|CMakePresets\.json|(GNU)?[Mm]akefile|meson\.build|irscan\.toml|.*\.(cmake|mk|in|irp)"
+)
 _DID_NOT_EXIST = b"#error this file did not exist yet\n"
 
 _real = cache(os.path.realpath)
@@ -55,7 +57,7 @@ class ChangedUnits:
         chosen = [source for source in selection.chosen if source.label in reached]
         notices = [f"The changes since {self.reference} reach {count(len(chosen), 'unit')}; no other was checked."]
         paths = (change.new_path for change in self.changes if change.new_path and change.old_path)
-        if build_files := sorted({path.name for path in paths if _SHAPES_THE_BUILD.fullmatch(path.name)}):
+        if build_files := sorted({path.name for path in paths if _CONCERNS_ALL_UNITS.fullmatch(path.name)}):
             notices.append(f"What the changes to {some(build_files)} do to other units shows only in a full run.")
         return replace(selection.narrowed(chosen), may_be_empty=True, notices=[*selection.notices, *notices])
 
@@ -153,7 +155,7 @@ def _jobs(modules: Sequence[StagedModule]) -> list[FrontEndJob]:
 
 
 def _is_linkable(outcome: Outcome) -> bool:
-    return any("-fgpu-rdc" in job.flags for job in _jobs(outcome.staged.modules))
+    return any(job.is_relocatable for job in _jobs(outcome.staged.modules))
 
 
 async def _foreign_kernels(checker: Checker, host: StagedModule) -> set[str]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from irscan.scan.shares import Share
 
 # Printed IR is about this many times the size of its bitcode.
-_TEXT_PER_BITCODE = 4
+_TEXT_PER_BITCODE = 5
 
 _Record = TypeVar("_Record", "Survey", "HostSurvey")
 

@@ -26,7 +26,7 @@ _DEVICE_HINT = re.compile(
     r"|--?(offload-arch|cuda-gpu-arch|amdgpu-target|hip-link|hipstdpar).*",
     re.DOTALL,
 )
-_HOST_COMPILER = re.compile(r"(.+-)?(gcc|g\+\+|gfortran)(-[\d.]+)?")
+_GCC = re.compile(r"(.+-)?(gcc|g\+\+|gfortran)(-[\d.]+)?")
 _USUAL_COMPILER = re.compile(r"cc|c\+\+|clang(\+\+)?(-[\d.]+)?")
 _ENV_FLAG_WITH_VALUE = ("-u", "--unset", "-C", "--chdir")
 _LAUNCHER_FLAG_WITH_VALUE = re.compile(
@@ -67,12 +67,17 @@ class CompileCommand:
     @property
     def is_plainly_for_host(self) -> bool:
         """True only where the compiler need not be asked."""
-        name = Path(self.compiler).name
         if self.hints_at_device:
             return False
-        if self.is_nvcc or _HOST_COMPILER.fullmatch(name):
+        if self.is_nvcc:
             return True
-        return _USUAL_COMPILER.fullmatch(name) is not None and self.program is None
+        if (program := self.program) is None:
+            return self.is_named_as_gcc or _USUAL_COMPILER.fullmatch(Path(self.compiler).name) is not None
+        return self.is_named_as_gcc and not _is_script(program)
+
+    @property
+    def is_named_as_gcc(self) -> bool:
+        return _GCC.fullmatch(Path(self.compiler).name) is not None
 
     @property
     def names_input(self) -> bool:
@@ -123,6 +128,14 @@ def with_flags(words: Sequence[str], *flags: str) -> list[str]:
     """After a `--`, all words are files."""
     end = words.index("--") if "--" in words else len(words)
     return [*words[:end], *flags, *words[end:]]
+
+
+def _is_script(program: Path) -> bool:
+    try:
+        with program.open("rb") as stream:
+            return stream.read(2) == b"#!"
+    except OSError:
+        return False
 
 
 def _strip_launchers(words: list[str]) -> tuple[list[str], tuple[str, ...]]:

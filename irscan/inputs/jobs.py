@@ -74,8 +74,8 @@ class FrontEndJob:
 
     @property
     def is_relocatable(self) -> bool:
-        """Whether its device code may yet be linked with that of other units."""
-        return "-fgpu-rdc" in self.flags or not self.is_offloading
+        """Whether its device code is meant to be linked with that of other units."""
+        return "-fgpu-rdc" in self.flags
 
     @property
     def has_source_lines(self) -> bool:
@@ -174,7 +174,9 @@ class Plan:
     @property
     def links_device_code(self) -> bool:
         """Whether it takes device code out of objects, to link that."""
-        return any("-unbundle" in words or "clang-linker-wrapper" in words[0] for words in self.steps)
+        # Both programs also serve within some compiles, which end in the compiler itself.
+        extracts = any("-unbundle" in words or "clang-linker-wrapper" in words[0] for words in self.steps)
+        return extracts and self.steps[-1][1:2] not in (("-cc1",), ("-cc1as",))
 
     def mentions(self, *prefixes: str) -> bool:
         """Whether any program is given a flag that starts so."""
@@ -196,12 +198,12 @@ def ask_driver(command: CompileCommand) -> Plan:
     try:
         answer = run_captured(command.with_flags(*flags), cwd=command.directory)
     except ProgramError as error:
-        if "COLLECT_GCC" in error.output:
+        if "COLLECT_GCC" in error.output or command.is_named_as_gcc:
             return Plan()
         raise
     listing = os.fsdecode(answer.stdout + answer.stderr)
     lines = listing.split("\n")
-    if "COLLECT_GCC" in listing:
+    if "COLLECT_GCC" in listing or (command.is_named_as_gcc and "-cc1" not in listing):
         return Plan()
     # Before version 17, clang's status is 0 whatever it thinks of the command.
     if fault := next((line for line in lines if "error: " in line and not line.startswith(' "')), None):

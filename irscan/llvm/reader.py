@@ -19,6 +19,7 @@ _TEXT_VERSION = re.compile(rb'clang version (\d+)([^\s"]*)')
 _EMBEDDED_MODULE = re.compile(r'\n@llvm\.embedded\.module = [^\n"]*c"([^"]+)"')
 # The same DWARF number under its old and its present name. Every OpenCL module compiled with -g has it.
 _RENAMED_CONSTANT = ("cc: DW_CC_LLVM_OpenCLKernel", "cc: DW_CC_LLVM_DeviceKernel")
+_DEBUG_INFO_FLAG = '!"Debug Info Version", i32 3}'
 _TEXT_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 
 
@@ -30,9 +31,10 @@ class _Origin:
     is_release: bool
 
 
-def read_ir(data: bytes, toolchain: Path | None = None) -> str:
+def read_ir(data: bytes, toolchain: Path | None = None, *, is_embedded_enough: bool = False) -> str:
     """Parse, verify and print a module, with llvmlite where it can and else with the user's tools.
 
+    With `is_embedded_enough`, the text may hold nothing but the module's embedded one.
     Raises IrscanError with the cause; the caller adds the file's name.
     """
     data = bitcode.unwrap(data).removeprefix(codecs.BOM_UTF8)
@@ -46,7 +48,7 @@ def read_ir(data: bytes, toolchain: Path | None = None) -> str:
         with suppress(IrscanError):
             return tool.print_module(data, _triple(data))
     try:
-        return _print_with_llvmlite(data, origin)
+        return _print_with_llvmlite(data, origin, is_embedded_enough)
     except IrscanError as error:
         if origin.is_bitcode or not text_triple(data):
             raise
@@ -62,7 +64,7 @@ def read_ir(data: bytes, toolchain: Path | None = None) -> str:
 
 def read_front_end_ir(data: bytes, toolchain: Path | None = None) -> str:
     """Like `read_ir`; but where the module embeds its own front-end IR, that instead."""
-    text = read_ir(data, toolchain)
+    text = read_ir(data, toolchain, is_embedded_enough=True)
     return read_ir(front_end, toolchain) if (front_end := embedded_module(text)) else text
 
 
@@ -122,7 +124,7 @@ def _too_new(origin: _Origin) -> str:
     )
 
 
-def _print_with_llvmlite(data: bytes, origin: _Origin) -> str:
+def _print_with_llvmlite(data: bytes, origin: _Origin, is_embedded_enough: bool = False) -> str:
     from llvmlite import binding
 
     # In a shared context, LLVM would rename each struct type that an earlier module also had.
@@ -135,8 +137,14 @@ def _print_with_llvmlite(data: bytes, origin: _Origin) -> str:
             with module:
                 # The name is printed raw, and only a comment depends on it.
                 module.name = "module"
-                module.verify()
-                return str(module)
+                if is_embedded_enough:
+                    with suppress(NameError):
+                        return "\n" + str(module.get_global_variable("llvm.embedded.module"))
+                text = str(module)
+                # LLVM has verified a module with debug info while parsing it.
+                if _DEBUG_INFO_FLAG not in text:
+                    module.verify()
+                return text
         except RuntimeError as error:
             raise IrscanError(_explain(str(error), origin)) from None
         except UnicodeError:

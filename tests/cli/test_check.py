@@ -32,7 +32,7 @@ def check(irscan):
 
 
 def cached_results(folder):
-    return sorted(path for path in (folder / ".cache").rglob("*.entry") if b'"findings"' in path.read_bytes())
+    return sorted(path for path in (folder / ".cache").rglob("*.entry") if b'"report"' in path.read_bytes())
 
 
 def test_exit_codes_and_the_path_as_given(check, tmp_path):

@@ -23,6 +23,7 @@ def hip():
     "line",
     [
         "env -u FOO A=b ./mpicxx -c k.cpp",
+        "./g++ -c k.cpp",
         "nice -n 1 {hip} k.cpp",
         "{hip} -fdebug-compilation-dir . -ffile-prefix-map={folder}=. --system-header-prefix x/ k.cpp",
         "{hip} @k.o.modmap k.cpp",
@@ -40,7 +41,8 @@ def test_any_way_to_write_the_command_leads_to_the_defect(report_of, tmp_path, h
         source = "#include <hip/hip_runtime.h>\n#define BLOCK(n)\n" + source[source.index("__device__") :]
     write_files(tmp_path, {"k.cpp": source, "hip.cfg": f"-x hip {flags}"})
     write_files(tmp_path, {"hipstdpar_lib.hpp": "", "thrust/.keep": "", "rocprim/.keep": ""})
-    script(tmp_path / "mpicxx", f'exec {hip} "$@"')
+    for wrapper in ("mpicxx", "g++"):
+        script(tmp_path / wrapper, f'exec {hip} "$@"')
     write_database(tmp_path, {"k.cpp": line.format(hip=hip, flags=flags, folder=tmp_path, clang=require("clang-22"))})
     code, report = report_of("-p", ".", *RULE)
     assert (code, errors(report)) == (1, [("noalias-lds", "k.cpp")])

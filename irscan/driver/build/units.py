@@ -82,7 +82,9 @@ def stage_plan(context: Context, command: CompileCommand, plan: Plan, file: str,
     devices = [job for job in jobs if not job.is_host]
     for job in jobs:
         toolchain = context.settings.toolchain or Path(job.program)
-        module = StagedModule(job.for_analysis(), "host", member, toolchain, is_whole=not job.is_relocatable)
+        # Nothing says whether OpenCL's modules will be linked.
+        is_whole = job.is_offloading and not job.is_relocatable
+        module = StagedModule(job.for_analysis(), "host", member, toolchain, is_whole)
         if job.is_host:
             if job.is_offloading:
                 staged.hosts.append(module)
