@@ -31,7 +31,7 @@ _OPENCL_SCOPES: dict[int | None, str] = {0: "singlethread", 1: "workgroup", 2: "
 _POINTER = Type("ptr", 64)
 # The walk sees the ends of a path in the CFG, and assembly's own control flow has been applied to its other effects.
 _WITHOUT_EVENT = frozenset(VALUE_EFFECTS) | {"nothing", "abort", "exit", "branch", "mask"}
-_CALL_EFFECTS = frozenset(["global_read", "global_write", "unknown", "unlisted"])
+_CALL_EFFECTS = frozenset(["global_read", "global_write", "unknown", "unlisted", "grid_barrier"])
 # The widest operand of `wgmma` has this many rows.
 _MAX_MATRIX_ROWS = 256
 
@@ -134,8 +134,9 @@ class DescribedCalls:
         call = events.Call(site, step.guard, self._sites.symbol(site), step.constants)
         call.reads_global, call.writes_global = "global_read" in names, is_opaque or "global_write" in names
         call.is_unknown, call.mnemonic = "unknown" in names, step.effect.mnemonic
+        call.orders_blocks = "grid_barrier" in names
         self._add(call)
-        if is_opaque:
+        if is_opaque or call.orders_blocks:
             self._values.memory.record_change(frame.time(site))
         if "asm" in site.keywords:
             if is_opaque and self._sites.uses_lds:

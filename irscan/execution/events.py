@@ -168,11 +168,15 @@ class Call(Event):
     writes_global: bool = False
     is_unknown: bool = False
     """Whether it may do anything, a barrier included."""
+    orders_blocks: bool = False
+    """Whether it is part of a barrier among blocks, which orders nothing within one."""
     mnemonic: str = ""
 
     @property
     def doubt(self) -> str:
         """Why what depends on an unknown call is undecided."""
+        if self.orders_blocks and not self.is_unknown:
+            return "a barrier of the whole grid may order the blocks"
         if "asm" in self.instruction.keywords:
             return f"irscan cannot tell what `{self.mnemonic}` does in this assembly; a pattern can say"
         if self.symbol.startswith("llvm."):

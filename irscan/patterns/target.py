@@ -1,7 +1,7 @@
 """The patterns as they apply to one GPU architecture."""
 
 import re
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 
 from irscan.core.names import short_name
 from irscan.patterns.assembly import AssemblyPatterns
@@ -19,11 +19,16 @@ class NameMatcher:
     """Matches a symbol, or its qualified C++ name, against globs."""
 
     def __init__(self, globs: tuple[str, ...]) -> None:
-        self._globs = globs
-        self._stems = tuple(_WILDCARD.split(glob)[0] for glob in globs)
+        self._by_stem: dict[str, list[str]] = {}
+        for glob in globs:
+            self._by_stem.setdefault(_WILDCARD.split(glob)[0], []).append(glob)
+        self._stems = tuple(self._by_stem)
+        self._lengths = sorted(set(map(len, self._stems)))
+        self._compiled: dict[str, re.Pattern[str]] = {}
         # Demangling every function of a large module is slow. A mangled name holds each identifier verbatim.
         plain = (glob for glob in globs if not glob.startswith(_RESERVED_PREFIXES))
-        self._words = {max(re.findall(r"\w+", re.sub(r"\[.*?\]", "?", glob)) or [""], key=len) for glob in plain}
+        words = {max(re.findall(r"\w+", re.sub(r"\[.*?\]", "?", glob)) or [""], key=len) for glob in plain}
+        self._words = [word for word in words if not any(other in word for other in words - {word})]
 
     def __call__(self, symbol: str) -> bool:
         if self._matches(symbol):
@@ -32,13 +37,16 @@ class NameMatcher:
         return is_candidate and self._matches(short_name(symbol))
 
     def _matches(self, name: str) -> bool:
-        # Most names differ from every glob early, which spares compiling these.
+        # Most names differ from most globs early, which spares compiling these.
         if not name.startswith(self._stems):
             return False
-        return any(
-            name.startswith(stem) and fnmatchcase(name, glob)
-            for stem, glob in zip(self._stems, self._globs, strict=True)
-        )
+        for length in self._lengths:
+            if (stem := name[:length]) in self._by_stem:
+                if stem not in self._compiled:
+                    self._compiled[stem] = re.compile("|".join(map(translate, self._by_stem[stem])))
+                if self._compiled[stem].match(name):
+                    return True
+        return False
 
 
 class Target:

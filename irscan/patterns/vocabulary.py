@@ -47,6 +47,7 @@ EVENT_EFFECTS: dict[str, dict[str, Parameter]] = {
     "mbarrier_arrive": {},
     "mbarrier_wait": {},
     "wave_barrier": {},
+    "grid_barrier": {},
     "fence": {
         "order": Parameter(ORDERS[1:], required=True),
         "scope": Parameter(SCOPES, required=True),
@@ -134,7 +135,7 @@ LDS_EFFECTS = frozenset(["lds", "lds_unknown", "lds_matrix"])
 BARRIERS = frozenset(["barrier", "signal", "wait", "mbarrier_arrive", "mbarrier_wait"])
 WAITING = BARRIERS | {"unknown"}
 """The effects at which threads may wait for each other."""
-SYNCHRONIZING = WAITING | {"fence", "wave_barrier", "atomic"}
+SYNCHRONIZING = WAITING | {"fence", "wave_barrier", "grid_barrier", "atomic"}
 """The effects that may order the accesses of different threads."""
 
 _ACCESS = {

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.sync.earlier_rounds import is_impossible
 from irscan.analysis.sync.protocol import Imbalance, imbalances, lone_arrival, open_questions
+from irscan.analysis.sync.refuter import Refuter
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import CLUSTER, Barrier
 from irscan.rules.base import Verdicts, rule
@@ -45,18 +45,18 @@ _WORDS = {
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.has_barrier and not facts.sites.has_unknown_call:
         return
-    reported = set()
+    refuter, reported = Refuter(facts), set()
     for fault in imbalances(facts):
         key = fault.kind, fault.barrier.instruction
         if fault.kind == "outlasts rounds":
-            if not is_impossible(facts, fault.when):
+            if not refuter.is_impossible(fault.when):
                 yield undecided(facts, ID, NoWitness.BEYOND.value, fault.barrier.instruction)
         elif fault.when.may and key not in reported:
             found = reached(facts, ID, fault.when, fault.barrier)
             if isinstance(found, tuple):
                 reported.add(key)
                 yield _finding(facts, fault, *found)
-            elif found and not is_impossible(facts, fault.when):
+            elif found and not refuter.is_impossible(fault.when):
                 yield found
     yield from _check_elections(facts)
     faulty = {instruction for _, instruction in reported}

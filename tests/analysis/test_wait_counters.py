@@ -104,7 +104,7 @@ def test_a_store_to_unknown_bytes_that_is_still_in_flight_is_undecided():
 @pytest.mark.parametrize("rule", ["barrier-unfenced", "barrier-unbalanced"])
 @pytest.mark.parametrize(
     ("call", "named"),
-    [(assembly("finish_stores"), "`finish_stores`"), ("call void @llvm.amdgcn.ds.gws.barrier(i32 0, i32 0)\n", "gws")],
+    [(assembly("finish_stores"), "`finish_stores`"), ("call void @llvm.amdgcn.ds.gws.sema.p(i32 0)\n", "gws")],
 )
 def test_what_is_unknown_is_named_in_the_report(call, named, rule):
     severities, (reason,) = verdicts(STORE + call + BARRIER + READ, rule)

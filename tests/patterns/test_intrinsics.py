@@ -104,8 +104,8 @@ def test_what_reaches_lds_by_a_number_or_a_descriptor_is_described_or_unknown(in
     def reaches_lds(function, _):
         return re.search(r"\.ds\.|\.lds\b|\.interp\.(mov|p[12](\.f16)?$)|tcgen05\.(mma|cp)\.", function.name)
 
-    only_the_crossbar = r"permute|swizzle|lds\.kernel\.id"
-    assert offenders(intrinsics, reaches_lds, lambda _, effects: names(effects) & TOUCHING, only_the_crossbar) == []
+    no_allocation = r"permute|swizzle|lds\.kernel\.id|gws\.barrier"
+    assert offenders(intrinsics, reaches_lds, lambda _, effects: names(effects) & TOUCHING, no_allocation) == []
 
 
 def test_what_synchronizes_is_described_or_unknown(intrinsics):

@@ -9,18 +9,13 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.races.pair import kernel_solver
 from irscan.execution.events import Access, Event, MemoryEvent
 from irscan.execution.frames import Summary
 from irscan.symbolic.nodes import VARYING, Guard
-from irscan.symbolic.solver import Question
 from irscan.symbolic.substitution import Substitution
-from irscan.symbolic.witness import NoWitness
 
 # Each copy costs as much as the round itself, and a larger round is a whole unrolled pipeline.
 _MAX_COPIED_EVENTS = 2_000
-# No loop with a barrier runs longer; beyond this its counter might wrap.
-_MAX_ROUNDS = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -99,15 +94,3 @@ class _Copier:
             replace(access, event=copy, guard=self.guard(access.guard), offset=self.earlier.number(access.offset))
             for access in original.accesses
         ]
-
-
-def is_impossible(facts: KernelFacts, *conditions: Guard) -> bool:
-    """Whether the solver shows that on no input each condition holds for some thread."""
-    guards = facts.guards
-    together = reduce(guards.both, map(guards.someone, conditions))
-    if not together.may or facts.launch.threads < 2:
-        return not together.may
-    counts = (summary.rounds.count for summary in facts.trace.summaries)
-    bounds = (facts.trace.terms.compare("ult", 32, count, _MAX_ROUNDS) for count in counts)
-    question = Question((together, guards.true), for_all=(*guards.preconditions, *bounds))
-    return facts.get(kernel_solver).refute(question) is NoWitness.IMPOSSIBLE

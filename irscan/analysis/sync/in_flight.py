@@ -13,7 +13,8 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.sync.counters import Counters, Operation, counters_of
-from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, is_impossible, with_earlier_rounds
+from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, with_earlier_rounds
+from irscan.analysis.sync.refuter import Refuter
 from irscan.execution import events
 from irscan.execution.events import CLUSTER, Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
@@ -89,6 +90,7 @@ class _Sweep:
         self.handed_over: list[_Pending] = []
         """Published by the last barrier, though perhaps not against the optimizer."""
         self.counters = Counters(facts.guards, facts.launch.wave)
+        self.refuter = Refuter(facts)
         self.last_pin = -1
         self.reported: set[Instruction] = set()
         self.comparisons = 0
@@ -137,7 +139,7 @@ class _Sweep:
         for pending in self.pending:
             is_left = pending.event in oldest and pending.event.space == "lds"
             at_risk = self.guards.either(pending.flying, self.guards.both(pending.unpublished, pending.crossed))
-            if is_left and not is_impossible(self.facts, at_risk):
+            if is_left and not self.refuter.is_impossible(at_risk):
                 self.leave_open(pending, NoWitness.BEYOND.value)
 
     def end_loop(self, end: LoopEnd) -> None:
@@ -301,7 +303,7 @@ class _Sweep:
         if relation is Relation.ANY and not self.guards.both(first.guard, second.guard).may:
             relation = Relation.OTHER_THREAD
         outcome = self.facts.conflicts.find(first, second, relation)
-        is_refuted = isinstance(outcome, str) and is_impossible(self.facts, first.guard, second.guard)
+        is_refuted = isinstance(outcome, str) and self.refuter.is_impossible(first.guard, second.guard)
         return None if is_refuted else outcome
 
     def is_never_awaited(self, copy: MemoryEvent) -> bool:
