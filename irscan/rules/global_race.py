@@ -2,6 +2,7 @@ from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.races import global_races
 from irscan.analysis.global_memory.search import GlobalRace
+from irscan.analysis.races.inputs import replayable
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.patterns.model import AXES
 from irscan.rules.base import Verdicts, rule
@@ -75,13 +76,13 @@ def _finding(facts: KernelFacts, race: GlobalRace) -> Finding:
             "block_size": list(launch.shape),
             "inputs": witness_inputs(race.witness),
         }
-        | _block_details(race),
+        | _replay_details(facts, race),
     )
 
 
-def _block_details(race: GlobalRace) -> dict[str, object]:
-    if race.axis is None:
-        return {}
+def _replay_details(facts: KernelFacts, race: GlobalRace) -> dict[str, object]:
+    if race.shown:
+        return {"witness": replayable(facts, race.shown)}
     return {"blocks": [[block if axis == race.axis else 0 for axis in range(3)] for block in race.blocks]}
 
 

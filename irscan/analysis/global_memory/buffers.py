@@ -14,11 +14,12 @@ from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access
 from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.guards import Guards
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
 
 # Known addresses among which one access may pick. More come only from deep in a loop whose step depends on data.
-_MAX_PICKS = 4
+_MAX_PICKS = 6
 
 
 def is_plain(access: Access) -> bool:
@@ -42,8 +43,7 @@ class Buffer:
             yield access
             return
         choice = choices[0]
-        condition, then, otherwise = choice.args
-        for when, arm in ((condition, then), (guards.negate(condition), otherwise)):
+        for arm, when in _arms(guards, choice).items():
             if (guard := guards.both(access.guard, when)).may:
                 wide_arm, wide_choice = (terms.cast("sext", choice.bits, 64, each) for each in (arm, choice))
                 offset = terms.binary("sub", 64, access.offset, self._scaled(wide_choice, factors[choice]))
@@ -83,6 +83,18 @@ class Buffer:
         if len(plain) == 1 and not plain[0].event.writes:
             return plain[0] is second and not self.is_seed(second)
         return len(writes) == 2 or not _raises_flag(writes[0])
+
+
+def _arms(guards: Guards, value: Number) -> dict[Number, Guard]:
+    """Each value of a choice, with when it is picked."""
+    if isinstance(value, int) or value.op != "select":
+        return {value: guards.true}
+    condition, then, otherwise = value.args
+    ours, theirs = _arms(guards, then), _arms(guards, otherwise)
+    return {
+        arm: guards.choose(condition, ours.get(arm, guards.false), theirs.get(arm, guards.false))
+        for arm in ours | theirs
+    }
 
 
 def _raises_flag(write: Access) -> bool:

@@ -20,7 +20,8 @@ def _blocks_are_ordered(facts: KernelFacts) -> bool:
 
 
 def global_races(facts: KernelFacts) -> GlobalRaces:
-    written = [each for each in buffers(facts) if each.accesses]
+    # The smallest come first, so that one large buffer cannot use up the limits of all.
+    written = sorted((each for each in buffers(facts) if each.accesses), key=lambda each: len(each.accesses))
     if not written:
         return GlobalRaces()
     search, threads = Search(facts), facts.launch.threads

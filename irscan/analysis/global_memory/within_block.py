@@ -1,10 +1,14 @@
 """Finds threads of one block that touch the same bytes of a buffer with no barrier between."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
+from operator import attrgetter
 
 import numpy as np
 
+from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Buffer, Placed, overlapping, place, thread_limits
 from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
@@ -12,14 +16,16 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
-from irscan.analysis.races.inputs import Inputs
-from irscan.analysis.races.pair import Pair, Race
+from irscan.analysis.races.inputs import Inputs, argument_of
+from irscan.analysis.races.pair import Assumption, Pair, Race
 from irscan.analysis.races.showing import Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import Access
+from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.model import inputs_of
-from irscan.symbolic.nodes import BEYOND, CROSS, VARYING, Guard, Term, flags_of
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Solver
+from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.witness import NoWitness
 
 # Z3's work on one kernel, which is about a third of a second.
@@ -44,6 +50,24 @@ def _stand_ins(facts: KernelFacts, first: Placed, second: Placed) -> tuple[Acces
         for side, starts in zip((first, second), np.split(packed[positions], 2), strict=True)
     )
     return ours, ours if first is second else theirs
+
+
+def _with_fewer_assumptions(pair: Pair, race: Race) -> Race:
+    """Once the sizes are fixed, the data in iterations that do not run drops out of the guards."""
+    sizes = {term: value for term, value in race.conflict.witness.inputs.items() if argument_of(term)}
+    assumptions = set(race.assumptions)
+    if Assumption.DATA in assumptions and sizes:
+        again = show(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, sizes)))
+        if isinstance(again, Race) and Assumption.DATA not in again.assumptions:
+            found = again.conflict.witness
+            conflict = replace(again.conflict, witness=replace(found, inputs={**found.inputs, **sizes}))
+            race, assumptions = replace(again, conflict=conflict), assumptions - {Assumption.DATA}
+    # A loop that is over, or an inner one that has nothing left to do, is no empty problem.
+    bounds = inputs_of(*(test for test in tests_in(pair.unparted) if not test.flags & DATA))
+    counts = [signed(sizes.get(term, 0), term.bits) for term in bounds if argument_of(term)]
+    if counts and min(counts) > 0:
+        assumptions.discard(Assumption.EMPTY_LOOP)
+    return replace(race, assumptions=tuple(each for each in Assumption if each in assumptions))
 
 
 class WithinBlock:
@@ -85,9 +109,11 @@ class WithinBlock:
             return
         ours, theirs = _stand_ins(facts, first, second)
         for relation in (Relation.OTHER_WAVE, Relation.OTHER_LANE):
-            if relation is Relation.OTHER_LANE and self.lanes_are_ordered(a, b):
-                return
-            pair = Pair(facts, ours, theirs, relation, unparted, self.needed_values(first, second))
+            if relation is Relation.OTHER_LANE:
+                if self.needs_load(a, b):
+                    return
+                unparted = facts.guards.without(unparted, self.wave_syncs(a, b))
+            pair = Pair(facts, ours, theirs, relation, unparted, self.needed_values(first, second), _solver)
             shown = self.decide(pair, a, b)
             if isinstance(shown, Race):
                 search.result.found.append(self.described(shown, pair, first, second))
@@ -116,7 +142,7 @@ class WithinBlock:
         shown = show(pair) if self.search.showings_left >= 0 else None
         if not isinstance(shown, Race):
             return shown or NoWitness.NOT_FOUND.value
-        return self.other_order(shown.conflict) or shown
+        return self.other_order(shown.conflict) or _with_fewer_assumptions(pair, shown)
 
     def described(self, race: Race, pair: Pair, first: Placed, second: Placed) -> GlobalRace:
         conflict, assumptions = race.conflict, [each.value for each in race.assumptions]
@@ -155,13 +181,15 @@ class WithinBlock:
                     needed = self.facts.guards.both(needed, is_pinned)
         return needed
 
-    def lanes_are_ordered(self, first: Access, second: Access) -> bool:
-        """By a wave barrier, or because the store cannot be issued before the wave has the value that it loads."""
+    def wave_syncs(self, first: Access, second: Access) -> Guard:
+        """When something between the accesses orders the lanes of a wave."""
+        guards, syncs = self.facts.guards, self.facts.phases.wave_syncs
+        start, end = (bisect_left(syncs, each.event.index, key=attrgetter("index")) for each in (first, second))
+        return reduce(guards.either, (each.guard for each in syncs[start:end]), guards.false)
+
+    def needs_load(self, first: Access, second: Access) -> bool:
+        """Whether the second is a store that cannot be issued before the wave has the value that the first loads."""
         facts, earlier, later = self.facts, first.event, second.event
-        if earlier is later:
-            return False
-        if facts.phases.wave_syncs_between(earlier, later):
-            return True
         if earlier.writes or later.instruction not in facts.get(Usage).dependents(earlier.instruction):
             return False
         return facts.target.family == "amdgpu" or bool(flags_of((later.stored and later.stored()) or 0) & CROSS)
@@ -185,4 +213,4 @@ class WithinBlock:
         if flags_of(offset) & VARYING or wide.access.event.frame.loop is moving.access.event.frame.loop:
             return False
         late = (each for each in self.buffer.accesses if each.event.instruction is instruction and each.event.is_beyond)
-        return any(flags_of(each.offset) & (BEYOND | VARYING) == BEYOND for each in late)
+        return any(flags_of(each.offset) & BEYOND for each in late)
