@@ -15,7 +15,7 @@ from irscan.execution.launch import Declared, Launch
 from irscan.execution.objects import is_dynamic
 from irscan.execution.recorder import Recorder
 from irscan.execution.values import Values
-from irscan.execution.walk import Trace, run_kernel
+from irscan.execution.walk import DEFAULT_LIMITS, LoopLimits, Trace, run_kernel
 from irscan.lowering.flat import FlatKernel
 from irscan.patterns.target import Target
 from irscan.program.calls import Calls
@@ -26,12 +26,16 @@ from irscan.symbolic.nodes import Guard
 from irscan.symbolic.terms import Terms
 
 _Fact = TypeVar("_Fact")
-# Shapes tried, and instructions run, in search of one that fits before any rule has found fault with the kernel.
+# Shapes tried in search of one that fits before any rule has found fault with the kernel.
 _MAX_FIRST_SHAPES = 7
-# See above: a tenth of a second or so.
+# Instructions run in that search, unless each shape so far overruns an array: a tenth of a second or so.
 _MAX_FIRST_SHAPE_WORK = 30_000
 # The hardest search, in percent of the default. It has a limit so that every scan ends.
 _MAX_EFFORT = 10_000
+# Arguments up to this are flags, widths and small sides, and always go into a run as constants.
+_MAX_SMALL_CONSTANT = 16
+# Instructions run with larger ones as constants too, beyond which these only bind the witnesses.
+_MAX_UNROLLED_STEPS = 8_000
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
@@ -117,9 +121,17 @@ class KernelFacts:
     def trace(self) -> Trace:
         if self._root is self:
             return self.under(self.launch).trace
+        constants = (each.span.value or 0 for each in self.launch.arguments)
+        if all(value <= _MAX_SMALL_CONSTANT for value in constants):
+            return self._run(DEFAULT_LIMITS)
+        # A constant count of items unrolls every loop over them, which tells little and can take minutes to judge.
+        trace = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2))
+        return trace if trace.steps < _MAX_UNROLLED_STEPS else self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
+
+    def _run(self, limits: LoopLimits, largest_constant: int | None = None) -> Trace:
         values = Values(self.sites, self.launch, Terms(self.launch.threads))
-        values.objects.assume(self.launch)
-        trace = run_kernel(self.sites, self.launch, Recorder(self.sites, values))
+        values.objects.assume(self.launch, largest_constant)
+        trace = run_kernel(self.sites, self.launch, Recorder(self.sites, values), limits)
         self._root.work += trace.steps
         return trace
 

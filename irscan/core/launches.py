@@ -5,9 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from irscan.core.findings import Location
-from irscan.core.options import MAX_BLOCK_THREADS
 
-MAX_THREADS = MAX_BLOCK_THREADS
 # Launches with equal sizes and other arguments that get a run each. More are joined into one that covers them all.
 MAX_ARGUMENT_VARIANTS = 3
 _COOPERATION = re.compile(r"^@.* addrspace\(3\) (?:global|constant) |barrier|\bbar\.|\.bar0", re.MULTILINE)

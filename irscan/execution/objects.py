@@ -16,7 +16,7 @@ from irscan.ir.types import LDS_SPACE
 from irscan.lowering.flat import FlatKernel
 from irscan.program.origin import Root
 from irscan.symbolic.arithmetic import ones
-from irscan.symbolic.nodes import Grid, Number
+from irscan.symbolic.nodes import Grid, Number, Term
 
 # Sets of an array's bytes take a bit for each, and a length that wrapped around would exhaust the memory.
 _MAX_LDS_BYTES = 1 << 24
@@ -41,10 +41,15 @@ class Objects:
         self._labels: dict[int, str] = {}
         self._dynamic_bytes: int | None = None
         self._passed: dict[tuple[int, int, int], Span] = {}
+        self._largest_constant: int | None = None
         self._struct_arguments: dict[MemoryObject, int] = {}
 
-    def assume(self, launch: Launch) -> None:
-        """Takes in what the host says of dynamic LDS, the arguments and the grid. Call it before the run."""
+    def assume(self, launch: Launch, largest_constant: int | None = None) -> None:
+        """Takes in what the host says of dynamic LDS, the arguments and the grid. Call it before the run.
+
+        An argument above `largest_constant` stays an unknown, which witnesses must give that value.
+        """
+        self._largest_constant = largest_constant
         if launch.lds_bytes is not None and launch.lds_bytes <= _MAX_LDS_BYTES:
             self._dynamic_bytes = launch.lds_bytes
         self._passed = {(each.index, each.offset, each.bits): each.span for each in launch.arguments}
@@ -56,8 +61,26 @@ class Objects:
 
     def passed(self, struct: MemoryObject, offset: int, bits: int) -> int | None:
         """The constant that the host put in a field of an argument."""
-        value = self._passed.get((self._struct_arguments.get(struct, -1), offset, bits), UNKNOWN).value
-        return None if value is None else value & ones(bits)
+        return self._constant(self._field(struct, offset, bits), bits)
+
+    def limit_field(self, struct: MemoryObject, offset: int, value: Term) -> None:
+        """Keeps what stands for a field of an argument within the range that the host gives it."""
+        self._limit(value, self._field(struct, offset, value.bits))
+
+    def _field(self, struct: MemoryObject, offset: int, bits: int) -> Span:
+        return self._passed.get((self._struct_arguments.get(struct, -1), offset, bits), UNKNOWN)
+
+    def _constant(self, span: Span, bits: int) -> int | None:
+        if span.value is None or (self._largest_constant is not None and span.value > self._largest_constant):
+            return None
+        return span.value & ones(bits)
+
+    def _limit(self, value: Term, span: Span) -> None:
+        terms, bits = self._algebra.terms, value.bits
+        tests = [("eq", span.value)] if span.value is not None else [("sge", span.low), ("sle", span.high)]
+        for predicate, bound in tests:
+            if bound is not None and bits > 1:
+                terms.guards.require(terms.compare(predicate, bits, value, bound & ones(bits)))
 
     def of_symbol(self, name: str) -> MemoryObject:
         if name not in self._objects:
@@ -116,11 +139,8 @@ class Objects:
         return self._algebra.point_at(self._objects[argument, path])
 
     def _within(self, span: Span, identity: Hashable, bits: int, label: str) -> Number:
-        terms = self._algebra.terms
-        if span.value is not None:
-            return span.value & ones(bits)
-        value = terms.leaf(identity, bits, label=label)
-        for predicate, bound in (("sge", span.low), ("sle", span.high)):
-            if bound is not None and bits > 1:
-                terms.guards.require(terms.compare(predicate, bits, value, bound & ones(bits)))
+        if (constant := self._constant(span, bits)) is not None:
+            return constant
+        value = self._algebra.terms.leaf(identity, bits, label=label)
+        self._limit(value, span)
         return value

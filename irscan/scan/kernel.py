@@ -14,8 +14,8 @@ from irscan.execution.launch import Launch, shape_text
 from irscan.rules import Rule
 from irscan.scan.shape_policy import Judgement, assuming
 
-# Distinct launches of one kernel that are judged. Twice the powers of two from 8 to 1024 threads.
-_MAX_LAUNCHES = 16
+# Distinct launches of one kernel that are judged. Every power of two up to 1024 threads, and one more.
+_MAX_LAUNCHES = 12
 
 
 @dataclass
@@ -50,7 +50,7 @@ def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
     questions: dict[Undecided, None] = {}
     launches: list[Launch] = []
     launch_sets, most = facts.launch_sets.all, facts.scaled(_MAX_LAUNCHES)
-    for launch_set in launch_sets[:most]:
+    for launch_set in _sample(launch_sets, most):
         judgement = Judgement(facts, launch_set, rules)
         for finding in judgement.answers.findings:
             is_shape_free = any(rule.id == finding.rule and rule.traits.holds_at_any_shape for rule in rules)
@@ -68,6 +68,16 @@ def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
     verdict.shapes = tuple(dict.fromkeys(launch.text for launch in launches))
     verdict.shape_source = "guess" if any(each.source == "guess" for each in launches) else launches[0].source
     return verdict
+
+
+def _sample(launch_sets: Sequence[LaunchSet], most: int) -> Sequence[LaunchSet]:
+    """Of too many: those of run-time sizes, and constant ones spread from the largest block to the smallest."""
+    if len(launch_sets) <= most:
+        return launch_sets
+    chosen = [each for each in launch_sets if not isinstance(each, KnownLaunch)][: (most + 1) // 2]
+    rest = sorted((each for each in launch_sets if each not in chosen), key=lambda each: -each.launches[0].threads)
+    room = most - len(chosen)
+    return [*chosen, *(rest[number * (len(rest) - 1) // max(room - 1, 1)] for number in range(room))]
 
 
 def _mildness(finding: Finding) -> int:
