@@ -157,7 +157,9 @@ class Builtins:
                 return terms.leaf((call, frame, "reduced"), bits, DATA, born=frame.time(call))
             case "pure":
                 operands = [self._values.of(operand, frame) for operand in call.operands]
-                return algebra.function_of((self._sites.symbol(call) or call.callee, path), bits, operands)
+                return algebra.function_of(
+                    (self._sites.symbol(call) or call.callee, path, effect.output), bits, operands
+                )
             case "matrix":
                 return None
             case "launch_data":

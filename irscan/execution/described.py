@@ -186,7 +186,7 @@ class DescribedCalls:
         if barrier.threads is None and not is_shared and self._has_counted_arrivals():
             return replace(barrier, id=number, threads=threads)
         if barrier.threads is None or (barrier.threads == threads and is_shared and barrier.kind == "barrier"):
-            return replace(barrier, threads=None, number=number)
+            return replace(barrier, threads=None, number=number, is_counted=barrier.threads is not None)
         return replace(barrier, id=number)
 
     def _has_counted_arrivals(self) -> bool:
@@ -221,7 +221,9 @@ class DescribedCalls:
             spaces = {"lds"}
         if "lds" in spaces:
             self._addressed_access(step, "lds")
-        if "global" in spaces and self._size(step) and pointer_operands(step.site):
+        # An atomic of unknown size can still be a flag.
+        is_placed = self._size(step) or (step.effect.name == "atomic" and "size" not in step.effect.arguments)
+        if "global" in spaces and is_placed and pointer_operands(step.site):
             self._addressed_access(step, "global")
         elif "global" in spaces:
             name = "global_read" if step.effect.word("kind") == "read" else "global_write"

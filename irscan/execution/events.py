@@ -51,6 +51,10 @@ class Event:
     is_beyond: bool = field(default=False, init=False)
     """Whether it stands for all the iterations of a loop after those that were run one by one."""
 
+    @property
+    def is_assembly(self) -> bool:
+        return "asm" in self.instruction.keywords
+
 
 @dataclass(eq=False)
 class MemoryEvent(Event):
@@ -114,6 +118,8 @@ class Barrier(Event):
     """Whether the hardware itself picks the one wave that signals."""
     number: int | None = None
     """Which of PTX's barriers the whole block meets at. Threads that wait at different ones hang."""
+    is_counted: bool = False
+    """Whether it is the workgroup's only because its count is the block's size."""
     is_in_memory: bool = False
     """Whether it is an mbarrier, whose arrivals and phases are not followed."""
 
@@ -177,7 +183,7 @@ class Call(Event):
         """Why what depends on an unknown call is undecided."""
         if self.orders_blocks and not self.is_unknown:
             return "a barrier of the whole grid may order the blocks"
-        if "asm" in self.instruction.keywords:
+        if self.is_assembly:
             return f"irscan cannot tell what `{self.mnemonic}` does in this assembly; a pattern can say"
         if self.symbol.startswith("llvm."):
             return f"irscan cannot tell what `{self.symbol}` does; a pattern can say"

@@ -86,10 +86,13 @@ class _Run:
         self._dialect = dialect
         self._outputs = [f"${number}" for number in range(outputs)]
         self._registers: dict[str, Expression] = {f"${output}": Operand(index) for output, index in tied.items()}
+        self._result: Effect | None = None
         self._position = 0
 
     def results(self) -> Iterator[Effect]:
         known = {output: self._registers[name] for output, name in enumerate(self._outputs) if name in self._registers}
+        if self._result:
+            known = {output: replace(self._result, output=output) for output in range(len(self._outputs))}
         if len(known) < len(self._outputs) or not all(map(is_followed, known.values())):
             yield Effect("cross_lane", {})
         yield from (Effect("same", {"value": value}, output=output) for output, value in known.items())
@@ -107,8 +110,8 @@ class _Run:
         self.effects += map(self._under_control, effects)
         if meaning.kind == "asm":
             # Such a line knows nothing of registers: its value, if it has one, is the result of the whole assembly.
-            value = next((effect for effect in effects if effect.name in VALUE_EFFECTS), None)
-            self._registers = dict.fromkeys(self._outputs, value) if value else {}
+            self._registers.clear()
+            self._result = self._result or next((each for each in effects if each.name in VALUE_EFFECTS), None)
         else:
             self._assign(statement, meaning, match, effects, when)
         self.is_uncertain |= "branch" in names

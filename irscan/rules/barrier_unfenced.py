@@ -17,6 +17,7 @@ _EXPLANATION = """
     | Access | Completed by |
     |---|---|
     | LDS store or load | a workgroup release fence, `lgkmcnt` or `dscnt` |
+    | a store or direct load in AMDGCN assembly | only a wait; the compiler's fence does not see it |
     | direct-to-LDS load | `vmcnt`; from clang 22 on, also the fence |
     | async or tensor copy, `cp.async`, the reads of `wgmma` | its own counter, group or mbarrier, and never a fence |
 
@@ -99,6 +100,9 @@ def _finding(facts: KernelFacts, hazard: Hazard) -> Finding:
     elif hazard.cause == "late fence":
         message = f"the release fence may not wait for {what} before this barrier"
         assumption = "the back end is that of clang 19 or older, which waits only after the barrier"
+    elif hazard.cause == "unseen":
+        message = f"the release fence does not wait for {what} that is written in assembly"
+        assumption = "the compiler has no reason of its own to wait on that counter there"
     else:
         message = f"{what} may still be in flight {'at this barrier' if hazard.barrier else 'when its bytes are used'}"
         remedy = _USE_A_FENCE if counter == "lds" else remedy

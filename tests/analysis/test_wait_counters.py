@@ -173,3 +173,10 @@ def test_a_pipeline_of_any_length_is_cleared_only_with_the_right_count(stages):
 
 def test_a_pipeline_that_stops_waiting_in_late_rounds_is_not_cleared():
     assert verdicts(pipeline(3, 1, waits_if="%is_early"), "barrier-unfenced", "sm_80") != CLEARED
+
+
+@pytest.mark.parametrize(("beside", "expected"), [("", (["warning"], [])), (OTHER_STORE, CLEARED)])
+def test_a_fence_completes_assembly_only_along_with_the_compilers_own_accesses(beside, expected):
+    store = assembly("ds_write_b32 $0, $1", "v,v", "ptr addrspace(3) %own, i32 %t")
+    meet = 'fence syncscope("workgroup") release\n call void @llvm.amdgcn.s.barrier()\n'
+    assert unfenced(store + beside + meet) == expected

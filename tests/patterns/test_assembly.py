@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from toolbox import require
+from toolbox import CASES, require
 
 from irscan.patterns.library import load_patterns
 from irscan.patterns.model import Operand
@@ -127,7 +127,7 @@ def test_a_projects_own_lines(own_line, text, expected):
 
 
 def test_a_projects_own_line_gives_the_result():
-    effects = target("gfx942", r"asm /my_lane/ => lane_id()").effects_of_assembly("my_lane $0", 1)
+    effects = target("gfx942", r"asm /my_lane/ => lane_id()").effects_of_assembly("my_lane $0\nv_not_b32 $0, $0", 1)
     assert [each.arguments["value"].name for each in effects if each.output == 0] == ["lane_id"]
 
 
@@ -174,3 +174,18 @@ def test_a_projects_capacity_holds_for_static_arrays_too():
     patterns.targets += parse_patterns('irscan-patterns 1\ntarget "nvptx" { lds = 70000 }', "own").targets
     assert Target(BUILT_IN, "nvptx", "sm_80").static_lds_capacity == 48 * 1024
     assert Target(patterns, "nvptx", "sm_80").static_lds_capacity == 70000
+
+
+@pytest.mark.parametrize("clang", ["clang-19", "clang-22", "clang-23"])
+def test_the_compilers_fence_does_not_wait_for_a_store_in_assembly(clang):
+    source = """#include "gpu.h"
+    __global__ void k(float* out) {
+        __shared__ float ring[256];
+        asm volatile("ds_write_b32 %0, %0" ::"v"((unsigned)(size_t)AS_LDS(ring + threadIdx.x)) : "memory");
+        __syncthreads();
+        out[threadIdx.x] = ring[255 - threadIdx.x];
+    }"""
+    flags = ["-x", "hip", "-O3", "-nogpulib", "-nogpuinc", "--cuda-device-only", "--offload-arch=gfx90a", f"-I{CASES}"]
+    command = [require(clang), *flags, "-S", "-", "-o", "-"]
+    listing = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+    assert "lgkmcnt" not in listing[listing.index("ds_write_b32") : listing.index("s_barrier")]

@@ -2,6 +2,7 @@
 
 import pytest
 from scanning import alarms, scan_file, scan_other_language
+from small_kernels import verdicts
 from toolbox import SAMPLES, compile_hip
 
 
@@ -75,3 +76,9 @@ def test_nvptx_arrive_and_wait(producer, consumer, rules, tmp_path):
 def test_opencl(pitch, flags, rules, tmp_path):
     target = ["-cl-std=CL2.0", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
     assert scan_other_language(tmp_path, "k.cl", OPENCL.format(pitch=pitch, flags=flags), *target) == rules
+
+
+@pytest.mark.parametrize(("arch", "is_known"), [("gfx1310", True), ("gfx1400", False), ("sm_200", False)])
+def test_an_unknown_target_is_reported(arch, is_known):
+    _, reasons = verdicts("store i32 %t, ptr addrspace(3) %own\n ret void", "lds-bounds", arch)
+    assert [arch in reason for reason in reasons] == ([] if is_known else [True])

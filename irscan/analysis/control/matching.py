@@ -72,6 +72,8 @@ def _holds(event: Event, condition: Condition, has_poison_address: Callable[[Ins
         actual = "poison" if has_poison_address(event.instruction) else "defined"
     elif subject == "space" and isinstance(event, events.Fence):
         actual = wanted if wanted in event.spaces else "other"
+    elif isinstance(event, events.Barrier):
+        actual = event.number if event.is_counted else event.id
     else:
         actual = event.divisor() if isinstance(event, events.Divide) else getattr(event, subject)
     if isinstance(wanted, int):

@@ -22,11 +22,13 @@ from irscan.patterns.model import GROUPED_COUNTERS, SCOPES
 from irscan.symbolic.nodes import Guard
 from irscan.symbolic.witness import NoWitness
 
-Cause = Literal["in flight", "movable", "narrow acquire", "late fence"]
+Cause = Literal["in flight", "movable", "narrow acquire", "late fence", "unseen"]
 
 # No fence completes these.
 _BACKGROUND = frozenset(["async", "tensor", "mbarrier", *GROUPED_COUNTERS])
 _LAST_CLANG_WITH_LATE_WAIT = 19
+# From here on a fence waits only on the counters that the compiler's own instructions have raised.
+_FIRST_CLANG_WITH_NEEDED_WAITS_ONLY = 18
 # About a second's work.
 _MAX_COMPARISONS = 20_000
 # The rounds of a loop for which an operation may stay in flight, and the loop still be cleared.
@@ -77,6 +79,8 @@ class _Pending(Operation):
     barrier: Barrier | None = None
     attempt: Fence | Drain | None = None
     cause: Cause = "in flight"
+    is_unseen: bool = False
+    """Whether it is assembly that a fence has passed over."""
 
 
 class _Sweep:
@@ -97,6 +101,10 @@ class _Sweep:
         self.has_copies = any(access.event.counter for access in facts.lds_accesses)
         version = facts.kernel.module.producer_major
         self.fence_waits_late = version is not None and version <= _LAST_CLANG_WITH_LATE_WAIT
+        is_recent = version is None or version >= _FIRST_CLANG_WITH_NEEDED_WAITS_ONLY
+        self.fence_ignores_assembly = is_recent and facts.target.family == "amdgpu"
+        self.raised: set[str] = set()
+        """The counters that the compiler's own instructions have raised since the last release."""
         mbarriers = {event.kind for event in facts.phases.all_barriers if event.is_in_memory}
         self.reported_to_mbarrier = {"mbarrier"} if "wait" in mbarriers else {"tensor"} if mbarriers else set()
 
@@ -172,7 +180,9 @@ class _Sweep:
                 self.hazards.open_global.setdefault(call.instruction, call.doubt)
             self.pending, self.exposed, self.handed_over = [], [], []
         elif call.reads_global or call.writes_global:
-            self.counters.count(self.global_counter(call.writes_global), call)
+            self.counters.count(counter := self.global_counter(call.writes_global), call)
+            if not call.is_assembly:
+                self.raised.add(counter)
 
     def global_counter(self, is_store: bool) -> str:
         return "stores" if is_store and self.facts.target.has_store_counter else "vm"
@@ -187,6 +197,8 @@ class _Sweep:
             if counter in _BACKGROUND:
                 self.exposed.append(pending)
         self.counters.issue(event, counter, pending)
+        if not event.is_assembly:
+            self.raised.add(counter)
 
     def drain(self, drain: Drain) -> None:
         self.counters.drain(drain)
@@ -211,9 +223,19 @@ class _Sweep:
             if pending.flying.may and (not pending.attempt or is_wide(fence)):
                 pending.attempt = fence
             if is_wide(fence) and pending.event.space in fence.spaces and pending.counter not in _BACKGROUND:
-                if pending.event.counter and pending.flying.may and self.fence_waits_late:
-                    pending.cause = "late fence"
-                self.counters.complete(pending, fence)
+                self.complete_by_fence(pending, fence)
+        if is_wide(fence) and "lds" in fence.spaces:
+            self.raised = set()
+
+    def complete_by_fence(self, pending: _Pending, fence: Fence) -> None:
+        event = pending.event
+        is_hidden = self.fence_ignores_assembly and event.is_assembly and event.writes and event.space == "lds"
+        if is_hidden and pending.counter not in self.raised:
+            pending.is_unseen = True
+            return
+        if event.counter and pending.flying.may and self.fence_waits_late:
+            pending.cause = "late fence"
+        self.counters.complete(pending, fence)
 
     def pin(self, event: Event) -> None:
         self.last_pin = event.index
@@ -250,7 +272,8 @@ class _Sweep:
                 if pending.counter in _BACKGROUND and pending.flying.may:
                     self.compare(pending, event, Relation.ANY, pending.flying, "in flight")
                 at_risk = self.guards.both(pending.unpublished, pending.crossed)
-                self.compare(pending, event, Relation.OTHER_WAVE, at_risk, "in flight")
+                cause: Cause = "unseen" if pending.is_unseen else "in flight"
+                self.compare(pending, event, Relation.OTHER_WAVE, at_risk, cause)
         if event.reads and event.space == "lds":
             for pending in reversed(self.handed_over):
                 if pending.cause != "in flight":
@@ -262,7 +285,7 @@ class _Sweep:
         is_in_order = relation is Relation.ANY and earlier.counter == event.counter and earlier.kind == event.kind
         if key in self.reported or not when.may or is_in_order or (earlier.order and event.order):
             return
-        doubt = pending.doubt if cause == "in flight" else ""
+        doubt = pending.doubt if cause in ("in flight", "unseen") else ""
         open_ones = self.hazards.open if earlier.space == "lds" else self.hazards.open_global
         if (doubt or earlier.size is None) and earlier.instruction in open_ones:
             return
