@@ -9,6 +9,7 @@ from irscan.execution.atomics import AtomicOperation
 from irscan.execution.frames import Frame
 from irscan.ir.model import Block, Instruction
 from irscan.ir.module import Definition, Variable
+from irscan.patterns.model import SCOPES
 from irscan.symbolic.nodes import Guard, Number
 
 WORKGROUP, CLUSTER = -1, -3
@@ -142,6 +143,11 @@ class Fence(Event):
     @property
     def acquires(self) -> bool:
         return self.order != "release"
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it reaches other waves."""
+        return SCOPES.index(self.scope) >= SCOPES.index("workgroup")
 
 
 @dataclass(eq=False)

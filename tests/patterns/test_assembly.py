@@ -181,7 +181,8 @@ def test_the_compilers_fence_does_not_wait_for_a_store_in_assembly(clang):
     source = """#include "gpu.h"
     __global__ void k(float* out) {
         __shared__ float ring[256];
-        asm volatile("ds_write_b32 %0, %0" ::"v"((unsigned)(size_t)AS_LDS(ring + threadIdx.x)) : "memory");
+        const unsigned address = (size_t)AS_LDS(ring + threadIdx.x);
+        asm volatile("ds_write_b32 %0, %1" ::"v"(address), "v"(out[threadIdx.x]) : "memory");
         __syncthreads();
         out[threadIdx.x] = ring[255 - threadIdx.x];
     }"""

@@ -1,44 +1,33 @@
 """Finds data that a barrier hands to another wave before the access that made it has completed.
 
-An AMDGPU barrier orders execution only. An access is published once a wait or a release fence has completed it
-and a barrier has followed.
+An AMDGPU barrier orders execution only, and no barrier waits for a copy that runs in the background.
 """
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, product
-from typing import Literal
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Outcome
 from irscan.analysis.memory.footprint import Relation
-from irscan.analysis.sync.counters import Counters, Operation, counters_of
+from irscan.analysis.sync.counters import counters_of
 from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, with_earlier_rounds
+from irscan.analysis.sync.outstanding import BACKGROUND, Cause, Outstanding, Pending
 from irscan.analysis.sync.refuter import Refuter
-from irscan.execution import events
-from irscan.execution.events import CLUSTER, Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
+from irscan.execution.events import Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
-from irscan.patterns.model import GROUPED_COUNTERS, SCOPES
 from irscan.symbolic.nodes import Guard
 from irscan.symbolic.witness import NoWitness
 
-Cause = Literal["in flight", "movable", "narrow acquire", "late fence", "unseen"]
-
-# No fence completes these.
-_BACKGROUND = frozenset(["async", "tensor", "mbarrier", *GROUPED_COUNTERS])
-_LAST_CLANG_WITH_LATE_WAIT = 19
-# From here on a fence waits only on the counters that the compiler's own instructions have raised.
-_FIRST_CLANG_WITH_NEEDED_WAITS_ONLY = 18
 # About a second's work.
 _MAX_COMPARISONS = 20_000
 # The rounds of a loop for which an operation may stay in flight, and the loop still be cleared.
 _MAX_PIPELINE_DEPTH = 5
 _UNKNOWN_BYTES = "the bytes that an access in flight touches are not known"
-_BY_MBARRIER = "an mbarrier tells when a copy is done, and its phases are not followed"
 
 
 def is_wide(fence: Fence) -> bool:
-    return SCOPES.index(fence.scope) >= SCOPES.index("workgroup")
+    return fence.is_wide
 
 
 @dataclass(frozen=True)
@@ -55,7 +44,7 @@ class Hazard:
     def is_scope_fault(self) -> bool:
         """Whether a fence is there but too narrow, or the data is in global memory."""
         first = self.conflict.first.event
-        is_narrow = isinstance(self.attempt, Fence) and not is_wide(self.attempt) and self.cause != "movable"
+        is_narrow = isinstance(self.attempt, Fence) and not self.attempt.is_wide and self.cause != "movable"
         return first.space == "global" or (is_narrow and not first.counter)
 
 
@@ -72,41 +61,15 @@ class Hazards:
     """The same for stores to global memory."""
 
 
-@dataclass(eq=False, kw_only=True)
-class _Pending(Operation):
-    unpublished: Guard
-    crossed: Guard
-    barrier: Barrier | None = None
-    attempt: Fence | Drain | None = None
-    cause: Cause = "in flight"
-    is_unseen: bool = False
-    """Whether it is assembly that a fence has passed over."""
-
-
 class _Sweep:
     def __init__(self, facts: KernelFacts) -> None:
         self.facts = facts
         self.guards = facts.guards
         self.hazards = Hazards()
-        self.pending: list[_Pending] = []
-        self.exposed: list[_Pending] = []
-        """Those of `pending` that a later access can run into."""
-        self.handed_over: list[_Pending] = []
-        """Published by the last barrier, though perhaps not against the optimizer."""
-        self.counters = Counters(facts.guards, facts.launch.wave)
+        self.outstanding = Outstanding(facts)
         self.refuter = Refuter(facts)
-        self.last_pin = -1
         self.reported: set[Instruction] = set()
         self.comparisons = 0
-        self.has_copies = any(access.event.counter for access in facts.lds_accesses)
-        version = facts.kernel.module.producer_major
-        self.fence_waits_late = version is not None and version <= _LAST_CLANG_WITH_LATE_WAIT
-        is_recent = version is None or version >= _FIRST_CLANG_WITH_NEEDED_WAITS_ONLY
-        self.fence_ignores_assembly = is_recent and facts.target.family == "amdgpu"
-        self.raised: set[str] = set()
-        """The counters that the compiler's own instructions have raised since the last release."""
-        mbarriers = {event.kind for event in facts.phases.all_barriers if event.is_in_memory}
-        self.reported_to_mbarrier = {"mbarrier"} if "wait" in mbarriers else {"tensor"} if mbarriers else set()
 
     def run(self) -> Hazards:
         for step in with_earlier_rounds(self.facts, _MAX_PIPELINE_DEPTH, self.paces_copies):
@@ -117,34 +80,26 @@ class _Sweep:
             else:
                 if isinstance(step, MemoryEvent) and step.space != "private":
                     self.check(step)
-                self.advance(step)
+                elif isinstance(step, Call) and step.is_unknown:
+                    self.note_unknown(step)
+                self.outstanding.advance(step)
         return self.hazards
 
-    def advance(self, event: Event) -> None:
-        if isinstance(event, MemoryEvent) and event.space != "private":
-            self.issue(event)
-        elif isinstance(event, Barrier) and event.kind != "wait" and event.id != CLUSTER:
-            self.pass_barrier(event)
-        elif isinstance(event, Drain):
-            self.drain(event)
-        elif isinstance(event, Fence):
-            self.fence(event)
-        elif isinstance(event, events.CompilerBarrier):
-            self.pin(event)
-        elif isinstance(event, events.Commit):
-            self.counters.count(event.counter, event)
-        elif isinstance(event, Call):
-            self.call(event)
+    def note_unknown(self, call: Call) -> None:
+        """It may hold a barrier that nothing was completed for."""
+        self.hazards.open.setdefault(call.instruction, call.doubt)
+        if any(each.event.space == "global" for each in self.outstanding.pending):
+            self.hazards.open_global.setdefault(call.instruction, call.doubt)
 
     def paces_copies(self, event: Event) -> bool:
-        return self.has_copies and isinstance(event, Drain)
+        return self.outstanding.has_copies and isinstance(event, Drain)
 
     def catch_up(self, rounds: list[list[Event]]) -> None:
         for event in chain.from_iterable(rounds):
-            self.advance(event)
+            self.outstanding.advance(event)
         # What outlasts all these rounds may be left from still earlier ones too.
         oldest = set(rounds[0])
-        for pending in self.pending:
+        for pending in self.outstanding.pending:
             is_left = pending.event in oldest and pending.event.space == "lds"
             at_risk = self.guards.either(pending.flying, self.guards.both(pending.unpublished, pending.crossed))
             if is_left and not self.refuter.is_impossible(at_risk):
@@ -152,134 +107,45 @@ class _Sweep:
 
     def end_loop(self, end: LoopEnd) -> None:
         if end.going_on is not None:
-            for pending in self.pending:
+            for pending in self.outstanding.pending:
                 pending.flying = self.guards.without(pending.flying, end.going_on)
                 pending.unpublished = self.guards.without(pending.unpublished, end.going_on)
             return
         # What one late round hands to the next shows only if earlier rounds had the same hand-over.
-        flying = (each for each in self.pending if each.flying.may and each.event.space == "lds")
+        flying = (each for each in self.outstanding.pending if each.flying.may and each.event.space == "lds")
         for pending in flying:
             is_new = (
                 pending.event.index >= end.events[0].index and pending.event.instruction not in self.early_instructions
             )
-            if is_new and (pending.counter in _BACKGROUND or _has_unfenced_barrier(end.events)):
+            if is_new and (pending.counter in BACKGROUND or _has_unfenced_barrier(end.events)):
                 self.leave_open(pending, NoWitness.BEYOND.value)
 
-    def leave_open(self, pending: _Pending, reason: str) -> None:
+    def leave_open(self, pending: Pending, reason: str) -> None:
         self.hazards.open.setdefault(pending.event.instruction, pending.doubt or reason)
 
     @cached_property
     def early_instructions(self) -> set[Instruction]:
         return {each.event.instruction for each in self.facts.lds_accesses if not each.event.is_beyond}
 
-    def call(self, call: Call) -> None:
-        if call.is_unknown:
-            # It may complete everything, or hold a barrier that nothing was completed for.
-            self.hazards.open.setdefault(call.instruction, call.doubt)
-            if any(each.event.space == "global" for each in self.pending):
-                self.hazards.open_global.setdefault(call.instruction, call.doubt)
-            self.pending, self.exposed, self.handed_over = [], [], []
-        elif call.reads_global or call.writes_global:
-            self.counters.count(counter := self.global_counter(call.writes_global), call)
-            if not call.is_assembly:
-                self.raised.add(counter)
-
-    def global_counter(self, is_store: bool) -> str:
-        return "stores" if is_store and self.facts.target.has_store_counter else "vm"
-
-    def issue(self, event: MemoryEvent) -> None:
-        is_lds, pending = event.space == "lds", None
-        counter = event.counter or ("lds" if is_lds else self.global_counter(event.kind == "write"))
-        if (is_lds and self.has_copies) or (event.writes and (is_lds or not event.order)):
-            issued, doubt = self.counters.waves(event), _BY_MBARRIER if counter in self.reported_to_mbarrier else ""
-            pending = _Pending(event, counter, issued, doubt, unpublished=issued, crossed=self.guards.false)
-            self.pending.append(pending)
-            if counter in _BACKGROUND:
-                self.exposed.append(pending)
-        self.counters.issue(event, counter, pending)
-        if not event.is_assembly:
-            self.raised.add(counter)
-
-    def drain(self, drain: Drain) -> None:
-        self.counters.drain(drain)
-        for pending in self.pending:
-            is_own = drain.counter in counters_of(pending.counter)
-            if (is_own or (pending.flying.may and not pending.attempt)) and pending.event.space == "lds":
-                pending.attempt = drain
-
-    def fence(self, fence: Fence) -> None:
-        if fence.acquires:
-            for pending in self.handed_over:
-                if not is_wide(fence) and isinstance(pending.attempt, Fence) and pending.cause == "in flight":
-                    pending.cause, pending.attempt = "narrow acquire", fence
-            if is_wide(fence):
-                self.handed_over = [each for each in self.handed_over if each.cause == "late fence"]
-        self.pin(fence)
-        if fence.releases:
-            self.release(fence)
-
-    def release(self, fence: Fence) -> None:
-        for pending in self.pending:
-            if pending.flying.may and (not pending.attempt or is_wide(fence)):
-                pending.attempt = fence
-            if is_wide(fence) and pending.event.space in fence.spaces and pending.counter not in _BACKGROUND:
-                self.complete_by_fence(pending, fence)
-        if is_wide(fence) and "lds" in fence.spaces:
-            self.raised = set()
-
-    def complete_by_fence(self, pending: _Pending, fence: Fence) -> None:
-        event = pending.event
-        is_hidden = self.fence_ignores_assembly and event.is_assembly and event.writes and event.space == "lds"
-        if is_hidden and pending.counter not in self.raised:
-            pending.is_unseen = True
-            return
-        if event.counter and pending.flying.may and self.fence_waits_late:
-            pending.cause = "late fence"
-        self.counters.complete(pending, fence)
-
-    def pin(self, event: Event) -> None:
-        self.last_pin = event.index
-        self.handed_over = [each for each in self.handed_over if each.cause != "movable"]
-
-    def pass_barrier(self, barrier: Barrier) -> None:
-        guards, reached = self.guards, self.counters.waves(barrier)
-        self.handed_over = []
-        for pending in self.pending:
-            self.counters.arrive(pending, barrier)
-            pending.unpublished = guards.without(pending.unpublished, guards.without(reached, pending.flying))
-            pending.crossed, pending.barrier = guards.either(pending.crossed, reached), barrier
-            event = pending.event
-            if not pending.unpublished.may and event.writes and event.space == "lds":
-                if self.last_pin < event.index and not event.counter and not event.is_volatile and not event.order:
-                    pending.cause = "movable"
-                self.handed_over.append(pending)
-        self.pending = [each for each in self.pending if each.unpublished.may]
-        self.exposed = [
-            each
-            for each in self.pending
-            if each.counter in _BACKGROUND or guards.both(each.unpublished, each.crossed).may
-        ]
-        self.counters.forget_completed()
-
     def check(self, event: MemoryEvent) -> None:
-        if event.space == "global" and not (self.exposed and event.reads and not event.order):
+        if event.space == "global" and not (self.outstanding.exposed and event.reads and not event.order):
             return
-        for pending in reversed(self.exposed):
+        for pending in reversed(self.outstanding.exposed):
             earlier = pending.event
             if earlier.space == event.space and (
                 earlier.writes or (event.writes and (event.counter or earlier.counter))
             ):
-                if pending.counter in _BACKGROUND and pending.flying.may:
+                if pending.counter in BACKGROUND and pending.flying.may:
                     self.compare(pending, event, Relation.ANY, pending.flying, "in flight")
                 at_risk = self.guards.both(pending.unpublished, pending.crossed)
                 cause: Cause = "unseen" if pending.is_unseen else "in flight"
                 self.compare(pending, event, Relation.OTHER_WAVE, at_risk, cause)
         if event.reads and event.space == "lds":
-            for pending in reversed(self.handed_over):
+            for pending in reversed(self.outstanding.handed_over):
                 if pending.cause != "in flight":
                     self.compare(pending, event, Relation.OTHER_WAVE, pending.crossed, pending.cause)
 
-    def compare(self, pending: _Pending, event: MemoryEvent, relation: Relation, when: Guard, cause: Cause) -> None:
+    def compare(self, pending: Pending, event: MemoryEvent, relation: Relation, when: Guard, cause: Cause) -> None:
         earlier, key = pending.event, (pending.barrier or pending.event).instruction
         # Lanes of one wave, and copies of one kind, reach LDS in the order in which they were issued.
         is_in_order = relation is Relation.ANY and earlier.counter == event.counter and earlier.kind == event.kind
@@ -330,7 +196,7 @@ class _Sweep:
         return None if is_refuted else outcome
 
     def is_never_awaited(self, copy: MemoryEvent) -> bool:
-        if not copy.writes or copy.counter not in _BACKGROUND:
+        if not copy.writes or copy.counter not in BACKGROUND:
             return False
         later, counters = self.facts.trace.events[copy.index :], counters_of(copy.counter)
         return not any(isinstance(each, Drain) and each.counter in counters for each in later)
@@ -341,7 +207,7 @@ def _has_unfenced_barrier(trace: list[Event]) -> bool:
     for index, event in enumerate(trace):
         if isinstance(event, Barrier) and event.kind != "wait":
             fences = (each for each in trace[max(index - 2, 0) : index] if isinstance(each, Fence))
-            if not any(each.releases and is_wide(each) and "lds" in each.spaces for each in fences):
+            if not any(each.releases and each.is_wide and "lds" in each.spaces for each in fences):
                 return True
     return False
 
