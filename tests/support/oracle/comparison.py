@@ -15,6 +15,8 @@ from oracle.interpreter import Inputs, Interpreter, TooLong
 from oracle.language import ARCH, ARGUMENTS, HIP_PRELUDE, as_hip, hip_body, simplifications
 
 RULES = frozenset(["lds-race", "lds-uninit", "barrier-divergent", "global-race"])
+NOT_FOUND = "incomplete, not found"
+"""An error that says it needs certain code to run, which no data that was tried made it do."""
 _LARGEST_COUNT = 1 << 20
 _REPLAY_ITERATIONS = 300_000
 _DATA_SETS = 6
@@ -22,7 +24,7 @@ _DATA_SETS = 6
 
 @dataclass(frozen=True)
 class Disagreement:
-    """`kind` is "cleared" for a defect that the rule passed, and "unconfirmed" for an error that did not happen."""
+    """`kind` is "cleared" for a defect that the rule passed, and "unconfirmed" or `NOT_FOUND` for an error."""
 
     kind: str
     rule: str
@@ -90,7 +92,7 @@ def replay(kernel, finding):
             return "unconfirmed"
         runs = (interpreter.run(replace(inputs, seed=seed), _REPLAY_ITERATIONS) for seed in range(_DATA_SETS))
         has_race = any(run.conflict(_array(finding)) for run in runs)
-        return "incomplete, found" if has_race else "incomplete, not found"
+        return "incomplete, found" if has_race else NOT_FOUND
     except TooLong:
         return "out of range"
 
@@ -129,7 +131,7 @@ def compare(kernels, folder, clang="clang-22", rules=RULES):
         for finding in findings:
             if finding.severity == "error":
                 counts[finding.rule, f"witness {(outcome := replay(kernel, finding))}"] += 1
-                if outcome == "unconfirmed":
+                if outcome in ("unconfirmed", NOT_FOUND):
                     disagreements.append(Disagreement(outcome, finding.rule, kernel, finding.message))
     return disagreements, counts
 

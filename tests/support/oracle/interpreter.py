@@ -173,11 +173,13 @@ class _Block:
     def meet(self, waiting, has_finisher):
         """The hardware counts arrivals at any barrier, and does not wait for threads that have ended."""
         are_apart = len(set(waiting.values())) > 1
+        self.end_phase()
         if are_apart or len(waiting) < THREADS:
-            self.run.defects.add("barrier-divergent")
+            # Threads that race for a word may each find another value in it, and part for that reason alone.
+            if self.run.defects.isdisjoint(("lds-race", "global-race")):
+                self.run.defects.add("barrier-divergent")
             self.run.splits.append(waiting)
             self.run.has_stray_threads |= are_apart or has_finisher
-        self.end_phase()
 
 
 def _exchange(lanes):
@@ -208,5 +210,5 @@ class Interpreter:
             if array in LDS_WORDS and index >= LDS_WORDS[array]:
                 run.defects.add("lds-bounds")
         if run.has_stray_threads:
-            run.defects = {"barrier-divergent"}
+            run.defects &= {"barrier-divergent"}
         return run
