@@ -63,6 +63,7 @@ BETWEEN_BLOCKS = {
     "if (g == 0) x[0] = 0; __syncthreads(); atomicAdd(x, in[g]);": "warning",
     "x[g] = in[g]; __threadfence(); __syncthreads(); y[g] = x[g ^ 128];": "warning",
     "x[t] = in[g];": "warning",
+    "x[g] = in[g]; __syncthreads(); __builtin_amdgcn_ds_gws_barrier(n, 0); y[g] = x[g ^ 128];": "cleared",
     "x[g] += 1;": "cleared",
     "x[b * ld + t] += 1;": "cleared",
     "if (b == 0) x[t] = t;": "cleared",

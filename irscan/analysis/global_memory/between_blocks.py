@@ -55,6 +55,8 @@ class BetweenBlocks:
 
     def compare(self, first: Placed, second: Placed) -> None:
         search, a, b = self.search, first.access, second.access
+        if any(a.event.index < index < b.event.index for index in search.grid_barriers):
+            return
         if not search.is_worth_comparing(self.buffer, first, second, self.lengths):
             return
         harm = Harm(self.facts, first, second)

@@ -109,6 +109,11 @@ class Search:
         return not flags_of(access.offset) & VARYING or not thread_limits(access.guard).isdisjoint(lengths)
 
     @cached_property
+    def grid_barriers(self) -> list[int]:
+        """Where in the trace all blocks wait for each other."""
+        return [event.index for event in self.facts.trace.events if isinstance(event, Call) and event.orders_blocks]
+
+    @cached_property
     def unknown_calls(self) -> list[Call]:
         return [event for event in self.facts.trace.events if isinstance(event, Call) and event.is_unknown]
 
