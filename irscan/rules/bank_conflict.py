@@ -10,6 +10,7 @@ from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import finding, subject
 
 ID = "bank-conflict"
+# More would bury the advice; `details` lists them all.
 _MAX_OTHERS_SHOWN = 3
 _EXPLANATION = """
     LDS serves a group of lanes in one pass only if they ask for different banks, or for the same word. An N-way

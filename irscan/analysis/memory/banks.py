@@ -1,7 +1,8 @@
 """How many times over the lanes of one LDS instruction fall on the same bank."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from irscan.symbolic.nodes import VARYING
 WORD = 4
 IDLE = -1
 _WIDTHS = (16, 8, 4, 2, 1)
+# A longer copy repeats the same pattern, so its first pieces tell all.
 _MAX_PIECES = 64
+# The instances of a template have the same few patterns, of some kilobytes each.
+_MAX_PATTERNS_KEPT = 1024
 
 
 @dataclass
@@ -23,15 +27,45 @@ class Transfer:
     """One LDS instruction as the back end is likely to emit it: neighbouring accesses merged, long ones split."""
 
     access: Access
-    starts: Integers
+    merged: list[Access]
+    footprint: Footprint
+    low: int
+    """Where its lowest lane starts; the others lie as in `footprint`."""
     width: int
     model: LaneGroups
-    rows: Integers
-    """The start of each lane, one row per group of lanes that is served together; `IDLE` for lanes that are off."""
-    degree: int = 1
-    count: int = 1
-    """How often the trace holds it."""
-    merged: list[Access] = field(default_factory=list)
+    wave: int
+    banks: int
+    degree: int
+
+    @cached_property
+    def starts(self) -> Integers:
+        return self.footprint.starts + (self.low - self.footprint.low)
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The start of each lane, one row per group of lanes that is served together; `IDLE` for lanes that are off."""
+        # An unknown shift, or an access out of bounds, can put starts below zero; whole turns of the banks are free.
+        lift = -min(self.footprint.low, 0) * self.banks * WORD
+        return _rows(_pattern(self.footprint), self.low + lift, self.model, self.wave)
+
+
+def _pattern(footprint: Footprint) -> bytes:
+    """For each thread, how far from the lowest it starts, or `IDLE`."""
+    is_active = from_bitset(footprint.threads, len(footprint.starts))
+    return np.where(is_active, footprint.starts - footprint.low, IDLE).astype(np.int64).tobytes()
+
+
+def _rows(pattern: bytes, low: int, model: LaneGroups, wave: int) -> Integers:
+    distances = np.frombuffer(pattern, np.int64)
+    placed = np.append(np.where(distances == IDLE, IDLE, distances + low), IDLE)
+    rows: Integers = placed[lane_groups(model, wave, len(distances))]
+    return rows
+
+
+@lru_cache(_MAX_PATTERNS_KEPT)
+def _degree(pattern: bytes, byte_in_word: int, width: int, model: LaneGroups, wave: int, banks: int) -> int:
+    """Moving all lanes by whole words only renames the banks."""
+    return int(row_degrees(_rows(pattern, byte_in_word, model, wave), width, banks).max())
 
 
 def row_degrees(rows: Integers, width: int, banks: int) -> Integers:
@@ -56,8 +90,7 @@ class Banks:
 
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
-        self._groups: dict[tuple[str, int], Integers] = {}
-        self._degrees: dict[tuple[bytes, int], int] = {}
+        self._patterns: dict[Footprint, bytes] = {}
         self.arrays: dict[MemoryObject, list[Transfer]] = {
             array: self._transfers(accesses) for array, accesses in facts.lds_arrays.items()
         }
@@ -69,40 +102,32 @@ class Banks:
             event, footprint = access.event, facts.footprints(access)
             if footprint.flags & VARYING or event.size is None or event.is_transposed:
                 continue
-            shape = (footprint.sorted_starts - footprint.low).tobytes(), footprint.sorted_threads.tobytes()
+            if footprint not in self._patterns:
+                self._patterns[footprint] = _pattern(footprint)
             is_fixed = bool(event.is_volatile or event.order or event.counter)
-            together = facts.phases.phase_of(event), access.guard, frozenset(footprint.factors.items())
-            key = shape, event.writes, together, event.index if is_fixed else -1
+            together = facts.phases.phase_of(event), access.guard, footprint.family
+            key = self._patterns[footprint], event.writes, together, event.index if is_fixed else -1
             bundles.setdefault(key, []).append((footprint.low, access, footprint))
         transfers: dict[object, Transfer] = {}
+        spreads: dict[bytes, int] = {}
         for bundle in bundles.values():
             footprint = bundle[0][2]
-            spread = int(np.gcd.reduce(footprint.sorted_starts - footprint.low))
-            for start, width, members in _pieces(bundle, spread):
-                access, starts = members[0], footprint.starts + (start - footprint.low)
-                same = starts.tobytes(), width, footprint.threads, access.event.writes, access.event.instruction
-                if same in transfers:
-                    transfers[same].count += 1
-                else:
-                    transfers[same] = self._transfer(access, starts, width, footprint)
-                    transfers[same].merged = members
+            if (pattern := self._patterns[footprint]) not in spreads:
+                spreads[pattern] = int(np.gcd.reduce(footprint.sorted_starts - footprint.low))
+            for start, width, members in _pieces(bundle, spreads[pattern]):
+                same = pattern, start, width, members[0].event.writes, members[0].event.instruction
+                if same not in transfers:
+                    transfers[same] = self._transfer(members, footprint, start, width)
         return list(transfers.values())
 
-    def _transfer(self, access: Access, starts: Integers, width: int, footprint: Footprint) -> Transfer:
-        target, key = self._facts.target, ("write" if access.event.writes else "read", max(width, WORD))
-        if key not in self._groups:
-            self._groups[key] = lane_groups(target.lanes[key], self._facts.launch.wave, len(starts))
-        # An unknown shift, or an access out of bounds, can put starts below zero; whole turns of the banks are free.
-        lift = -min(footprint.low, 0) * target.banks * WORD
-        placed = np.append(np.where(from_bitset(footprint.threads, len(starts)), starts + lift, IDLE), IDLE)
-        rows = placed[self._groups[key]]
-        base = (footprint.low + lift + int(starts[0] - footprint.starts[0])) // WORD * WORD
-        pattern = np.where(rows == IDLE, IDLE, rows - base).tobytes(), width
-        if pattern not in self._degrees:
-            self._degrees[pattern] = int(row_degrees(rows, width, target.banks).max())
-        return Transfer(access, starts, width, target.lanes[key], rows, self._degrees[pattern])
+    def _transfer(self, members: list[Access], footprint: Footprint, low: int, width: int) -> Transfer:
+        target, wave, access = self._facts.target, self._facts.launch.wave, members[0]
+        model = target.lanes["write" if access.event.writes else "read", max(width, WORD)]
+        degree = _degree(self._patterns[footprint], low % WORD, width, model, wave, target.banks)
+        return Transfer(access, members, footprint, low, width, model, wave, target.banks, degree)
 
 
+@lru_cache(_MAX_PATTERNS_KEPT)
 def lane_groups(model: LaneGroups, wave: int, threads: int) -> Integers:
     """The threads of each group, one row each; -1 fills the places that no thread has."""
     period = max(max(group) for group in model.groups) + 1

@@ -1,6 +1,8 @@
 """Searches for the padding of an LDS array that gives the fewest bank conflicts at the least cost."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,8 +13,11 @@ from irscan.execution.events import MemoryObject
 from irscan.execution.objects import is_dynamic
 
 # The search runs on this many groups of lanes per width; its best results are then checked on all of them.
-_SAMPLE_ROWS = 48
-_FINALISTS = 4
+_MAX_SAMPLE_ROWS = 48
+# See above.
+_MAX_FINALISTS = 4
+# The instances of a template mostly follow each other, and have few layouts.
+_MAX_LAYOUTS_KEPT = 256
 _USUAL_CAPACITY = 65_536
 
 
@@ -29,6 +34,14 @@ class Padding:
         return np.where(starts == IDLE, IDLE, starts + starts // self.chunk * self.pad)
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """The transfers of an array. Two layouts are equal if they agree in all that the search looks at."""
+
+    essence: frozenset[tuple[object, ...]]
+    transfers: list[Transfer] = field(compare=False)
+
+
 def padding_for(facts: KernelFacts, array: MemoryObject) -> Padding | None:
     """The best padding of an array, judged by the accesses whose addresses are known."""
     transfers = facts.get(Banks).arrays[array]
@@ -36,16 +49,29 @@ def padding_for(facts: KernelFacts, array: MemoryObject) -> Padding | None:
         return None
     size = array.size or max(int(each.rows.max()) + each.width for each in transfers)
     room = (facts.target.lds_capacity or _USUAL_CAPACITY) - facts.lds_bytes - (size if is_dynamic(array) else 0)
-    return best_padding(transfers, size, room, facts.target.banks, facts.launch.wave)
+    distinct = {_essence(each): each for each in transfers}
+    layout = _Layout(frozenset(distinct), list(distinct.values()))
+    padding = _best_padding(layout, size, room, facts.target.banks, facts.launch.wave)
+    # The cache keeps the layout, and must not keep the kernel with it.
+    layout.transfers.clear()
+    return padding
 
 
-def best_padding(transfers: list[Transfer], size: int, room: int, banks: int, wave: int) -> Padding | None:
+def _essence(transfer: Transfer) -> tuple[object, ...]:
+    access = transfer.access
+    addresses = hashlib.sha256(transfer.rows.tobytes() + transfer.starts.tobytes()).digest()
+    return addresses, transfer.rows.shape, transfer.width, access.size, access.event.is_per_wave
+
+
+@lru_cache(_MAX_LAYOUTS_KEPT)
+def _best_padding(layout: _Layout, size: int, room: int, banks: int, wave: int) -> Padding | None:
     """None if no padding that fits in `room` bytes lowers the highest degree."""
+    transfers = layout.transfers
     rows: dict[tuple[int, int], list[Integers]] = {}
     for transfer in transfers:
         rows.setdefault((transfer.width, transfer.rows.shape[1]), []).append(transfer.rows)
     everything = [(width, np.unique(np.concatenate(parts), axis=0)) for (width, _), parts in rows.items()]
-    sample = [(width, part[:: -(-len(part) // _SAMPLE_ROWS)]) for width, part in everything]
+    sample = [(width, part[:: -(-len(part) // _MAX_SAMPLE_ROWS)]) for width, part in everything]
     # Accesses that the source makes wide must stay aligned. Those that were only merged may come apart.
     alignment = max(WORD, *(min(each.width, each.access.size) for each in transfers))
     candidates = [
@@ -60,7 +86,7 @@ def best_padding(transfers: list[Transfer], size: int, room: int, banks: int, wa
         excess = sum(int(np.maximum(each - 1, 0).sum()) for each in degrees)
         return max(int(each.max()) for each in degrees), excess, padding.cost, padding.pad
 
-    finalists = sorted(candidates, key=lambda each: score(each, sample))[:_FINALISTS]
+    finalists = sorted(candidates, key=lambda each: score(each, sample))[:_MAX_FINALISTS]
     scored = [(score(each, everything), position) for position, each in enumerate(finalists)]
     if not scored or min(scored)[0][0] >= max(each.degree for each in transfers):
         return None
