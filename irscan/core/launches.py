@@ -56,6 +56,8 @@ class PassedValue:
     span: Span
     is_tied: bool = False
     """The host tests it on the way, or computes it or the block from the other, so `span` may hold too much."""
+    grid_axes: tuple[int, ...] = ()
+    """The sides of the grid that are computed from it."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,12 @@ class KernelLaunch:
         """A launch at the place of this one that covers both."""
         theirs = {(each.index, each.offset, each.bits): each for each in other.arguments}
         arguments = tuple(
-            replace(ours, span=ours.span.joined(same.span), is_tied=ours.is_tied or same.is_tied)
+            replace(
+                ours,
+                span=ours.span.joined(same.span),
+                is_tied=ours.is_tied or same.is_tied,
+                grid_axes=ours.grid_axes if ours.grid_axes == same.grid_axes else (),
+            )
             for ours in self.arguments
             if (same := theirs.get((ours.index, ours.offset, ours.bits)))
         )

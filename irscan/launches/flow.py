@@ -1,6 +1,6 @@
 """Runs the blocks of one call of a host function. Both sides of a branch run, and their states join again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import takewhile
@@ -24,6 +24,8 @@ _MAX_ITERATIONS = 32
 _MAX_COUNTED_ITERATIONS = 8
 # A number that has doubled beyond this is no block size, nor a size of LDS.
 _MAX_SCALED_SIZE = 1 << 16
+_Variable = model.Value | tuple[Base, int, int]
+"""A phi, or a stretch of memory by its offset and size."""
 _RESULT = model.Constant(VOID, "undef")
 
 
@@ -164,7 +166,7 @@ class Flow:
         """Runs iterations one by one while that may tell sizes, and then one that stands for all the rest."""
         host, changes, was_repeating = self._host, self._changes.setdefault(loop, _Changes()), self._is_repeating
         launches = any(each.block in loop.blocks for each in self.function.launching)
-        exits, start = list[_Edge](), host.checkpoint()
+        exits, start, floors = list[_Edge](), host.checkpoint(), dict[_Variable, int]()
         for done in range(0 if was_repeating and changes.is_known else _MAX_ITERATIONS):
             state = self._enter(entering)
             before, phis = state.memory.copy(), {phi: self.registers[phi] for phi in entering[0].carried}
@@ -173,20 +175,21 @@ class Flow:
             self._is_repeating = True
             if not entering or host.is_in_a_hurry:
                 break
-            progress = _progress(before, phis, entering[0], changes)
+            steps = _steps(before, phis, entering[0], changes)
+            progress, floors = _progress(steps.values()), _outgrown(steps)
             is_short = not exits and (launches or done < _MAX_COUNTED_ITERATIONS)
             if not (progress is _Progress.SCALES or (progress is _Progress.COUNTS and is_short)):
                 break
             if launches and not done:
                 # Most such loops repeat one launch, so that further iterations would tell nothing new.
                 checkpoint, were_known = host.checkpoint(), host.knows_sizes_since(start)
-                rest = self._run_the_rest(loop, entering, changes)
+                rest = self._run_the_rest(loop, entering, changes, floors)
                 if not were_known or host.knows_sizes_since(checkpoint):
                     entering, exits = [], exits + rest
                     break
                 host.take_back(checkpoint)
         self._is_repeating = True
-        exits += self._run_the_rest(loop, entering, changes) if entering else []
+        exits += self._run_the_rest(loop, entering, changes, floors) if entering else []
         self._is_repeating = was_repeating
         return exits
 
@@ -205,25 +208,34 @@ class Flow:
                 each.carried = {register: self.registers[register] for register in inside} | each.carried
         return back, out
 
-    def _run_the_rest(self, loop: Loop, entering: list[_Edge], changes: _Changes) -> list[_Edge]:
+    def _run_the_rest(
+        self, loop: Loop, entering: list[_Edge], changes: _Changes, floors: Mapping[_Variable, int]
+    ) -> list[_Edge]:
         start = self._enter(entering)
         while True:
             assumed = {base: stretches and set(stretches) for base, stretches in changes.regions.items()}
-            memory = start.memory.copy()
+            memory, known = start.memory.copy(), Constraints(start.constraints)
             for base, stretches in assumed.items():
                 if stretches is None:
                     memory.forget(base)
                 for offset, size in sorted(stretches or ()):
-                    memory.written[base] = Write(memory.contents(base), offset, size, Symbol(size * 8))
-            phis: Registers = {each: Symbol(each.type.bits) for each in _phis(loop.header)}
-            checkpoint = self._host.checkpoint()
-            state = State(memory.copy(), Constraints(start.constraints))
+                    value = _at_least(floors.get((base, offset, size)), size * 8, known)
+                    memory.written[base] = Write(memory.contents(base), offset, size, value)
+            phis: Registers = {each: _at_least(floors.get(each), each.type.bits, known) for each in _phis(loop.header)}
+            checkpoint, state = self._host.checkpoint(), State(memory.copy(), known)
             _, exits = self._iterate(loop, _Edge(loop.header, state, phis), changes, memory)
             # Pointers that one iteration alone knows of come and go, and would never let this settle.
             slots = (base for base in changes.regions if isinstance(base, Region) and start.memory.contents(base))
             if all(base in assumed and assumed[base] in (None, changes.regions[base]) for base in slots):
                 return exits
             self._host.take_back(checkpoint)
+
+
+def _at_least(floor: int | None, bits: int, known: Constraints) -> Symbol:
+    value = Symbol(bits)
+    if floor is not None:
+        known.restrict(value, ((floor, intervals.every(bits)[0][1]),))
+    return value
 
 
 def _phis(block: Block) -> Iterator[Instruction]:
@@ -253,13 +265,18 @@ def _note_changes(changes: _Changes, before: Memory, after: Memory) -> None:
         changes.regions[base] = None if known is None or stretches is None else known | stretches
 
 
-def _progress(before: Memory, phis: Registers, back: _Edge, changes: _Changes) -> _Progress:
-    pairs = [(value, back.carried.get(phi, value)) for phi, value in phis.items()]
+def _steps(before: Memory, phis: Registers, back: _Edge, changes: _Changes) -> dict[_Variable, tuple[Value, Value]]:
+    """The value of each variable that a loop writes, before an iteration and after it."""
+    steps: dict[_Variable, tuple[Value, Value]] = {phi: (old, back.carried.get(phi, old)) for phi, old in phis.items()}
     for base, stretches in changes.regions.items():
-        histories = before.contents(base), back.state.memory.contents(base)
-        pairs += [(read(histories[0], *each), read(histories[1], *each)) for each in stretches or ()]
+        old, new = before.contents(base), back.state.memory.contents(base)
+        steps.update(((base, *each), (read(old, *each), read(new, *each))) for each in stretches or ())
+    return steps
+
+
+def _progress(steps: Iterable[tuple[Value, Value]]) -> _Progress:
     found = _Progress.UNKNOWN
-    for old, new in pairs:
+    for old, new in steps:
         if isinstance(old, int) and isinstance(new, int) and old != new:
             low, high = sorted((old, new))
             if 0 < low <= _MAX_SCALED_SIZE and high // low > 1:
@@ -268,3 +285,9 @@ def _progress(before: Memory, phis: Registers, back: _Edge, changes: _Changes) -
         elif isinstance(old, Address) and isinstance(new, Address) and old != new and old.base is new.base:
             found = _Progress.COUNTS
     return found
+
+
+def _outgrown(steps: Mapping[_Variable, tuple[Value, Value]]) -> dict[_Variable, int]:
+    """The variables that have grown past every size, with their values. They are taken to stay that large."""
+    constants = {key: (old, new) for key, (old, new) in steps.items() if isinstance(old, int) and isinstance(new, int)}
+    return {key: new for key, (old, new) in constants.items() if _MAX_SCALED_SIZE < old < new}

@@ -149,14 +149,16 @@ class _Case:
     def _arguments(self) -> tuple[PassedValue, ...]:
         tied = symbols_of(*map(self._spans.resolve, self._request.block))
         limited = [subject for subject, values in self._known.items() if _is_limit(subject, values)]
+        grid = [symbols_of(self._spans.resolve(side)) for side in self._request.grid]
         found = []
         for each in self._fields:
             span, value = self._spans.of(each.value), self._spans.resolve(each.value)
             symbols = symbols_of(value) if span.value is None else frozenset()
             others = (subject for subject in limited if isinstance(subject, Node) and subject is not _unwidened(value))
             is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
-            if span != UNKNOWN or is_tied:
-                found.append(PassedValue(each.index, each.offset, each.bits, span, is_tied))
+            axes = tuple(axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used))
+            if span != UNKNOWN or is_tied or axes:
+                found.append(PassedValue(each.index, each.offset, each.bits, span, is_tied, axes))
         return tuple(found)
 
     def _wave(self) -> int | None:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.launch_sets import Guess, KnownLaunch, LaunchSet
+from irscan.analysis.launch_sets import Examples, KnownLaunch, LaunchSet
 from irscan.analysis.memory.coverage import decided_accesses
 from irscan.core.errors import UnsupportedError
 from irscan.core.findings import SEVERITIES, Finding, Related, Site, Undecided
-from irscan.core.launches import KernelLaunch
+from irscan.core.launches import PassedValue
 from irscan.core.names import short_name
 from irscan.execution.launch import Launch, shape_text
 from irscan.rules import Rule
 from irscan.scan.shape_policy import Judgement, assuming
+from irscan.symbolic.nodes import Grid, GridValue
 
 # Distinct launches of one kernel that are judged. Every power of two up to 1024 threads, and one more.
 _MAX_LAUNCHES = 12
@@ -91,8 +92,12 @@ def _with_host(finding: Finding, launch_set: LaunchSet, launch: Launch) -> Findi
         return finding
     if host.wave not in (None, launch.wave):
         finding = assuming(finding, f"this launch, which seems meant for waves of {host.wave}, happens on this target")
-    if isinstance(launch_set, KnownLaunch | Guess) and _rests_on_tied_argument(finding, host):
+    needed = _needed_arguments(finding, launch.arguments)
+    if any(each.is_tied for each in needed) and not isinstance(launch_set, Examples):
         finding = assuming(finding, "the host's tests let these arguments go with this block")
+    counts = {GridValue(Grid.BLOCK_COUNT, axis).label for each in needed for axis in each.grid_axes}
+    if not counts.isdisjoint(finding.details.get("inputs", ())):
+        finding = assuming(finding, "the host can compute this grid from these arguments")
     if not host.location.function:
         return finding
     message = f"launched here with {launch.text} threads per block"
@@ -103,13 +108,13 @@ def _with_host(finding: Finding, launch_set: LaunchSet, launch: Launch) -> Findi
     return replace(finding, related=(*finding.related, Related(message, host.location)))
 
 
-def _rests_on_tied_argument(finding: Finding, host: KernelLaunch) -> bool:
-    tied = [each for each in host.arguments if each.is_tied]
+def _needed_arguments(finding: Finding, passed: Sequence[PassedValue]) -> Sequence[PassedValue]:
+    """Those that its witness sets; all of them if it does not say which."""
     if "witness" not in finding.details:
-        return bool(tied) and finding.details.get("inputs") != {}
+        return () if finding.details.get("inputs") == {} else passed
     witness = finding.details["witness"]
     used = {*witness["arguments"], *(f"{each['argument']}+{each['offset']}" for each in witness["memory"])}
-    return any(f"{each.index}+{each.offset}" in used or str(each.index) in used for each in tied)
+    return [each for each in passed if f"{each.index}+{each.offset}" in used or str(each.index) in used]
 
 
 def _notices(facts: KernelFacts) -> tuple[str, ...]:
