@@ -59,6 +59,18 @@ PLACED = {
             }
         }
         KERNEL(a) { __shared__ float t[256]; rounds(t, o); }""",
+    "a helper's barrier under its callers' conditions": """
+        __device__ float total(float* t, float v) { t[T] = v; __syncthreads(); return t[T]; }
+        KERNEL(a) { __shared__ float t[256];
+            if (T < 64)
+                o[T] = total(t, o[T]); //!
+            o[256 + T] = 0; __syncthreads();
+        }
+        KERNEL(b) { __shared__ float t[256];
+            if (T >= 128)
+                o[T] = total(t, 1); //!
+            o[256 + T] = 0; __syncthreads();
+        }""",
     "an overrun through an accessor": """
         KERNEL(a) { __shared__ float t[128];
             put(t, T, o[T]); //!
