@@ -47,10 +47,11 @@ class Variable:
 
     @property
     def is_literal(self) -> bool:
-        """Whether it is a constant whose name tells nothing: a string, a local's initial value or an empty struct."""
+        """Whether it is a constant whose name tells nothing: a string, an empty struct or a struct's first value."""
         if self.kind != "constant" or self.external or self.references:
             return False
-        return self.name.lstrip('"').startswith((".str", "__const.")) or self.is_empty
+        is_initial_value = self.name.lstrip('"').startswith("__const.") and self.type.kind == "struct"
+        return is_initial_value or self.name.startswith(".str") or self.is_empty
 
     @property
     def is_empty(self) -> bool:

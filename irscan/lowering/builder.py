@@ -10,8 +10,8 @@ from irscan.lowering.adapters import define_choice, define_wrapper
 from irscan.lowering.instructions import IGNORED_CALLS, Line, Rewriter
 from irscan.lowering.skeleton import COPY_INTRINSICS, VARIADIC_BUFFER, CallPolicy, Role, Skeleton, declared_name
 
-# Of functions that call each other in a circle, this many are inlined in a row. The ways through them multiply.
-_MAX_RECURSION_DEPTH = 4
+# Functions that call each other in a circle are inlined in a row until the ways through them could be this many.
+_MAX_WAYS_THROUGH_CYCLE = 256
 _HARMLESS_CALLS = COPY_INTRINSICS + IGNORED_CALLS
 
 _Callees = dict[Definition, Skeleton | None]
@@ -41,9 +41,10 @@ class Skeletons:
         """`callers` are the running functions that it may call again. Such a call stays a call."""
         if (known := self._of_function.get((function, callers))) is None:
             cycle, running = self._call_graph.cycle_of(function), callers | {function}
+            is_too_deep = len(cycle) ** (len(running) + 1) > _MAX_WAYS_THROUGH_CYCLE
             callees: _Callees = {}
             for callee in function.callees:
-                is_recursive = callee in running or (callee in cycle and len(running) >= _MAX_RECURSION_DEPTH)
+                is_recursive = callee in running or (callee in cycle and is_too_deep)
                 if is_recursive or not self.is_inlined(callee):
                     callees[callee] = None
                 else:

@@ -22,6 +22,7 @@ class CallGraph:
         self._calls = calls
         self._effects = Closure(self._own_effects)
         self._missing = Closure(self._own_missing)
+        self._recursive = Closure(self._own_recursion)
         self._assembly: dict[str, tuple[Effect, ...]] = {}
 
     def effects(self, function: Definition) -> frozenset[str]:
@@ -39,6 +40,10 @@ class CallGraph:
     def missing(self, function: Definition) -> frozenset[Definition]:
         """The functions that it reaches and that another unit must define, apart from the runtime's."""
         return self._missing(function)
+
+    def recursive(self, function: Definition) -> frozenset[Definition]:
+        """The functions that it reaches and that may call themselves, directly or not."""
+        return self._recursive(function)
 
     def effects_of_assembly(self, quoted: str) -> tuple[Effect, ...]:
         if quoted not in self._assembly:
@@ -65,6 +70,12 @@ class CallGraph:
             for call in filter(None, (call_of(statement_of(line)) for line in function.lines if " asm " in line)):
                 if call.assembly:
                     yield from _names(self.effects_of_assembly(call.assembly))
+
+    def _own_recursion(self, function: Definition) -> tuple[Iterable[Definition], Iterable[Definition]]:
+        if not self._has_body(function):
+            return (), ()
+        is_recursive = function in function.callees or bool(self._effects.cycle_of(function))
+        return [function] if is_recursive else [], function.callees
 
     def _own_missing(self, function: Definition) -> tuple[Iterable[Definition], Iterable[Definition]]:
         if self._has_body(function):

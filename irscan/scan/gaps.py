@@ -18,6 +18,7 @@ _USE_FRONT_END_IR = (
 )
 _LINK = "check the units that are linked together in one run, as `irscan check -p BUILD_DIR` does"
 _ACCEPT = "accept the kernel with `--write-baseline`"
+_REMOVE_RESTRICT = f"remove `__restrict__` from the parameter that points into LDS, or {_ACCEPT}"
 # Atomics alone are mostly sums, and a call without a body is a gap of its own.
 _BARRIERS_AND_FENCES = SYNCHRONIZING - {"atomic", "unknown"}
 # MLIR's name for its modules. Triton's IR is always optimized, and has no `__restrict__` to lose.
@@ -47,8 +48,13 @@ class Gaps:
             if question.rule == "*":
                 yield Gap("unchecked", question.reason, f"simplify that code, or {_ACCEPT}", symbols)
             elif question.rule in self._must_decide and not missing:
-                remedy = f"remove `__restrict__` from the parameter that points into LDS, or {_ACCEPT}"
-                yield Gap("undecided", question.reason, remedy, symbols, question.rule)
+                yield Gap("undecided", question.reason, _REMOVE_RESTRICT, symbols, question.rule)
+        answered = {finding.rule for finding in verdict.findings} | {question.rule for question in verdict.undecided}
+        if (silent := [rule for rule in self._must_decide if rule not in answered]) and self._hides_in_recursion(
+            kernel
+        ):
+            cause = "a recursive call, which is not followed, may pass LDS to a `__restrict__` parameter"
+            yield from (Gap("undecided", cause, _REMOVE_RESTRICT, symbols, rule) for rule in silent)
         if self._needs_front_end_ir and (passes := self._passes_run(kernel)) and self._has_barrier_or_fence(kernel):
             cause = f"{max(passes)}, which can hide `__restrict__` across a barrier"
             yield Gap("optimized", cause, _USE_FRONT_END_IR, symbols)
@@ -61,6 +67,13 @@ class Gaps:
         for function in unit.module.by_number:
             if function not in called and function.is_exported and self._needs_check(function):
                 yield from (Gap("uncalled", cause, _LINK, (function.symbol,), rule) for rule in self._must_decide)
+
+    def _hides_in_recursion(self, kernel: Definition) -> bool:
+        unit = self._unit
+        if not (unit.triage.uses_lds(kernel) and (recursive := unit.call_graph.recursive(kernel))):
+            return False
+        suspects = {function for function, _ in unit.triage.restrict_into_lds(kernel)}
+        return any(map(self._has_barrier_or_fence, suspects & unit.module.reachable(recursive)))
 
     def _needs_check(self, function: Definition) -> bool:
         is_exposed = not self._unit.triage.features(function).isdisjoint((Feature.RESTRICT, Feature.LDS))

@@ -75,3 +75,13 @@ def test_an_external_function_that_gets_no_lds_is_no_gap(tmp_path):
         out[threadIdx.x] = s[0];
     }"""
     assert gaps(scan_source(tmp_path, source)) == []
+
+
+@pytest.mark.parametrize(
+    ("qualifier", "expected"), [("__restrict__", [("undecided", ("_Z6kernelPf",), False)]), ("", [])]
+)
+def test_a_promise_that_only_a_recursive_call_reaches_is_not_passed_over(tmp_path, qualifier, expected):
+    source = f"""__device__ float last(float* {qualifier} s) {{ s[threadIdx.x] = 1; __syncthreads(); return s[0]; }}
+    __device__ float down(float* s, int n) {{ return n ? down(s, n - 1) : last(s); }}
+    __global__ void BLOCK(64) kernel(float* out) {{ __shared__ float s[64]; out[threadIdx.x] = down(s, 3); }}"""
+    assert gaps(scan_source(tmp_path, source)) == expected
