@@ -8,14 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
-from irscan.core.findings import Finding, InputResult, Location, Related, Report, Undecided
+from irscan.core.findings import Finding, InputResult, KernelResult, Location, Related, Report, Undecided
+from irscan.core.gaps import Gap
 from irscan.core.limits import Limits
 from irscan.version import __version__
 
 __all__ = [
     "Finding",
+    "Gap",
     "InputResult",
     "IrscanError",
+    "KernelResult",
     "Limits",
     "Location",
     "Related",

@@ -15,6 +15,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The gate. A project that enables CMake's HIP language sets CMAKE_HIP_COMPILER_LAUNCHER instead.
 find_program(IRSCAN irscan REQUIRED)
 set(CMAKE_CXX_COMPILER_LAUNCHER "${IRSCAN}" cc ${IRSCAN_FLAGS})
+# With -fgpu-rdc, only the link shows which kernels call which functions.
+set(CMAKE_CXX_LINKER_LAUNCHER "${IRSCAN}" cc ${IRSCAN_FLAGS})
 
 add_library(reduce STATIC reduce.hip blocks.cpp)
 set_source_files_properties(reduce.hip PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xhip)

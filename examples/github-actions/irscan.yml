@@ -1,5 +1,7 @@
 # Copy this to .github/workflows/. Set the repository variable IRSCAN_GIT_URL to where you clone irscan from, and use
 # the image and the cmake flags that you build with. No GPU is needed.
+# Each run checks the whole build, and the cache pays for what has not changed. To show a pull request only the findings
+# that it brings, check out with `fetch-depth: 0` and add `--changed-since origin/main`.
 name: irscan
 on:
   pull_request:

@@ -11,6 +11,7 @@ from irscan.inputs.command import CompileCommand, split_command
 from irscan.inputs.containers import read_limited
 
 FILE_NAME = "compile_commands.json"
+_LINKED = (".o", ".a", ".so")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,12 @@ def read_database(path: Path, limits: Limits) -> list[Entry]:
         raise IrscanError(f"{path}: not valid JSON: {error}") from None
     if not isinstance(entries, list):
         raise IrscanError(f"{path}: not a compile database: expected a list of entries")
-    return [_read_entry(entry, number, path) for number, entry in enumerate(entries, 1)]
+    return [_read_entry(entry, number, path) for number, entry in enumerate(entries, 1) if not _compiles_nothing(entry)]
+
+
+def _compiles_nothing(entry: object) -> bool:
+    """`ninja -t compdb` lists phony targets and links too."""
+    return isinstance(entry, dict) and (entry.get("command") == "" or str(entry.get("file")).endswith(_LINKED))
 
 
 def _read_entry(entry: object, number: int, database: Path) -> Entry:

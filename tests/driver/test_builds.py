@@ -64,6 +64,7 @@ def test_any_way_to_write_the_command_leads_to_the_defect(report_of, tmp_path, h
         ("{clang} -c generated.cpp", None, ""),
         ("{hip} -fsyntax-only other.cpp", None, ""),
         ("{hip} --cuda-host-only other.cpp", None, ""),
+        ("hipcc gone.o -o program other.o", None, ""),
         ("gone-g++ -c other.cpp", None, ""),
         ("gone-as -c other.s", None, ""),
         ("nvcc -c other.cpp", None, ""),
