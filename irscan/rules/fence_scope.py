@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from irscan.analysis.control.paths import path_to
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.sync.delegation import Evidence, Straggler, stragglers
-from irscan.analysis.sync.in_flight import Hazard, hazards, is_wide
+from irscan.analysis.sync.in_flight import Hazard, hazards
 from irscan.analysis.sync.message_passing import MessagePass, message_passes
 from irscan.core.findings import Finding, Undecided
 from irscan.execution.events import Fence
@@ -72,7 +72,7 @@ def check(facts: KernelFacts) -> Verdicts:
 def _at_barrier(facts: KernelFacts, hazard: Hazard) -> Finding:
     conflict, fence = hazard.conflict, hazard.attempt if isinstance(hazard.attempt, Fence) else None
     name, side = conflict.first.object.name, "acquire" if hazard.cause == "narrow acquire" else "release"
-    if fence and not is_wide(fence):
+    if fence and not fence.is_wide:
         message = f"this {side} fence has {fence.scope} scope, but {name} goes to another wave"
     else:
         message = f"no release fence on global memory comes before this barrier, but {name} goes to another wave"
