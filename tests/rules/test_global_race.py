@@ -52,6 +52,7 @@ WITHIN_A_BLOCK = {
     "atomicAdd(x, in[t]);": "cleared",
     "if (in[t] > x[0]) __scoped_atomic_fetch_max(x, in[t], __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);": "cleared",
     "if (x[0]) return; if (in[t] == n) x[0] = 1;": "cleared",
+    "if (x[0] < 0) { if (n) { y[t] = 1; __syncthreads(); } if (t == 0) x[0] = -x[0]; }": "undecided",
     "if (in[t] == n) x[0] = t;": "undecided",
     # It takes inputs that callers hardly give.
     "int v = x[0]; for (int i = 0; i < n; ++i) __syncthreads(); y[t] = v; if (t == 0) x[0] = 1;": "warning",

@@ -45,11 +45,19 @@ class Witnesses:
             return solved
         return replace(solved.witness, inputs={**solved.witness.inputs, **(fixed or {})})
 
-    def pair(self, first: Guard, second: Guard, in_one_wave: bool | None = None) -> Solution | NoWitness:
+    def is_impossible(self, guard: Guard) -> bool:
+        """Whether it is proved that no thread passes."""
+        guards = self._facts.guards
+        if not guard.may or guard.must or guards.threads < 2:
+            return not guard.may
+        question = Question((guard, guards.true), for_all=self._facts.get(Inputs).demands_on(guard))
+        return self._solver.refute(question) is NoWitness.IMPOSSIBLE
+
+    def pair(self, first: Guard, second: Guard) -> Solution | NoWitness:
         """Any two different threads, one for each guard."""
         if not first.may or not second.may:
             return NoWitness.IMPOSSIBLE
-        question = Question((first, second), in_one_wave, for_all=self._facts.get(Inputs).demands_on(first, second))
+        question = Question((first, second), for_all=self._facts.get(Inputs).demands_on(first, second))
         if self._solver.refute(question) is NoWitness.IMPOSSIBLE:
             return NoWitness.IMPOSSIBLE
         certain = self._facts.guards.certain(first), self._facts.guards.certain(second)

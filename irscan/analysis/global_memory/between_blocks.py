@@ -11,8 +11,8 @@ from irscan.analysis.races.pair import Assumption
 from irscan.analysis.races.showing import DATA_PICKS_WRITERS, MAY_BE_EQUAL
 from irscan.execution.events import MemoryObject
 from irscan.symbolic.model import inputs_of
-from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term, flags_of
-from irscan.symbolic.witness import NoWitness, Witness, find_witness
+from irscan.symbolic.nodes import BEYOND, DATA, Grid, Guard, Term, flags_of
+from irscan.symbolic.witness import NoWitness, Witness
 
 
 class BetweenBlocks:
@@ -59,6 +59,8 @@ class BetweenBlocks:
             return
         if not search.is_worth_comparing(self.buffer, first, second, self.lengths):
             return
+        if not (self.may_run(first) and self.may_run(second)):
+            return
         harm = Harm(self.facts, first, second)
         meetings = first.footprint.meetings(second.footprint, Relation.ANY, self.facts.launch.wave)
         pairs = list(meetings)
@@ -85,6 +87,17 @@ class BetweenBlocks:
         else:
             search.leave_open(b, NoWitness.NOT_FOUND.value)
 
+    def may_run(self, side: Placed) -> bool:
+        """In its block, of a grid that has both. `if (gridDim.x == 1)` does not."""
+        guard, terms = side.access.guard, self.facts.trace.terms
+        if not any(each.grid for each in inputs_of(guard)):
+            return True
+        index, count = self.search.indices[self.axis], terms.grid_value(Grid.BLOCK_COUNT, self.axis)
+        place = terms.guards.both(
+            terms.compare("eq", 32, index, side.values.pinned[index]), terms.compare("ugt", 32, count, 1)
+        )
+        return not self.search.witnesses.is_impossible(terms.guards.both(guard, place))
+
     def is_chosen_by_data(self, guard: Guard) -> bool:
         """Whether it tests a value that each block loads, or works out, for itself."""
         loaded = (each for each in inputs_of(guard) if not each.grid)
@@ -99,9 +112,7 @@ class BetweenBlocks:
         for order in (sides, sides[::-1]):
             shared: dict[Term, int] = {}
             for side, thread in order:
-                found = find_witness(
-                    self.facts.guards, [(side.access.guard, thread)], fixed=shared | side.values.pinned
-                )
+                found = self.search.witnesses.find([(side.access.guard, thread)], fixed=shared | side.values.pinned)
                 if not isinstance(found, Witness):
                     break
                 shared = {term: value for term, value in found.inputs.items() if not term.is_block_index}

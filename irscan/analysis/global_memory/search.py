@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from irscan.analysis.control.paths import tests_in
+from irscan.analysis.control.witnesses import Witnesses
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Buffer, Placed, thread_limits
 from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.taint import Taint
 from irscan.analysis.races.pair import Race
 from irscan.analysis.races.showing import MAY_BE_EQUAL
 from irscan.execution.events import Access, Call
@@ -107,6 +109,14 @@ class Search:
     def is_limited(access: Access, lengths: Mapping[Term, int]) -> bool:
         """Whether threads keep within these lengths. Where they do not, the launch must, and sizes are not free."""
         return not flags_of(access.offset) & VARYING or not thread_limits(access.guard).isdisjoint(lengths)
+
+    @cached_property
+    def taint(self) -> Taint:
+        return Taint(self.facts)
+
+    @cached_property
+    def witnesses(self) -> Witnesses:
+        return Witnesses(self.facts)
 
     @cached_property
     def grid_barriers(self) -> list[int]:

@@ -15,6 +15,7 @@ from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.races.inputs import Inputs, argument_of
 from irscan.analysis.races.pair import Assumption, Pair, Race
@@ -142,7 +143,16 @@ class WithinBlock:
         shown = show(pair) if self.search.showings_left >= 0 else None
         if not isinstance(shown, Race):
             return shown or NoWitness.NOT_FOUND.value
+        if self.is_dropped(shown.conflict):
+            return "the value that is read may have no effect where no barrier is passed"
         return self.other_order(shown.conflict) or _with_fewer_assumptions(pair, shown)
+
+    def is_dropped(self, conflict: Conflict) -> bool:
+        """Whether the value that is read changes nothing, with the arguments of the witness."""
+        sides = (conflict.first.event, conflict.first_thread), (conflict.second.event, conflict.second_thread)
+        reads = {event: 1 << thread for event, thread in sides if not event.writes}
+        arguments = {term: value for term, value in conflict.witness.inputs.items() if argument_of(term)}
+        return bool(reads and arguments) and self.search.taint.follow(reads, arguments).fate is Fate.DROPPED
 
     def described(self, race: Race, pair: Pair, first: Placed, second: Placed) -> GlobalRace:
         conflict, assumptions = race.conflict, [each.value for each in race.assumptions]

@@ -1,4 +1,4 @@
-"""Follows an unwritten value, thread by thread, to where it changes what the kernel does.
+"""Follows garbage, such as an unwritten value, thread by thread, to where it changes what the kernel does.
 
 That is a store to global memory, an address, or a branch that decides either. On the way it passes through
 arithmetic, choices, shuffles, local arrays and LDS.
@@ -16,12 +16,14 @@ from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.tainted_memory import TaintedLds, TaintedSlots
 from irscan.execution.events import MemoryEvent
 from irscan.execution.frames import Frame
+from irscan.execution.loads import Loaded
 from irscan.ir.model import Block, Instruction, Value
 from irscan.lowering.skeleton import COPY_INTRINSICS
 from irscan.patterns.model import Effect
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.program.sites import MARKERS, MEMORY_OPCODES, pointer_operands
 from irscan.symbolic.arithmetic import from_bitset, to_bitset
+from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import DATA, Guard, Term
 
 # Instructions followed for one kernel: about half a second.
@@ -75,6 +77,12 @@ def _frames(facts: KernelFacts) -> set[Frame]:
             found.add(frame)
             pending += [frame.parent, frame.previous, *(edge.frame for edges in frame.exits.values() for edge in edges)]
     return found
+
+
+def _is_on_memory(test: Term) -> bool:
+    """What all threads load from one address of a buffer counts as an input, not as data."""
+    loads = (each.identity for each in inputs_of(test) if isinstance(each.identity, Loaded))
+    return bool(test.flags & DATA) or any(each.object.space == "global" for each in loads)
 
 
 class _Pass:
@@ -148,13 +156,13 @@ class _Pass:
 
     def tests_of(self, guard: Guard) -> set[Term]:
         if guard not in self._tests_in:
-            self._tests_in[guard] = {test for test in tests_in(guard) if test.flags & DATA}
+            self._tests_in[guard] = {test for test in tests_in(guard) if _is_on_memory(test)}
         return self._tests_in[guard]
 
     def steered(self, guard: Guard) -> int:
         """The threads for which garbage decides whether `guard` holds."""
         threads = 0
-        if self.tests and guard.flags & DATA:
+        if self.tests and not guard.is_known:
             for test in self.tests_of(guard):
                 threads |= self.tests.get(test, 0)
         return threads and threads & self.values.possible(guard)
@@ -238,8 +246,8 @@ class _Pass:
     def loaded(self, events: list[MemoryEvent]) -> int:
         threads = 0
         for event in events:
+            threads |= self.garbage.get(event, 0)
             if event.reads and event.space == "lds":
-                threads |= self.garbage.get(event, 0)
                 for access in event.accesses:
                     threads |= self.lds.read(access) & self.values.possible(access.guard)
         return threads

@@ -82,7 +82,7 @@ class Divergence:
         """An access or barrier that a thread runs after it has skipped this one, on the same inputs if possible."""
         guards, firsts = self._guards, dict[Guard, Event]()
         for event in self._deeds:
-            if event.index > split.barrier.index:
+            if event.index > split.barrier.index and not self._is_parting_work(split, event):
                 firsts.setdefault(event.guard, event)
 
         def first_deed(split: Split) -> tuple[Split, Event] | None:
@@ -96,6 +96,11 @@ class Divergence:
         if isinstance(solved, NoWitness):
             return solved
         return first_deed(Split(split.barrier, split.absent, *solved.threads, solved.witness)) or NoWitness.NOT_FOUND
+
+    def _is_parting_work(self, split: Split, event: Event) -> bool:
+        """As the store in `if (skip) { y[i] = 0; return; }`, which those that stay never run."""
+        is_global = isinstance(event, Call) or (isinstance(event, MemoryEvent) and event.space != "lds")
+        return is_global and not self._guards.both(event.guard, split.barrier.guard).may
 
     def owed_data(self, split: Split) -> OwedData | NoWitness:
         """For threads that end before the barrier. IMPOSSIBLE means that the others need nothing of them."""
