@@ -189,6 +189,10 @@ class Builtins:
                 return taken
         if effect.number("agreeing", self.operands(call, frame)) != -1 and not self.lanes.is_broadcast(sources):
             return None
+        if "vote" in arguments:
+            vote = self._values.algebra.condition(self.value(arguments["vote"], call, frame, 1))
+            if (ballot := self.lanes.ballot(vote, frame.guard(call), bits)) is not None:
+                return ballot
         identity = (call, frame, effect.statement, path) if effect.statement else Observed(call, frame, path)
         return self._terms.leaf(identity, bits, DATA | CROSS, (self._wave_id(_WORD),), born=frame.time(call))
 

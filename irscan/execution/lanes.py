@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from irscan.execution.algebra import Algebra, Result
 from irscan.execution.events import Pointer
-from irscan.symbolic.arithmetic import from_bitset, to_bitset
+from irscan.symbolic.arithmetic import from_bitset, ones, to_bitset
 from irscan.symbolic.nodes import CROSS, VARYING, Guard, Number, Term, is_concrete
 from irscan.symbolic.terms import concrete
 
 Integers = NDArray[np.int64]
 SHUFFLES = ("lane", "byte", "up", "down", "xor")
+# Each test on the inputs may double the masks that a ballot picks from.
+_MAX_VOTE_TESTS = 3
 
 
 class Lanes:
@@ -56,6 +58,23 @@ class Lanes:
         if isinstance(value, int) or not value.flags & VARYING:
             return value
         return None if sources is None else self._taken(value, sources)
+
+    def ballot(self, vote: Guard, active: Guard, bits: int) -> Number | None:
+        """A bit for each active lane for which `vote` holds; None if that depends on the lanes' own data."""
+        terms, guards, wave = self._terms, self._terms.guards, self.wave
+
+        def mask(guard: Guard, tests: int) -> Number | None:
+            if guard.is_known:
+                waves = [guard.may >> first & ones(min(wave, bits)) for first in range(0, len(self._threads), wave)]
+                return terms.known(np.array(waves, np.uint64).repeat(wave)[: len(self._threads)], bits)
+            if guard.atom.flags & VARYING or not tests:
+                return None
+            high, low = mask(guard.high, tests - 1), mask(guard.low, tests - 1)
+            return None if high is None or low is None else terms.select(guards.literal(guard.atom), bits, high, low)
+
+        if bits > 64 or not guards.treats_alike(active):
+            return None
+        return mask(guards.both(guards.simplify(vote, active), guards.of_threads(active.may)), _MAX_VOTE_TESTS)
 
     def is_broadcast(self, sources: Integers | None) -> bool:
         return sources is not None and bool((sources == sources[self._threads - self._lanes]).all())

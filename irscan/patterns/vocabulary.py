@@ -114,7 +114,7 @@ _VALUES: dict[str, dict[str, Parameter]] = {
     "uniform": {},
     "reduced": {},
     "cross_lane": {
-        **dict.fromkeys(("value", "lane", "byte", "up", "down", "xor", "clamp"), _OPTIONAL_OPERAND),
+        **dict.fromkeys(("value", "lane", "byte", "up", "down", "xor", "clamp", "vote"), _OPTIONAL_OPERAND),
         "agreeing": _NUMBER,
     },
     "matrix": {},

@@ -4,7 +4,7 @@ import re
 
 from irscan.ir.model import Instruction
 from irscan.ir.module import Definition
-from irscan.ir.parser import unquote
+from irscan.ir.scanner import unquote
 from irscan.lowering.flat import FlatKernel
 from irscan.patterns.model import Effect, Patterns
 from irscan.patterns.target import NameMatcher, Target, Ties

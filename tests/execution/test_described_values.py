@@ -127,3 +127,11 @@ def test_the_bytes_behind_a_matrix_descriptor(mode, leading, stride, is_transpos
 def test_an_atomic_tells_its_operation(arch, update, expected):
     (access,) = facts_of(f"{update}\n ret void", arch).lds_accesses
     assert access.event.operation == expected
+
+
+def test_a_ballot_of_known_votes_is_known():
+    body = """%vote = icmp ult i32 %t, 66
+        %mask = call i64 @llvm.amdgcn.ballot.i64(i1 %vote)
+        store i64 %mask, ptr addrspace(3) %own
+        ret void"""
+    assert facts_of(body).lds_accesses[0].event.stored().lanes.tolist() == [2**64 - 1] * 64 + [3] * 64
