@@ -5,12 +5,13 @@ from outcomes import outcomes
 from scanning import scan_other_language
 
 HEAD = """__global__ void BLOCK(128) NAME(const int* in, int* out, int n, bool flag) {
-    __shared__ int s[256], r[128];
+    __shared__ int s[1024], r[128];
     const int t = threadIdx.x, g = blockIdx.x * 128 + t;"""
 PRELUDE = """
 #define SYNC __syncthreads();
 #define HALF s[t] = in[g]; SYNC
 #define TAIL if (g < n) s[t] = in[g]; SYNC
+#define FILL(end) for (int i = t; i < end; i += 128) s[i] = in[i]; SYNC
 #define DOWN(v, gap) __builtin_amdgcn_ds_bpermute((t + gap) * 4, v)
 #define TREE(test) for (int h = 64; h > 0; h /= 2) { if (t < h && (test)) s[t] += s[t + h]; SYNC }
 #define FOLD(test) TREE(test) if (t == 0) out[g] = s[0];
@@ -45,6 +46,18 @@ RAGGED_BLOCKS = {
     "if (t < n) s[t] = in[t]; SYNC if (t < n) out[g] = s[t / 2];": "cleared",
     "if (t < n) s[t] = in[t]; SYNC FOLD(true)": "warning",
 }
+FILLING_LOOPS = {
+    "FILL(n) for (int i = t; i < n; i += 128) out[i] = s[i];": "cleared",
+    "FILL(n) for (int i = 0; i < n; ++i) out[g] += s[i];": "cleared",
+    "FILL(n) if (t < n) out[g] = s[n - 1 - t];": "cleared",
+    "if (t < n) s[t] = 1; SYNC for (int i = 0; i < n && i < 128; ++i) out[g] += s[i];": "cleared",
+    "if (t < n) s[t] = 1; SYNC for (int i = 0; i < n; ++i) out[g] += s[i];": "undecided",
+    "FILL(n) for (int i = 0; i <= n; ++i) out[g] += s[i];": "undecided",
+    "FILL(n) for (int i = t; i <= n; i += 128) out[i] = s[i];": "undecided",
+    "FILL(n) if (n > 200) out[g] = s[n];": "undecided",
+    "for (int i = t; i < n; i += 128) { s[i] = 1; if (flag) break; } SYNC if (n > 0) *out = s[n - 1];": "undecided",
+    "for (int i = t; i < n; i += 129) s[i] = 1; SYNC if (t < n) out[g] = s[n - 1 - t];": "undecided",
+}
 USES = {
     "HALF int v = s[t + 1]; if (t < 127) out[g] = v;": "cleared",
     "HALF r[t] = s[t + 1]; SYNC if (t < 127) out[g] = r[t];": "cleared",
@@ -65,7 +78,9 @@ USES = {
 
 
 @pytest.mark.parametrize("clang", ["clang-22", "clang-23"])
-@pytest.mark.parametrize("expected", [STORES, RAGGED_BLOCKS, USES], ids=["stores", "ragged", "uses"])
+@pytest.mark.parametrize(
+    "expected", [STORES, RAGGED_BLOCKS, FILLING_LOOPS, USES], ids=["stores", "ragged", "loops", "uses"]
+)
 def test_outcomes(expected, clang, tmp_path):
     assert outcomes(tmp_path, "lds-uninit", HEAD, expected, PRELUDE, clang=clang) == expected
 

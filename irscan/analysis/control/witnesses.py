@@ -8,7 +8,7 @@ from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.races.inputs import Inputs
 from irscan.symbolic.nodes import BEYOND, Guard, Term
-from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solution, Solver
+from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solution, Solver, Span
 from irscan.symbolic.witness import NoWitness, Witness, find_witness
 
 Demand = tuple[Guard, int]
@@ -51,6 +51,13 @@ class Witnesses:
         if not guard.may or guard.must or guards.threads < 2:
             return not guard.may
         question = Question((guard, guards.true), for_all=self._facts.get(Inputs).demands_on(guard))
+        return self._solver.refute(question) is NoWitness.IMPOSSIBLE
+
+    def never_meet(self, guards: tuple[Guard, Guard], spans: tuple[Span, Span]) -> bool:
+        """Whether it is proved that no two different threads pass the guards with bytes that overlap."""
+        if not guards[0].may or not guards[1].may:
+            return True
+        question = Question(guards, spans=spans, for_all=self._facts.get(Inputs).demands_on(*guards))
         return self._solver.refute(question) is NoWitness.IMPOSSIBLE
 
     def pair(self, first: Guard, second: Guard) -> Solution | NoWitness:

@@ -50,6 +50,7 @@ class Suspect:
     def __init__(self, facts: KernelFacts, read: Access, earlier: list[Access], later: list[Access]) -> None:
         """The stores in `later` come after the read in the trace, but other threads may run them before it."""
         self.read = read
+        self.earlier = earlier
         self._facts = facts
         self._footprint = footprint = facts.footprints(read)
         self._stores = [(each, False) for each in earlier]

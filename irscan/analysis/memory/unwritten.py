@@ -1,6 +1,5 @@
 """Finds reads of LDS bytes that no thread has written, whose value goes on to have an effect."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -9,6 +8,7 @@ from irscan.analysis.control.paths import tests_in
 from irscan.analysis.control.witnesses import Demand, Witnesses
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.filling import Piece, Suspect, has_hidden_writes, is_ever_filled, suspects
+from irscan.analysis.memory.strided_fill import is_filled
 from irscan.analysis.memory.taint import Fate, Outcome, Taint
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access
@@ -22,6 +22,8 @@ from irscan.symbolic.witness import NoWitness, Witness, find_thread
 _MAX_SEARCHES = 10
 # Runs of one instruction that are examined once its question is open anyway.
 _MAX_RETRIES = 2
+# Runs of one read for which a proof is tried, at several milliseconds each. A loop of unknown length has four.
+_MAX_PROVED_RUNS = 8
 # Threads that all must skip a store. With more, the store is a flag that one of them raises.
 _MAX_SKIPPING = 4
 # A shorter copy may be of nothing but the padding of a struct.
@@ -71,22 +73,38 @@ class _Search:
         self.result = UnwrittenReads()
         self.searches_left = facts.scaled(_MAX_SEARCHES)
         self.witnesses = Witnesses(facts)
-        self.retries = Counter[Instruction]()
+        self.doubtful: dict[Instruction, list[Suspect]] = {}
+        """The runs of each read that were left open, or not examined."""
         self.never_filled: dict[Instruction, list[tuple[Suspect, int, bool]]] = {}
         """The runs of each read, with the threads that get bytes which no store touches, and whether only some are."""
 
     def run(self) -> UnwrittenReads:
         for suspect in suspects(self.facts):
             instruction = suspect.read.event.instruction
-            self.retries[instruction] += instruction in self.result.open
-            if instruction not in self.result.found and self.retries[instruction] <= _MAX_RETRIES:
+            if len(self.doubtful.get(instruction, ())) > _MAX_RETRIES:
+                self.doubtful[instruction].append(suspect)
+            elif instruction not in self.result.found:
                 self.examine(suspect)
         for runs in self.never_filled.values():
             self.follow_never_filled(runs)
         self.result.open = {key: reason for key, reason in self.result.open.items() if key not in self.result.found}
+        for instruction in list(self.result.open):
+            if self.are_filled(self.doubtful[instruction]):
+                del self.result.open[instruction]
         return self.result
 
+    def are_filled(self, runs: list[Suspect]) -> bool:
+        """This comes last, so that proofs get only the solver's work that the search for defects has left."""
+        if len(runs) > _MAX_PROVED_RUNS or runs[0].read.event.instruction in self.never_filled:
+            return False
+        if runs[0].read.event.size is None or runs[0].read.object is self.facts.trace.values.algebra.some_lds:
+            return False
+        return all(is_filled(self.facts, self.witnesses, each.read, each.earlier) for each in runs)
+
     def leave_open(self, suspect: Suspect, reason: str) -> None:
+        runs = self.doubtful.setdefault(suspect.read.event.instruction, [])
+        if suspect not in runs:
+            runs.append(suspect)
         self.result.open.setdefault(suspect.read.event.instruction, reason)
 
     def examine(self, suspect: Suspect) -> None:

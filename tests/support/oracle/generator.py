@@ -45,6 +45,12 @@ class _Generator:
         if self.chance(0.8):
             start += [kernel.store("cell", "t", "v"), kernel.store("cell", "t + 64", "t")]
             start += [kernel.when("t < 4", [kernel.store("word", "t", "0")]), kernel.barrier()]
+        elif self.chance(0.3):
+            fill = kernel.loop("x", "t", self.pick(["x < n", "x < m"]), "x + 64", [kernel.store("cell", "x", "v + x")])
+            bound, index = self.pick(["x < n", "x < n", "x <= n"]), self.pick(["x", "x / 2"])
+            first, following = self.random.choice([("t", "x + 64"), ("0", "x + 1")])
+            use = kernel.loop("x", first, bound, following, [kernel.load("v", "cell", index)])
+            return (*start, fill, kernel.barrier(), use)
         elif self.chance(0.8):
             condition = self.pick(_SOME_THREADS + _WHOLE_BLOCK[:3])
             start += [kernel.when(condition, [kernel.store("cell", "t", "v")]), kernel.barrier()]
