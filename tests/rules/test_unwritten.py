@@ -27,6 +27,7 @@ STORES = {
     "HALF ((Quad*)out)[g] = ((Quad*)s)[t % 64];": "error",
     "if (flag) s[t] = in[g]; SYNC out[g] = s[127 - t];": "warning",
     "if (flag) s[t] = in[g]; SYNC if (flag) out[g] = s[127 - t];": "cleared",
+    "if (n > 0) s[t] = 1; SYNC if (int(n - 32u) > 0) out[g] = s[t ^ 1];": "cleared",
     "if (flag) s[t] = 1; else s[127 - t] = 2; SYNC out[g] = s[t ^ 1];": "cleared",
     "if (in[g] > 0) s[t] = 1; SYNC out[g] = s[t];": "warning",
     "if (in[g] == n) s[0] = t; SYNC out[g] = s[0];": "undecided",

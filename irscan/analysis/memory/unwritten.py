@@ -178,6 +178,10 @@ class _Search:
         """Looks for inputs on which the stores that could fill the piece do not run."""
         listed = [thread for thread in range(readers.bit_length()) if readers >> thread & 1]
         tried = dict.fromkeys((listed[0], listed[-1]))
+        if not piece.others and self.witnesses.is_impossible(
+            self.guards.both(piece.unfilled, self.guards.of_threads(readers))
+        ):
+            return
         is_refuted = len(tried) == len(listed)
         for reader in tried:
             store, writer = suspect.first_store(piece, reader)
