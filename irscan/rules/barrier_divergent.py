@@ -6,7 +6,7 @@ from irscan.analysis.control.paths import path_to, tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.sync.divergence import Divergence, OwedData, Split
 from irscan.core.findings import SEVERITIES, Finding, Related, Undecided
-from irscan.execution.events import Barrier, Branch, Event, Fence
+from irscan.execution.events import Barrier, Branch, Call, Event, Fence
 from irscan.ir.model import Instruction
 from irscan.patterns.vocabulary import VALUE_EFFECTS
 from irscan.program.sites import pointer_operands
@@ -42,6 +42,10 @@ _EXPLANATION = """
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.has_barrier or (facts.launch.threads <= facts.launch.wave and facts.target.family == "amdgpu"):
         return
+    for event in facts.trace.events:
+        # It may hold a barrier of its own.
+        if isinstance(event, Call) and event.is_unknown and event.guard.flags & VARYING:
+            yield undecided(facts, ID, event.doubt, event.instruction)
     verdicts: list[Finding | Undecided] = []
     attempts, settled, judged_guards = Counter[Instruction](), set[Instruction](), set[Guard]()
     for barrier in facts.phases.barriers:

@@ -53,6 +53,10 @@ WITHIN_A_BLOCK = {
     "if (in[t] > x[0]) __scoped_atomic_fetch_max(x, in[t], __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);": "cleared",
     "if (x[0]) return; if (in[t] == n) x[0] = 1;": "cleared",
     "if (x[0] < 0) { if (n) { y[t] = 1; __syncthreads(); } if (t == 0) x[0] = -x[0]; }": "undecided",
+    "x[t + n * ld] = 1; y[t] = x[m + t * ld];": "undecided",
+    "x[t + n * ld] = 1; __syncthreads(); y[t] = x[m + t * ld];": "cleared",
+    "if (t == 0) x[n] = 1; y[t] = x[m];": "undecided",
+    "if (t == 0) x[n] = x[m];": "cleared",
     "if (in[t] == n) x[0] = t;": "undecided",
     # It takes inputs that callers hardly give.
     "int v = x[0]; for (int i = 0; i < n; ++i) __syncthreads(); y[t] = v; if (t == 0) x[0] = 1;": "warning",

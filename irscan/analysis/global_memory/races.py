@@ -6,11 +6,13 @@ nothing but itself.
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.between_blocks import BetweenBlocks
-from irscan.analysis.global_memory.buffers import buffers
+from irscan.analysis.global_memory.buffers import Buffer, buffers
+from irscan.analysis.global_memory.crossing import first_crossing
 from irscan.analysis.global_memory.search import GlobalRaces, Search
 from irscan.analysis.global_memory.within_block import WithinBlock
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import CLUSTER
+from irscan.symbolic.nodes import Term
 
 
 def _blocks_are_ordered(facts: KernelFacts) -> bool:
@@ -28,8 +30,16 @@ def global_races(facts: KernelFacts) -> GlobalRaces:
     grid = facts.launch.grid or (None, None, None)
     axes = [] if _blocks_are_ordered(facts) else [axis for axis in search.axes if grid[axis] != 1]
     for buffer in written:
-        for scale in (0, threads) if buffer.lengths else (0,):
-            WithinBlock(search, buffer, dict.fromkeys(buffer.lengths if scale else (), scale)).run()
-            for axis in axes:
-                BetweenBlocks(search, buffer, axis, dict.fromkeys(buffer.lengths if scale else (), 2 * scale)).run()
+        _compare(search, buffer, axes, {}, {})
+        if buffer.lengths:
+            # A length that fills the block, or the two blocks, that are compared.
+            _compare(search, buffer, axes, *(dict.fromkeys(buffer.lengths, threads * blocks) for blocks in (1, 2)))
+        if threads > 1 and (access := first_crossing(search, buffer)):
+            search.leave_open(access, "run-time indices decide whether a read and a write of a buffer meet")
     return search.result
+
+
+def _compare(search: Search, buffer: Buffer, axes: list[int], of_one: dict[Term, int], of_two: dict[Term, int]) -> None:
+    WithinBlock(search, buffer, of_one).run()
+    for axis in axes:
+        BetweenBlocks(search, buffer, axis, of_two).run()

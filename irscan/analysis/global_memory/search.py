@@ -1,6 +1,6 @@
 """What the searches within a block and between blocks share: their results, limits and doubts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,7 +27,7 @@ _MAX_SHOWINGS = 12
 # One missing barrier makes many pairs race, and a few show it.
 _MAX_RACES_PER_BUFFER = 3
 # Any difference between two addresses that is not a multiple of an unknown lies below this.
-_MAX_KNOWN_DISTANCE = 1 << 40
+MAX_KNOWN_DISTANCE = 1 << 40
 
 _TOO_MANY = "the kernel has too many pairs of accesses to compare"
 
@@ -80,6 +80,20 @@ class Search:
         if key not in self._values:
             self._values[key] = GenericValues(self.threads, pinned, late=1)
         return self._values[key]
+
+    def unparted(self, rivals: Iterable[Access], second: Access) -> Iterator[tuple[Access, Guard]]:
+        """Of earlier accesses, latest first, those that no barrier need part from `second`, and on which inputs."""
+        guards, index = self.guards, second.event.index
+        stretches: Iterator[tuple[range, Guard]] | None = None
+        stretch, when = range(index, index + 1), guards.true
+        for rival in rivals:
+            while rival.event.index < stretch.start:
+                stretches = stretches or iter(self.facts.phases.reach(index, second.guard, -1))
+                if (following := next(stretches, None)) is None:
+                    return
+                stretch, when = following
+            if guards.both(when, guards.someone(rival.guard)).may:
+                yield rival, when
 
     def leave_open(self, access: Access, reason: str) -> None:
         self.result.open.setdefault(access.event.instruction, reason)
@@ -139,7 +153,7 @@ def _exclude_each_other(facts: KernelFacts, first: Placed, second: Placed) -> bo
         blocks = dict.fromkeys((first.values, second.values))
         distances = np.concatenate([values.difference(test) for values in blocks])
         distances = distances - distances[0]
-        if np.abs(distances).max() < _MAX_KNOWN_DISTANCE and len(np.unique(distances)) == len(distances):
+        if np.abs(distances).max() < MAX_KNOWN_DISTANCE and len(np.unique(distances)) == len(distances):
             return True
     return False
 

@@ -1,7 +1,7 @@
 """Finds threads of one block that touch the same bytes of a buffer with no barrier between."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import attrgetter
@@ -85,22 +85,11 @@ class WithinBlock:
         partners = overlapping(owners, {each.footprint for each in placed if each.access.event.writes})
         placed = [each for each in placed if each.footprint in partners]
         for position, second in enumerate(placed):
-            rivals = [each for each in placed[position::-1] if each.footprint in partners[second.footprint]]
-            for first, unparted in self.unparted(rivals, second.access):
-                self.compare(first, second, unparted)
-
-    def unparted(self, rivals: list[Placed], second: Access) -> Iterator[tuple[Placed, Guard]]:
-        """Those that no barrier need part from `second`, each with the inputs on which none does. Latest first."""
-        guards = self.facts.guards
-        stretches = iter(self.facts.phases.reach(second.event.index, second.guard, -1) if rivals else ())
-        stretch, when = range(second.event.index, second.event.index + 1), guards.true
-        for rival in rivals:
-            while rival.access.event.index < stretch.start:
-                if (following := next(stretches, None)) is None:
-                    return
-                stretch, when = following
-            if guards.both(when, guards.someone(rival.access.guard)).may:
-                yield rival, when
+            rivals = {
+                each.access: each for each in placed[position::-1] if each.footprint in partners[second.footprint]
+            }
+            for first, unparted in self.search.unparted(rivals, second.access):
+                self.compare(rivals[first], second, unparted)
 
     def compare(self, first: Placed, second: Placed, unparted: Guard) -> None:
         search, facts, a, b = self.search, self.facts, first.access, second.access

@@ -96,7 +96,8 @@ class Usage:
             for user in self._users.get(pending.pop(), ()):
                 if user not in found:
                     found.add(user)
-                    pending += () if user.opcode in ends else (user,)
+                    if user.opcode not in ends:
+                        pending.append(user)
         return found
 
     def _relayed(self, users: set[Instruction], ends: frozenset[str] = _ENDS) -> Iterator[Instruction]:
@@ -105,7 +106,9 @@ class Usage:
         stores = [each for each in users if each.opcode == "store"]
         holders = {root for store in stores for root in origins.roots(store.operands[1])}
         holders = {root for root in holders if space_of(root) in ("lds", "private")}
-        loads = (site for site in self._facts.sites.all if site.opcode == "load") if holders else ()
+        if not holders:
+            return iter(())
+        loads = (site for site in self._facts.sites.all if site.opcode == "load")
         relays = (load for load in loads if holders & origins.roots(load.operands[0]))
         return (each for load in relays for each in self.dependents(load, ends))
 

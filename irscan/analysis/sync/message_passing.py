@@ -82,8 +82,9 @@ def message_passes(facts: KernelFacts) -> list[MessagePass]:
     cluster = [event for event in facts.phases.all_barriers if event.id == CLUSTER]
     signals, waits = ([event for event in cluster if event.kind != other] for other in ("wait", "signal"))
     found: list[MessagePass] = []
-    for accesses in facts.written_buffers.values() if signals and waits else ():
-        found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
+    if signals and waits:
+        for accesses in facts.written_buffers.values():
+            found += _through(facts, accesses, signals, [(wait, None) for wait in waits], "cluster")
     for flag in facts.get(flags):
         reads = [(access.event, steering) for access, steering in flag.watched]
         for accesses in flag.payloads(facts):
