@@ -70,6 +70,12 @@ class Target:
         self.has_store_counter = "store_counter" in numbers
         """Whether stores to global memory are counted apart from loads."""
         self.banks = numbers["banks"]
+        alike = [facts.lanes for facts in patterns.targets if facts.numbers.get("banks", self.banks) == self.banks]
+        self.lane_variants = {
+            key: sorted({lanes[key].groups for lanes in (*alike, self.lanes) if key in lanes})
+            for key in sorted(self.lanes)
+        }
+        """The lane groups of all targets with as many banks. What conflicts in none of them is the same on all."""
         meanings = [meaning for meaning in reversed(patterns.meanings) if self._applies(meaning.targets)]
         self._calls = [meaning for meaning in meanings if meaning.kind == "call"]
         self._assembly = AssemblyPatterns(meanings, DIALECTS[family])

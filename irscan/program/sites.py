@@ -81,14 +81,19 @@ class Sites:
             return instruction.opcode in MEMORY_OPCODES or instruction.opcode == "fence"
         # Most calls are arithmetic; their names tell, which spares parsing them.
         named = _CALLEE.search(instruction.text)
-        if named and named[1].startswith("llvm.lifetime."):
+        if named is None or _is_copy(callee := named[1]):
+            return True
+        if callee.startswith("llvm.lifetime."):
             return False
-        if named and named[1] == DIVISOR:
+        if callee == DIVISOR:
             return not constant_int(instruction.operands[0])
-        function = self.kernel.function_named(named[1]) if named else None
-        if function is None or function.name.startswith(COPY_INTRINSICS) or not self.calls.is_pure(function):
-            return not (named and function is None and named[1].startswith("llvm.") and not _is_copy(named[1]))
-        self._pure_callees[named[1] if named else ""] = None
+        function = self.kernel.function_named(callee)
+        if function is None:
+            # An intrinsic that the input does not declare is arithmetic that simplifying the kernel brought in.
+            return not callee.startswith("llvm.")
+        if not self.calls.is_pure(function):
+            return True
+        self._pure_callees[callee] = None
         return "(ptr" in instruction.text or ", ptr" in instruction.text
 
     def effects(self, call: Instruction) -> tuple[Effect, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from irscan.analysis.facts import KernelFacts
+from irscan.core.errors import UnsupportedError
 from irscan.execution import events
 from irscan.execution.events import Event, MemoryEvent
 from irscan.ir.model import Constant, Instruction, Value, constant_int
@@ -23,6 +24,8 @@ _KINDS: dict[str, type[Event]] = {
     "exit": events.Exit,
 }
 _SPREADS_POISON = BINARY | CASTS | {"getelementptr"}
+# LLVM folds poison through longer chains itself; these are the steps from a shift to an address.
+_MAX_POISON_DEPTH = 4
 # What each ordering guarantees, so that `order >= release` can ask for "at least a release".
 _STRENGTHS = {
     "relaxed": frozenset[str](),
@@ -66,16 +69,12 @@ def _is_kind(event: Event, matcher: Matcher) -> bool:
 def _holds(event: Event, condition: Condition, has_poison_address: Callable[[Instruction], bool]) -> bool:
     """A value that is not a constant satisfies no comparison."""
     compare, wanted, subject = COMPARISONS[condition.comparison], condition.value, condition.subject
-    if isinstance(subject, Operand):
-        actual: object = event.operand(subject.index) if isinstance(event, events.Call) else None
-    elif subject == "address":
-        actual = "poison" if has_poison_address(event.instruction) else "defined"
+    if subject == "address":
+        actual: object = "poison" if has_poison_address(event.instruction) else "defined"
     elif subject == "space" and isinstance(event, events.Fence):
         actual = wanted if wanted in event.spaces else "other"
-    elif isinstance(event, events.Barrier):
-        actual = event.number if event.is_counted else event.id
     else:
-        actual = event.divisor() if isinstance(event, events.Divide) else getattr(event, subject)
+        actual = _property(event, subject)
     if isinstance(wanted, int):
         return isinstance(actual, int) and compare(actual, wanted)
     if subject in ("scope", "order") and isinstance(event, MemoryEvent) and not event.order:
@@ -87,6 +86,19 @@ def _holds(event: Event, condition: Condition, has_poison_address: Callable[[Ins
     return compare(actual, wanted)
 
 
+def _property(event: Event, subject: str | Operand) -> object:
+    match event, subject:
+        case events.Call(), Operand(index):
+            return event.operand(index)
+        case events.Barrier(), "id":
+            return event.number if event.is_counted else event.id
+        case events.Divide(), "divisor":
+            return event.divisor()
+        case ((MemoryEvent() | events.Fence() | events.Drain()), str(name)):
+            return getattr(event, name)
+    raise UnsupportedError(f"a path rule asks for `{subject}` of an event that has none")
+
+
 def _has_poison_address(instruction: Instruction) -> bool:
     # LLVM marks unreachable code with `store i1 true, ptr poison`.
     if instruction.opcode == "store" and instruction.operands[0].type.bits == 1:
@@ -94,7 +106,7 @@ def _has_poison_address(instruction: Instruction) -> bool:
     return any(map(_is_poison, pointer_operands(instruction)))
 
 
-def _is_poison(value: Value, depth: int = 4) -> bool:
+def _is_poison(value: Value, depth: int = _MAX_POISON_DEPTH) -> bool:
     if not isinstance(value, Instruction):
         return isinstance(value, Constant) and value.kind == "poison"
     if not depth or value.opcode not in _SPREADS_POISON:

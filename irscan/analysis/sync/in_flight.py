@@ -26,10 +26,6 @@ _MAX_PIPELINE_DEPTH = 5
 _UNKNOWN_BYTES = "the bytes that an access in flight touches are not known"
 
 
-def is_wide(fence: Fence) -> bool:
-    return fence.is_wide
-
-
 @dataclass(frozen=True)
 class Hazard:
     """`conflict.first` is not safely over when `conflict.second` touches the same bytes."""
