@@ -8,11 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from irscan.cli import flags
-from irscan.cli.flags import add_cache_arguments as add_cache_arguments
-from irscan.cli.flags import add_config_arguments as add_config_arguments
-from irscan.cli.flags import add_limit_arguments as add_limit_arguments
-from irscan.cli.flags import add_toolchain_argument as add_toolchain_argument
-from irscan.cli.flags import positive as positive
 from irscan.core.cache import Cache, default_directory
 from irscan.core.errors import IrscanError
 from irscan.core.files import write_atomically

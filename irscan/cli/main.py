@@ -49,6 +49,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"irscan: error: {error}", file=sys.stderr)
         return 2
+    except Exception as error:
+        from irscan.core.limits import Limits
+        from irscan.core.workers import explain_exception
+
+        # Python's own status would be 1, which stands for findings.
+        print(f"irscan: error: {explain_exception(error, Limits())}", file=sys.stderr)
+        return 2
     return code
 
 

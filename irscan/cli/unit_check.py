@@ -1,7 +1,10 @@
 """The launcher's check of a command that compiles or links device code."""
 
 import argparse
+import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -37,6 +40,12 @@ def check_command(
     """The exit code, or None if the check has passed and the command has yet to be run."""
     if isinstance(plan, IrscanError):
         return _check_unknown(command, plan, args)
+    if any(job.source == "-" for job in plan.device_jobs):
+        with tempfile.NamedTemporaryFile(prefix="irscan-stdin-") as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+            copy.seek(0)
+            os.dup2(copy.fileno(), 0)
+            return _check_first(arguments, command, plan.reading_stdin_from(copy.name), args)
     if not Draft.is_possible(command, plan):
         return _check_first(arguments, command, plan, args)
     draft = Draft(command, plan)

@@ -218,7 +218,7 @@ def _serve(connection: Connection, limits: Limits) -> NoReturn:
         except IrscanError as error:
             result = error
         except Exception as error:
-            result = _explain_exception(error, limits)
+            result = explain_exception(error, limits)
         connection.send((result, isinstance(result, WorkerError) or _peak_kib() - size_at_start > _MAX_GROWTH_KIB))
 
 
@@ -226,7 +226,8 @@ def _peak_kib() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _explain_exception(error: Exception, limits: Limits) -> WorkerError:
+def explain_exception(error: Exception, limits: Limits) -> WorkerError:
+    """For one that irscan did not foresee."""
     if isinstance(error, MemoryError) or any(sign in f"{error} {error.__context__}" for sign in _OUT_OF_MEMORY_SIGNS):
         return _out_of_memory(limits)
     if os.environ.get("IRSCAN_TRACEBACK"):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from irscan.core.errors import IrscanError
 from irscan.core.findings import InputResult, Report
 from irscan.core.wording import count
 from irscan.core.workers import WorkerPool
@@ -51,7 +52,10 @@ class Run:
 
     async def _check_all(self, checker: Checker, on_done: OnDone | None) -> None:
         async def check(outcome: Outcome) -> None:
-            await checker.check(outcome)
+            try:
+                await checker.scheduler.start(checker.check(outcome))
+            except IrscanError as error:
+                outcome.staged.errors.append(str(error))
             outcome.is_finished = True
             if on_done:
                 on_done(outcome)

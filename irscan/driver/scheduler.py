@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from irscan.core.errors import IrscanError
-from irscan.core.workers import WorkerPool
+from irscan.core.limits import Limits
+from irscan.core.workers import WorkerPool, explain_exception
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -86,6 +87,8 @@ class Scheduler:
                 self._finish(future, end.value)
             except IrscanError as error:
                 self._finish(future, error)
+            except Exception as error:
+                self._finish(future, explain_exception(error, Limits()))
 
     def _finish(self, future: Future[Any], value: object) -> None:
         future.is_done, future.value = True, value

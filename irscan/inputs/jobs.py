@@ -18,6 +18,7 @@ from irscan.inputs.command import CompileCommand
 from irscan.inputs.paths import Renaming
 
 _QUOTED_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_DRIVER_ERROR = re.compile(r"(\S+: )?(fatal )?error: ")
 _GENERATES_CODE = frozenset({"-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"})
 # The front end's flags that choose or name an output, or take in the output of another job.
 _OUTPUT_FLAG = re.compile(
@@ -178,6 +179,10 @@ class Plan:
         extracts = any("-unbundle" in words or "clang-linker-wrapper" in words[0] for words in self.steps)
         return extracts and self.steps[-1][1:2] not in (("-cc1",), ("-cc1as",))
 
+    def reading_stdin_from(self, file: str) -> "Plan":
+        jobs = (replace(job, source=file) if job.source == "-" else job for job in self.front_ends)
+        return replace(self, front_ends=tuple(jobs))
+
     def mentions(self, *prefixes: str) -> bool:
         """Whether any program is given a flag that starts so."""
         return any(word.startswith(prefixes) for words in self.steps for word in words)
@@ -206,7 +211,7 @@ def ask_driver(command: CompileCommand) -> Plan:
     if "COLLECT_GCC" in listing or (command.is_named_as_gcc and "-cc1" not in listing):
         return Plan()
     # Before version 17, clang's status is 0 whatever it thinks of the command.
-    if fault := next((line for line in lines if "error: " in line and not line.startswith(' "')), None):
+    if fault := next(filter(_DRIVER_ERROR.match, lines), None):
         raise IrscanError(f"{Path(command.compiler).name} failed: {fault.strip()[:400]}")
     if "clang version" not in listing and '"-cc1"' not in listing:
         raise IrscanError(

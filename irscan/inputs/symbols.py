@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 _FUNCTION = re.compile(r'\n(define|declare) ([^@\n]*)@(?:([-\w$.]+)|"([^"\n]*)")\(')
-_VARIABLE = re.compile(r'\n@(?:([-\w$.]+)|"([^"\n]*)") = ([^\n]*?)\b(?:global|constant|alias) ')
+_VARIABLE = re.compile(r'\n@(?:([-\w$.]+)|"([^"\n]*)") = ([^\n]*?)\b(?:global|constant|alias) (\[0 x)?')
 _SOURCE_NAME = re.compile(r'^source_filename = "([^"]*)"', re.MULTILINE)
 _OWN_COPY = ("internal", "private", "linkonce", "available_externally", "appending")
 _KERNEL_CONVENTIONS = ("amdgpu_kernel ", "ptx_kernel ")
@@ -47,9 +47,12 @@ def device_symbols(text: str) -> DeviceSymbols:
         elif not qualifiers.startswith(_OWN_COPY):
             exports.append(plain or quoted)
     # Variables are printed before the functions. A table of virtual functions is one.
-    for plain, quoted, qualifiers in _VARIABLE.findall(text, 0, max(text.find("\ndefine "), 0) or len(text)):
+    for plain, quoted, qualifiers, is_unsized in _VARIABLE.findall(
+        text, 0, max(text.find("\ndefine "), 0) or len(text)
+    ):
         if qualifiers.startswith("external "):
-            needs += [] if "addrspace(3)" in qualifiers else [plain or quoted]
+            # Dynamic LDS is declared so, and no unit defines it.
+            needs += [] if is_unsized and "addrspace(3)" in qualifiers else [plain or quoted]
         elif not qualifiers.startswith(_OWN_COPY):
             exports.append(plain or quoted)
     # Before version 21, only metadata marks NVPTX's kernels.

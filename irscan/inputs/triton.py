@@ -13,9 +13,9 @@ from irscan.inputs.containers import read_limited
 
 SUFFIX = ".llir"
 
-_KERNEL = re.compile(r'^define [^@\n]*@(?:([-\w$.]+)|"([^"\n]*)")\(.*\) [^()\n]*?(#\d+)', re.MULTILINE)
+_KERNEL = re.compile(r'^define [^@\n]*@(?:([-\w$.]+)|"([^"\n]*)")\(.*\) (?:[^()\n]*?(#\d+))?', re.MULTILINE)
 _IS_KERNEL = re.compile(r"define [^@\n]*(amdgpu|ptx)_kernel ")
-_LARGEST_BLOCK = re.compile(r'"(?:amdgpu-flat-work-group-size"="\d+,|nvvm\.reqntid"=")(\d+)')
+_LARGEST_BLOCK = re.compile(r'"(?:amdgpu-flat-work-group-size"="\d+,|nvvm\.reqntid"="|reqntidx", i32 )(\d+)')
 _NVPTX_TRIPLE = 'target triple = "nvptx64-nvidia-cuda"\n'
 
 
@@ -45,7 +45,7 @@ def read_kernel(path: Path, limits: Limits) -> TritonKernel:
     """Without the JSON, the size of LDS is not known, and for NVIDIA neither is the architecture."""
     text = read_limited(path, limits).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     functions = list(_KERNEL.finditer(text))
-    if text.count("\ndefine ") != text.count("\n}\n") or "\nattributes #" not in text or not functions:
+    if text.count("\ndefine ") != text.count("\n}\n") or "\n!llvm." not in text or not functions:
         raise IrscanError("not a whole module of Triton's LLVM IR")
     metadata = _read_metadata(path.with_suffix(".json"), limits)
     named = (each for each in functions if metadata and metadata.name in each.groups())
@@ -57,12 +57,14 @@ def read_kernel(path: Path, limits: Limits) -> TritonKernel:
         # Triton launches exactly as many threads as it compiles for.
         sizes = _LARGEST_BLOCK.findall(text)[:1]
         return TritonKernel(text, tuple(KernelLaunch(symbol, (Span.exactly(int(n)), one, one)) for n in sizes))
-    group = f"\nattributes {kernel[3]} = {{ "
+    attributes, group = _target_attributes(metadata.target, text), f"\nattributes {kernel[3]} = {{ "
+    if kernel[3]:
+        text = text.replace(group, group + attributes, 1)
+    else:
+        # Older versions give NVIDIA's kernels no attributes. The architecture is the module's, wherever it stands.
+        text = text.replace("\n!llvm.", f"\nattributes #{text.count('attributes #')} = {{ {attributes}}}\n\n!llvm.", 1)
     threads = Span.exactly(metadata.num_warps * metadata.target.warp_size)
-    return TritonKernel(
-        text.replace(group, group + _target_attributes(metadata.target, text), 1),
-        (KernelLaunch(symbol, (threads, one, one), Span.exactly(metadata.shared)),),
-    )
+    return TritonKernel(text, (KernelLaunch(symbol, (threads, one, one), Span.exactly(metadata.shared)),))
 
 
 def _read_metadata(path: Path, limits: Limits) -> _Metadata | None:

@@ -51,8 +51,9 @@ def test_ir_that_may_have_lost_a_restrict_does_not_pass(report_of, tmp_path, sta
     assert report_of(unit, "--select", "lds-race")[0] == 0
 
 
-def test_an_exception_inside_irscan_is_an_error_whatever_is_allowed(report_of, monkeypatch):
-    monkeypatch.setattr("irscan.scan.module.scan_module", lambda *_: 1 / 0)
+@pytest.mark.parametrize("function", ["irscan.scan.module.scan_module", "irscan.driver.checker.Checker.result_key"])
+def test_an_exception_inside_irscan_is_an_error_whatever_is_allowed(report_of, monkeypatch, function):
+    monkeypatch.setattr(function, lambda *_: 1 / 0)
     code, report = report_of(CLEAN, "--allow-incomplete")
     assert (code, report["inputs"][0]["status"]) == (2, "error")
 

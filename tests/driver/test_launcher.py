@@ -144,7 +144,9 @@ def test_the_machine_code_is_the_same_and_the_source_is_parsed_once(tmp_path, co
     assert checked.keys() == plain.keys()
     assert [name for name in (".text", ".rodata", ".note", ".dynsym") if checked[name] != plain[name]] == []
     plain, checked = (sections((tmp_path / name).read_bytes()) for name in ("plain.o", "checked.o"))
-    assert [name for name in plain | checked if checked[name] != plain[name]] in ([], [".hip_fatbin"])
+    # The emptied sections keep their names and symbols.
+    assert {name for name in plain | checked if checked[name] != plain[name]} <= {".hip_fatbin", ".strtab", ".symtab"}
+    assert run("nm", "-j", "checked.o") == run("nm", "-j", "plain.o")
     run(require("ld"), "-shared", "checked.o", "-o", "libk.so")
     assert checked[".hip_fatbin"] in (tmp_path / "libk.so").read_bytes()
 
@@ -189,6 +191,13 @@ def test_a_compile_error_is_the_compilers_also_where_the_check_comes_first(irsca
     assert (code, "not today" in err, "irscan" in err) == (1, True, False)
 
 
+def test_a_source_from_standard_input_is_both_checked_and_compiled(tmp_path):
+    command = ["cc", *RULE, *hip_command("-", "-c", "--cuda-device-only", "-o", "k.o", **ONE_ARCH)]
+    assert run_cli(*command, input=faulty_source()).returncode == 1
+    assert run_cli(*command, input=faulty_source(restrict="")).returncode == 0
+    assert b"exchange" in (tmp_path / "k.o").read_bytes()
+
+
 def test_a_killed_launcher_leaves_no_object(tmp_path):
     write_files(tmp_path, {"k.hip": faulty_source(), "k.o": "from the last build"})
     killer = script(tmp_path / "killer", '"$@"; case "$*" in *"-###"*) ;; *) kill -9 $PPID;; esac')
@@ -197,7 +206,8 @@ def test_a_killed_launcher_leaves_no_object(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-MD", "-MMD -MT other -MF out/k.dep", "-g -gsplit-dwarf", "-gz -ftime-trace", "-flto"]
+    "flags",
+    ["-MD", "-MMD -MT other -MF out/k.dep", "-g -gsplit-dwarf", "-gz -ftime-trace", "--offload-new-driver", "-flto"],
 )
 def test_the_build_gets_the_files_that_it_asked_for(irscan, tmp_path, flags):
     write_files(tmp_path, {"k.hip": faulty_source(restrict="")})

@@ -32,6 +32,18 @@ def test_a_deleted_barrier_fails_at_the_python_line(report_of, tmp_path, arch, k
     assert {(rule, file[-3:]) for rule, file in errors(report)} == {("lds-race", ".py")}
 
 
+def test_a_kernel_without_attributes_as_older_versions_write_it(report_of, tmp_path):
+    shutil.copy(CACHE / "sm_90/transpose.json", tmp_path)
+    text, count = re.subn(r"(?m)^(define .*) #\d+", r"\1", (CACHE / "sm_90/transpose.llir").read_text())
+    (tmp_path / "transpose.llir").write_text(text)
+    code, report = report_of("transpose.llir")
+    assert (count, code, [(k["target"], k["shapes"]) for k in report["inputs"][0]["kernel_results"]]) == (
+        1,
+        0,
+        [("sm_90", ["128"])],
+    )
+
+
 def test_the_size_of_lds_comes_from_the_json(report_of, tmp_path):
     shutil.copy(CACHE / "gfx942/transpose.llir", tmp_path)
     assert report_of("transpose.llir")[0] == 0

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from irscan.core.errors import IrscanError
@@ -55,6 +56,9 @@ class Draft:
 
     def compile(self, arguments: Sequence[str]) -> int:
         """`arguments` is the build's command, with its own launchers. Returns the compiler's status."""
+        # The last -o counts, but some launchers refuse two.
+        named = [at for at, pair in enumerate(pairwise(arguments)) if pair == ("-o", self.plan.output)]
+        words = [word for at, word in enumerate(arguments) if at not in named and at - 1 not in named]
         flags = [*_KEEP_IR, "-o", self._name]
         if self._host_lacks_lines and self._device_lacks_lines:
             flags.append(_SOURCE_LINES)
@@ -64,7 +68,7 @@ class Draft:
         if self.plan.mentions("-dependency-file") and not names_target:
             flags += ["-MQ", self.plan.output]
         self.output.unlink(missing_ok=True)
-        return run_in_terminal(with_flags(arguments, *flags))
+        return run_in_terminal(with_flags(words, *flags))
 
     def publish(self, *, keep_ir: bool) -> None:
         """Take out what `compile` added, unless the link or the build itself wants it, and give the object its name."""
