@@ -79,6 +79,7 @@ class Declared:
     """From an option for all kernels, which only replaces a guess."""
     unusable: BlockSize | None = None
     """From an option that names the kernel, and that it cannot run with."""
+    unusable_default: BlockSize | None = None
     launches: tuple[KernelLaunch, ...] = ()
 
     @property
@@ -110,12 +111,14 @@ def declared_size(
     """`launches` are those of this kernel. Its attributes outrank the options, since it cannot run against them."""
     declared = replace(_from_attributes(kernel), launches=tuple(launches))
     for glob, shape in given:
-        if glob == "*":
-            if declared.allows(shape):
-                return replace(declared, default=shape)
-        elif names_kernel(glob, kernel.symbol):
-            if declared.allows(shape):
-                return replace(declared, given=shape)
+        is_default = glob == "*"
+        if not is_default and not names_kernel(glob, kernel.symbol):
+            continue
+        if declared.allows(shape):
+            return replace(declared, default=shape) if is_default else replace(declared, given=shape)
+        if is_default:
+            declared = replace(declared, unusable_default=shape)
+        else:
             declared = replace(declared, unusable=declared.unusable or shape)
     return declared
 

@@ -10,7 +10,7 @@ from irscan.execution.events import MemoryObject
 from irscan.execution.launch import Launch
 from irscan.ir.model import Argument, Instruction
 from irscan.ir.module import Variable
-from irscan.ir.parser import unquote
+from irscan.ir.scanner import unquote
 from irscan.ir.source import parameter_name
 from irscan.ir.types import LDS_SPACE
 from irscan.lowering.flat import FlatKernel

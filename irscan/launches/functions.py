@@ -1,17 +1,23 @@
 """Host functions as control flow graphs. Exceptions are not followed: an `invoke` is a call and a jump."""
 
+import re
 from collections.abc import Container
 from functools import cached_property
 
 from irscan.ir.model import Block, Function, Instruction, Value
 from irscan.ir.module import Definition
 from irscan.ir.parser import Reader
-from irscan.ir.scanner import SYMBOL, call_of, jump_targets, label_of, statement_of
+from irscan.ir.scanner import SYMBOL, Statement, call_of, jump_targets, label_of, statement_of
 from irscan.program.cfg import Cfg
 
 # Instructions that the parser of device code does not know. Their results, if they have any, are unknown.
 _FOREIGN = frozenset(["landingpad", "va_arg", "catchpad", "cleanuppad"])
 _ENDS = frozenset(["resume", "catchswitch", "catchret", "cleanupret"])
+# Front ends spend most instructions on stack slots, in so few spellings that the parser is not needed.
+_SCALAR, _LOCAL = r"(i\d+|ptr|float|double)", r"(%[-\w$.]+)"
+_PLAIN_LOAD = re.compile(rf"{_SCALAR}, ptr {_LOCAL}, ")
+_PLAIN_STORE = re.compile(rf"{_SCALAR} {_LOCAL}, ptr {_LOCAL}, ")
+_LIFETIME_END = re.compile(rf"void @llvm\.lifetime\.end[^%]*{_LOCAL}\)")
 
 
 class HostFunction:
@@ -66,9 +72,9 @@ class HostFunction:
         return instruction
 
     def _add_call(self, block: Block, name: str, text: str, tagged_line: int) -> None:
-        if "@llvm.dbg." in text:
+        if text.startswith(("void @llvm.dbg.", "void @llvm.lifetime.start")):
             return
-        call = call_of(statement_of(f" call {text}"))
+        call = call_of(Statement(name, "call", text))
         instruction = self._add(block, name, "call", text)
         self.callee_of[instruction] = callee = call.callee if call else ""
         self.line_of[instruction] = tagged_line
@@ -76,14 +82,19 @@ class HostFunction:
             self.launching.add(instruction)
 
     def _parse(self, instruction: Instruction) -> None:
-        types = self.definition.module.types
-        reader = Reader(instruction.text, types, self.values)
-        if instruction.opcode in _FOREIGN:
+        types, opcode, text = self.definition.module.types, instruction.opcode, instruction.text
+        if opcode == "load" and (found := _PLAIN_LOAD.match(text)):
+            instruction.type, instruction.operands = types.simple(found[1]), [self.values[found[2]]]
+        elif opcode == "store" and (found := _PLAIN_STORE.match(text)):
+            instruction.operands = [self.values[found[2]], self.values[found[3]]]
+        elif opcode == "call" and (found := _LIFETIME_END.match(text)):
+            instruction.operands = [self.values[found[1]]]
+        elif opcode in _FOREIGN:
             instruction.type = types.simple("i64")
-        elif instruction.opcode == "ret":
-            instruction.operands = [] if instruction.text.startswith("void") else [reader.typed_value()]
+        elif opcode == "ret":
+            instruction.operands = [] if text.startswith("void") else [Reader(text, types, self.values).typed_value()]
         else:
-            reader.instruction(instruction, self._blocks)
+            Reader(text, types, self.values).instruction(instruction, self._blocks)
 
     @cached_property
     def before_launches(self) -> set[Block]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from irscan.core.findings import Location
 from irscan.core.launches import UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
@@ -210,16 +210,21 @@ def _unwidened(value: Value) -> Value:
 
 def _fields(array: Value, memory: Memory) -> Iterator[_Field]:
     """The integers in the arguments, as far as the types of their slots tell."""
-    for index in range(_MAX_ARGUMENTS if isinstance(array, Address) else 0):
-        slot = memory.load(moved(array, index * 8), 8)
-        if slot is UNDEFINED:
-            return
-        if not isinstance(slot, Address) or not isinstance(slot.base, Region) or slot.offset or not slot.base.type:
+    if not isinstance(array, Address):
+        return
+    pointers = (memory.load(moved(array, index * 8), 8) for index in range(_MAX_ARGUMENTS))
+    slots = list(takewhile(lambda each: each is not UNDEFINED, pointers))
+    for index, slot in enumerate(slots):
+        if not isinstance(slot, Address) or not isinstance(slot.base, Region) or not slot.base.type or slot.index != 0:
             continue
-        for offset, of in islice(_integers(slot.base.type, 0), _MAX_ARGUMENTS):
-            value = memory.load(moved(slot, offset), of.size)
+        # The arguments may lie side by side in one tuple.
+        starts = [each.offset for each in slots if isinstance(each, Address) and each.base is slot.base]
+        end = min((start for start in starts if start > slot.offset), default=slot.base.type.size)
+        own = (each for each in _integers(slot.base.type, 0) if slot.offset <= each[0] < end)
+        for offset, of in islice(own, _MAX_ARGUMENTS):
+            value = memory.load(Address(slot.base, offset), of.size)
             if value is not UNDEFINED and not isinstance(value, Address):
-                yield _Field(index, offset, of.size * 8, value)
+                yield _Field(index, offset - slot.offset, of.size * 8, value)
 
 
 def _integers(of: Type, offset: int) -> Iterator[tuple[int, Type]]:

@@ -1,6 +1,6 @@
 """Runs the rules on one kernel. The verdict depends on that kernel, its launches, its target and the options alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from irscan.analysis.facts import KernelFacts
@@ -46,13 +46,14 @@ def judge_kernel(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
 
 
 def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
-    verdict = KernelVerdict(notices=_notices(facts))
+    verdict = KernelVerdict()
     findings: dict[Site, Finding] = {}
     questions: dict[Undecided, None] = {}
     launches: list[Launch] = []
     launch_sets, most = facts.launch_sets.all, facts.scaled(_MAX_LAUNCHES)
     for launch_set in _sample(launch_sets, most):
-        judgement = Judgement(facts, launch_set, rules)
+        # Advice for one launch is enough.
+        judgement = Judgement(facts, launch_set, [rule for rule in rules if rule.severity != "note" or not launches])
         for finding in judgement.answers.findings:
             is_shape_free = any(rule.id == finding.rule and rule.traits.holds_at_any_shape for rule in rules)
             placed = finding if is_shape_free else _with_host(finding, launch_set, judgement.main.launch)
@@ -68,6 +69,7 @@ def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
     verdict.findings, verdict.undecided = list(findings.values()), list(questions)
     verdict.shapes = tuple(dict.fromkeys(launch.text for launch in launches))
     verdict.shape_source = "guess" if any(each.source == "guess" for each in launches) else launches[0].source
+    verdict.notices = tuple(_notices(facts, verdict.shape_source))
     return verdict
 
 
@@ -117,13 +119,16 @@ def _needed_arguments(finding: Finding, passed: Sequence[PassedValue]) -> Sequen
     return [each for each in passed if f"{each.index}+{each.offset}" in used or str(each.index) in used]
 
 
-def _notices(facts: KernelFacts) -> tuple[str, ...]:
+def _notices(facts: KernelFacts, shape_source: str) -> Iterator[str]:
     declared = facts.declared
+    if declared.unusable_default and shape_source == "guess":
+        shape = shape_text(declared.unusable_default)
+        yield f"--block-size {shape} is not used for kernels whose launch bounds do not allow it"
     if declared.unusable is None:
-        return ()
+        return
     if declared.required:
         need = f"requires blocks of {shape_text(declared.required)}"
     else:
         need = f"runs with {'exactly' if declared.is_exact else 'at most'} {declared.limit} threads"
     name = short_name(facts.kernel.definition.symbol)
-    return (f"--block-size {shape_text(declared.unusable)} is not used for `{name}`, which {need}",)
+    yield f"--block-size {shape_text(declared.unusable)} is not used for `{name}`, which {need}"

@@ -133,3 +133,35 @@ def test_an_option_above_the_bound_is_reported_and_not_used(tmp_path):
     report = reverse(tmp_path, "", "__launch_bounds__(128)", block_sizes=(("rev*", (256, 1, 1)),))
     assert (verdicts(report), shapes(report)) == ([], ("guess", ("128",)))
     assert only(report.notices) == "--block-size 256 is not used for `reverse`, which runs with at most 128 threads"
+
+
+def test_a_default_size_that_a_guessed_kernel_cannot_use_is_reported(tmp_path):
+    report = reverse(tmp_path, "", "__launch_bounds__(128)", block_sizes=(("*", (256, 1, 1)),))
+    assert only(report.notices) == "--block-size 256 is not used for kernels whose launch bounds do not allow it"
+
+
+LAST_BLOCK = """
+__global__ void edge(int* data, int n) {
+    __shared__ int line[128];
+    const int count = blockIdx.x == gridDim.x - 1 ? n - blockIdx.x * 64 : 64;
+    line[threadIdx.x] = data[threadIdx.x];
+    if (count <= 64) __syncthreads();
+    data[threadIdx.x] = line[127 - threadIdx.x];
+}
+void run(int* data, int n) { edge<<<(n + 63) / 64, 128>>>(data, n); }"""
+
+
+def test_no_error_needs_a_grid_that_is_too_small_for_its_arguments(tmp_path):
+    finding = only(alarms(scan_launched(tmp_path, LAST_BLOCK, select=frozenset(["lds-race"]))))
+    assert "the host can compute this grid from these arguments" in finding.assumptions
+
+
+def test_a_large_constant_argument_binds_the_witness_without_unrolling_the_loop(tmp_path):
+    finding = only(alarms(scan_launched(tmp_path, ONE_ROUND.replace("HOST", "stage<<<1, 128>>>(in, out, 1 << 20);"))))
+    assert (finding.severity, list(finding.details["inputs"].values())) == ("error", [1 << 20])
+
+
+def test_a_field_of_an_argument_keeps_to_its_range(tmp_path):
+    source = ONE_ROUND.replace("int* out, int n) {", "int* out, Sizes sizes) { const int n = sizes.n;", 1)
+    host = "if (n <= 128) stage<<<1, 128>>>(in, out, {m, n});"
+    assert alarms(scan_launched(tmp_path, "struct Sizes { int m, n; };" + source.replace("HOST", host))) == []
