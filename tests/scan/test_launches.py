@@ -143,7 +143,8 @@ def test_a_default_size_that_a_guessed_kernel_cannot_use_is_reported(tmp_path):
 LAST_BLOCK = """
 __global__ void edge(int* data, int n) {
     __shared__ int line[128];
-    const int count = blockIdx.x == gridDim.x - 1 ? n - blockIdx.x * 64 : 64;
+    const unsigned blocks = *(const unsigned __attribute__((address_space(4)))*)__builtin_amdgcn_implicitarg_ptr();
+    const int count = blockIdx.x == blocks - 1 ? n - blockIdx.x * 64 : 64;
     line[threadIdx.x] = data[threadIdx.x];
     if (count <= 64) __syncthreads();
     data[threadIdx.x] = line[127 - threadIdx.x];
