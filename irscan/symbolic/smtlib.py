@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from irscan.symbolic.arithmetic import Lanes, from_bitset, ones
+from irscan.symbolic.arithmetic import Lanes, from_bitset, ones, signed
 from irscan.symbolic.model import is_input
 from irscan.symbolic.nodes import VARYING, Guard, Number, Term
 from irscan.symbolic.ranges import value_range
@@ -14,6 +14,8 @@ from irscan.symbolic.rounds import RoundValue, is_round_count
 _MAX_DEFINITIONS = 2_500
 # Unknown functions nested deeper than this, as in a long float formula, are not told that equal operands agree.
 _MAX_FUNCTION_DEPTH = 3
+# What a loop adds to a counter stays below this, which stands for the assumption that counters do not wrap.
+_MAX_COUNTER = (1 << 31) - (1 << 24)
 _PLAIN = {op: "bv" + op for op in ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr")}
 _DIVISIONS = {op: "bv" + op for op in ("udiv", "sdiv", "urem", "srem")}
 _COMPARISONS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
@@ -59,7 +61,7 @@ class Script:
         self._input_bits = input_bits
         self._names: dict[tuple[Any, str], str] = {}
         self._functions: dict[tuple[Any, ...], str] = {}
-        self._depth = 0
+        self._depth = self._inside_leaves = 0
 
     def demand(self, text: str) -> None:
         self.lines.append(f"(assert {text})")
@@ -131,7 +133,12 @@ class Script:
         is_costly = op in ("mul", "umulh", *_DIVISIONS) and not isinstance(term.args[1], int)
         if is_costly and not self._is_exact and not term.flags & VARYING:
             return self._declare(bits)
-        return self._operation(term, *(self.number(each, bits, thread) for each in term.args))
+        if is_costly and not self._is_exact and self._inside_leaves:
+            return self._applied(op, bits, term.args, thread)
+        a, b = (self.number(each, bits, thread) for each in term.args)
+        if op == "mul" and isinstance(step := term.args[1], int) and is_round_count(term.args[0]):
+            self.demand(f"(bvule {a} {constant(_MAX_COUNTER // abs(signed(step, bits)), bits)})")
+        return self._operation(term, a, b)
 
     def _operation(self, term: Term, a: str, b: str) -> str:
         op, bits = term.op, _width(term)
@@ -181,15 +188,22 @@ class Script:
         if not leaf.is_function or (is_computed and (self._depth >= _MAX_FUNCTION_DEPTH or not leaf.flags & VARYING)):
             return resized(self._declare(own_bits), own_bits, bits)
         self._depth += is_computed
-        operands = [self._operand(each, thread) for each in leaf.args]
+        self._inside_leaves += 1
+        text = self._applied(leaf.lanes, own_bits, leaf.args, thread)
+        self._inside_leaves -= 1
         self._depth -= is_computed
+        return resized(text, own_bits, bits)
+
+    def _applied(self, function: object, bits: int, arguments: tuple[Any, ...], thread: str) -> str:
+        """A function of which nothing is known but that it is one."""
+        operands = [self._operand(each, thread) for each in arguments]
         sorts = " ".join(sort for sort, _ in operands)
-        key = leaf.lanes, own_bits, sorts
+        key = function, bits, sorts
         if key not in self._functions:
             name = self._functions[key] = self._new_name()
-            self.lines.append(f"(declare-fun {name} ({sorts}) (_ BitVec {own_bits}))")
+            self.lines.append(f"(declare-fun {name} ({sorts}) (_ BitVec {bits}))")
             self.has_functions = True
-        return resized(f"({self._functions[key]} {' '.join(text for _, text in operands)})", own_bits, bits)
+        return f"({self._functions[key]} {' '.join(text for _, text in operands)})"
 
     def _operand(self, value: Number | Guard, thread: str) -> tuple[str, str]:
         if isinstance(value, Guard):
@@ -199,7 +213,9 @@ class Script:
 
     def _bound(self, leaf: Term, name: str, thread: str) -> None:
         """States what is known of an unknown."""
-        if leaf.grid or is_round_count(leaf):
+        if is_round_count(leaf):
+            self.demand(f"(bvule {name} {constant(_MAX_COUNTER, leaf.bits)})")
+        elif leaf.grid:
             self.demand(f"(bvsge {name} {constant(0, leaf.bits)})")
         elif isinstance(value := leaf.identity, RoundValue) and not leaf.own_flags & VARYING:
             count, first = self.number(value.rounds.count, 32, thread), self.number(value.first, _width(leaf), thread)

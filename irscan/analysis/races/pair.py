@@ -12,7 +12,7 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Footprint, Relation
 from irscan.analysis.races.sweep import rebuilt
 from irscan.execution.events import Access
-from irscan.symbolic.nodes import CROSS, Guard, Number, flags_of
+from irscan.symbolic.nodes import CROSS, DATA, Guard, Number
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solver, Span
 from irscan.symbolic.substitution import Substitution
 
@@ -131,6 +131,11 @@ class Pair:
         )
         a, b = (Span(linear(access.offset), access.size, self.limit) for access in self.sides)
         stored = self.stored
-        if stored and (flags_of(stored[0]) | flags_of(stored[1])) & CROSS:
+        if stored and any(map(_is_opaque, stored)):
             stored = None
         return Question((ours, theirs), self.relation is Relation.OTHER_LANE, (a, b), stored, for_all)
+
+
+def _is_opaque(value: Number) -> bool:
+    """Whether a solver could only say that it may be anything."""
+    return not isinstance(value, int) and bool(value.flags & CROSS or (value.op == "leaf" and value.flags & DATA))

@@ -6,7 +6,8 @@ must meet the other access at its least values, and that access must reach as fa
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, reduce
 
 from irscan.analysis.memory.footprint import Footprint, per_thread
 from irscan.analysis.races.inputs import Inputs, leaves_of
@@ -15,8 +16,9 @@ from irscan.execution.events import Access
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.linear import combine
 from irscan.symbolic.model import Model, is_input, mask_inputs, terms_in
-from irscan.symbolic.nodes import DATA, VARYING, Term
+from irscan.symbolic.nodes import DATA, VARYING, Guard, Number, Term
 from irscan.symbolic.rounds import is_round_count
+from irscan.symbolic.substitution import Substitution
 
 # No LDS has more elements.
 _MAX_SAMPLE = 1 << 18
@@ -34,6 +36,25 @@ class Samples:
 def samples_for(pair: Pair) -> Samples | None:
     """None if no choice of values would show anything."""
     return _Sampler(pair).samples()
+
+
+def without_opaque_addresses(pair: Pair) -> Pair:
+    """The pair on those inputs, if there are any, on which no address needs a function that is not modelled."""
+    guards, offsets = pair.facts.guards, (pair.first.offset, pair.second.offset)
+    opaque = {leaf: 0 for leaf in leaves_of(*offsets) if is_input(leaf) and not leaf.label and leaf.args}
+
+    @cache
+    def is_plain(value: Number) -> Guard:
+        if isinstance(value, int) or value.op == "leaf":
+            return guards.false if value in opaque else guards.true
+        if value.op == "select":
+            return guards.choose(value.args[0], is_plain(value.args[1]), is_plain(value.args[2]))
+        return reduce(guards.both, map(is_plain, value.args), guards.true)
+
+    plain = reduce(guards.both, map(is_plain, offsets), pair.valid) if opaque else guards.false
+    if not plain.may or not opaque.keys().isdisjoint(leaves_of(plain)):
+        return pair
+    return replace(pair, valid=plain).rebuilt(Substitution.of_values(pair.facts.trace.terms, opaque))
 
 
 class _Sampler:

@@ -22,6 +22,7 @@ from irscan.execution.events import Access, Call, MemoryObject
 from irscan.ir.model import Instruction
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard
 from irscan.symbolic.ranges import value_range
+from irscan.symbolic.solver import Question
 from irscan.symbolic.witness import NoWitness
 
 # Pairs of one array that are looked at one by one, because their bytes are not known to lie apart.
@@ -56,6 +57,7 @@ class _Search:
         self.unsynced: set[MemoryObject] = set()
         """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
         self.retries = {True: Counter[Instruction](), False: Counter[Instruction]()}
+        self.impossible: dict[Guard, bool] = {}
         self.comparisons = Counter[MemoryObject]()
 
     def run(self) -> Races:
@@ -185,6 +187,19 @@ class _Search:
         return None
 
     def is_refuted(self, pair: Pair) -> bool:
+        ours, theirs = (access.guard for access in pair.sides)
+        if (
+            pair.is_comparable
+            and pair.stored is None
+            and self.guards.treats_alike(ours)
+            and self.guards.treats_alike(theirs)
+        ):
+            # Which threads meet is known and does not matter, so all such pairs with these guards are one question.
+            together = self.guards.both(self.guards.someone(ours), self.guards.someone(theirs))
+            if together not in self.impossible:
+                question = Question((together, self.guards.true), for_all=self.facts.get(Inputs).demands_on(together))
+                self.impossible[together] = self.facts.get(kernel_solver).refute(question) is NoWitness.IMPOSSIBLE
+            return self.impossible[together]
         if any(map(_is_anywhere, pair.footprints)):
             return False
         roots = [part for access in pair.sides for part in (access.guard, access.offset)]

@@ -9,7 +9,7 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
-from irscan.analysis.races.samples import samples_for
+from irscan.analysis.races.samples import samples_for, without_opaque_addresses
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
@@ -95,6 +95,7 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
     if (flags_of(pair.first.offset) | flags_of(pair.second.offset)) & BEYOND and not pair.is_comparable:
         return None
     pair = replace(pair, valid=guards.both(pair.valid, exact.ending()))
+    pair = pair if pair.is_comparable else without_opaque_addresses(pair)
     roots = [part for access in pair.sides for part in (access.guard, access.offset)]
     divisors = {term.args[1]: term.bits for term in terms_in(roots) if term.op in _DIVISIONS}
     needed = [
