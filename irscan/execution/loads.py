@@ -120,6 +120,8 @@ class Memory:
             since = self.changes.last(target, read.time)
         label = f"byte {offset} of {target.name}" if isinstance(offset, int) else f"a value in {target.name}"
         value = terms.leaf(Loaded(target, since), read.of.bits, flags, (offset,), label, since)
+        if target.space == "arguments" and isinstance(offset, int):
+            self._values.objects.limit_field(target, offset, value)
         return terms.constants.get(value, value)
 
     def _from_constant(self, contents: Value, offset: Number, read: Read) -> Result | None:

@@ -24,16 +24,19 @@ from irscan.symbolic.terms import Terms
 
 # Iterations run one by one when the trip count is unknown, by how many such loops enclose this one.
 # Three show both hand-overs of a double buffer.
-_OPEN_ITERATIONS = (3, 2, 1)
+_MAX_OPEN_ITERATIONS = (3, 2, 1)
 # Iterations in which a ring of four buffers comes round, if it starts before its first.
 _MAX_RING_ITERATIONS = 5
-# A loop with a known bound that some input may leave early; and one that neither touches LDS nor synchronizes.
-_BOUNDED_ITERATIONS = 32
-_QUIET_ITERATIONS = 32
-# Blocks run in quiet loops before these are cut short.
-_QUIET_STEP_BUDGET = 2_000
+# Of a loop with a known bound that some input may leave early: each adds a test to the guards of all that follow.
+_MAX_BOUNDED_ITERATIONS = 32
+# Of a loop that neither touches LDS nor synchronizes, which matters only for the values that it leaves.
+_MAX_QUIET_ITERATIONS = 32
+# Blocks run in such loops before they are cut short.
+_MAX_QUIET_BLOCKS = 2_000
 # Nodes in all guards, beyond which loops of unknown length are cut short.
-_GUARD_BUDGET = 5_000
+_MAX_OPEN_LOOP_NODES = 5_000
+# The same for every loop, so that tests which pile up in a long one leave the rules room to work.
+_MAX_LOOP_NODES = 20_000
 
 
 @dataclass(frozen=True)
@@ -220,14 +223,17 @@ class _Walk:
         return False
 
     def is_exhausted(self, is_cooperative: bool, done: int, open_done: int, depth: int, has_known_bound: bool) -> bool:
-        if self.steps > self.limits.blocks or (open_done and self.guards.size > _GUARD_BUDGET):
+        if self.steps > self.limits.blocks or self.guards.size > (
+            _MAX_OPEN_LOOP_NODES if open_done else _MAX_LOOP_NODES
+        ):
             return True
         if not is_cooperative:
-            return bool(open_done) or done >= _QUIET_ITERATIONS or self.quiet_steps > _QUIET_STEP_BUDGET
+            return bool(open_done) or done >= _MAX_QUIET_ITERATIONS or self.quiet_steps > _MAX_QUIET_BLOCKS
         if has_known_bound and not self.recorder.is_beyond:
-            return open_done >= _BOUNDED_ITERATIONS or done >= self.limits.iterations
+            return open_done >= _MAX_BOUNDED_ITERATIONS or done >= self.limits.iterations
         return (
-            open_done >= _OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)] or done >= self.limits.iterations
+            open_done >= _MAX_OPEN_ITERATIONS[min(depth + 2 * self.recorder.is_beyond, 2)]
+            or done >= self.limits.iterations
         )
 
     def run_summary(self, frame: Frame, entering: list[Edge], earlier_exits: list[Edge]) -> list[Edge]:

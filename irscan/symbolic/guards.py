@@ -6,7 +6,13 @@ from irscan.core.errors import UnsupportedError
 from irscan.symbolic.arithmetic import ones
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term
 
-_MAX_NODES = 400_000
+# Nodes that may be built before a question is given up, and the further ones that each later question then gets.
+_MAX_NODES = 300_000
+# See above.
+_MAX_FURTHER_NODES = 50_000
+# The most in all, which take about 400 MB with their caches.
+_MAX_TOTAL_NODES = 800_000
+# Conditions on the inputs that the local search takes into account. Each makes its guards larger.
 _MAX_PRECONDITIONS = 24
 
 Literal = tuple[Term, bool]
@@ -21,6 +27,7 @@ class Guards:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.everyone = ones(threads)
+        self._allowed_nodes = _MAX_NODES
         self._leaves: dict[int, Guard] = {}
         self._nodes: dict[tuple[Term, Guard, Guard], Guard] = {}
         self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
@@ -49,7 +56,8 @@ class Guards:
             return high
         node = self._nodes.get((atom, high, low))
         if node is None:
-            if len(self._nodes) > _MAX_NODES:
+            if len(self._nodes) > self._allowed_nodes:
+                self._allowed_nodes = min(self._allowed_nodes + _MAX_FURTHER_NODES, _MAX_TOTAL_NODES)
                 raise UnsupportedError("its branch conditions are too intricate")
             flags = atom.flags | high.flags | low.flags
             node = Guard(high.may | low.may, high.must & low.must, flags, atom.serial, atom, high, low)

@@ -63,6 +63,8 @@ class Term:
     """For a leaf, the flags that it does not owe to its arguments."""
     born: int = -1
     """For a leaf that may differ each time its instruction runs, the clock of the walk at that time."""
+    bounds: tuple[float, float] | None = field(default=None, repr=False)
+    """Its least and greatest value, once `ranges` has worked them out."""
 
     @property
     def is_function(self) -> bool:

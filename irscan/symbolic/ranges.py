@@ -9,7 +9,6 @@ from irscan.symbolic.rounds import is_round_count
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
-_MAX_DEPTH = 8
 _NARROW_BITS = 16
 
 
@@ -19,28 +18,34 @@ def sum_range(factors: Mapping[Term, int]) -> Range:
     return sum(low for low, _ in ends), sum(high for _, high in ends)
 
 
-def value_range(value: Number, bits: int = 64, depth: int = _MAX_DEPTH) -> Range:
+def value_range(value: Number, bits: int = 64) -> Range:
     """The least and the greatest value, read as signed; a narrow value may be read either way."""
     if isinstance(value, int):
         return signed(value, bits), signed(value, bits)
-    low, high = _signed_range(value, bits, depth)
+    low, high = _signed_range(value, bits)
     if value.bits <= _NARROW_BITS and low < 0:
         return -(1 << value.bits - 1), (1 << value.bits) - 1
     return low, high
 
 
-def _signed_range(value: Number, bits: int, depth: int) -> Range:
+def _signed_range(value: Number, bits: int) -> Range:
     if isinstance(value, int):
         return signed(value, bits), signed(value, bits)
+    if value.bounds is None:
+        value.bounds = _bounds(value)
+    return value.bounds
+
+
+def _bounds(value: Term) -> Range:
     if value.op == "lanes":
         lanes = signed_lanes(value.lanes, value.bits)
         return int(lanes.min()), int(lanes.max())
     if value.op == "leaf" and (value.grid or is_round_count(value)):
         return 0, (1 << 31) - 1
-    if not depth or value.op == "leaf":
+    if value.op == "leaf":
         return UNBOUNDED
     operands = value.args[1:] if value.op == "select" else value.args
-    low, high = _apply(value.op, [_signed_range(each, value.bits, depth - 1) for each in operands], operands[0])
+    low, high = _apply(value.op, [_signed_range(each, value.bits) for each in operands], operands[0])
     limit = 1 << value.bits - 1
     return (low, high) if -limit <= low and high < limit else UNBOUNDED
 

@@ -104,6 +104,8 @@ class Conflicts:
 
     def are_apart(self, a: Footprint, b: Footprint, relation: Relation) -> bool:
         """Whether no threads in `relation` meet, whatever the unknowns are."""
+        if relation is not Relation.SAME_THREAD:
+            a, b = a.outline, b.outline
         known = self._apart.get((a, b, relation))
         if known is None:
             if not (a.threads and b.threads):

@@ -9,6 +9,7 @@ from irscan.execution.loads import Observed
 from irscan.patterns.model import Effect
 from irscan.symbolic.arithmetic import Lanes, from_bitset, ones
 from irscan.symbolic.nodes import VARYING, Guard, Number, Term
+from irscan.symbolic.rounds import RoundValue
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _COMMUTATIVE = ("add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax", "fadd", "fmul")
@@ -70,17 +71,21 @@ class Signatures:
         if isinstance(term.identity, Observed) and (crossed := self._from_other_lanes(term, term.identity)) is not None:
             return crossed
         if term.op == "leaf" and not term.is_function:
-            return _mixed(self._kind(term), self._threads)
+            return self._of_unknown(term)
         operands = [self.of(each) for each in term.args]
         if len(operands) == 2 and _is_commutative(term):
             operands = [np.minimum(*operands), np.maximum(*operands)]
         return _mixed(self._kind(term.op, term.bits, term.identity), *operands)
 
+    def _of_unknown(self, leaf: Term) -> Lanes:
+        """A value that each thread has for itself."""
+        return _mixed(self._kind(leaf), self._threads)
+
     def _from_other_lanes(self, term: Term, observed: Observed) -> Lanes | None:
         """Waves that put the same values into a shuffle or a vote get the same out."""
         call, frame, path = observed
         effects = self._values.sites.effects(call) if call.opcode == "call" else ()
-        if [effect.name for effect in effects] != ["cross_lane"] or not call.operands:
+        if [effect.name for effect in effects if effect.name != "matrix"] != ["cross_lane"] or not call.operands:
             return None
         if (shuffled := self._shuffled(effects[0], observed, term.bits)) is not None:
             return shuffled
@@ -106,3 +111,14 @@ class Signatures:
 
     def _of_result(self, value: Result) -> Lanes:
         return self.of(self._values.algebra.number(value, 64))
+
+
+class HopefulSignatures(Signatures):
+    """Takes threads to agree on what is not known, so those whose numbers still differ have a reason to."""
+
+    def _of_unknown(self, leaf: Term) -> Lanes:
+        identity = leaf.identity
+        if isinstance(identity, RoundValue):
+            return self.of(identity.first)
+        is_ticket = isinstance(identity, Observed) and identity.instruction.opcode != "call"
+        return super()._of_unknown(leaf) if is_ticket else _mixed(self._kind(leaf), *map(self.of, leaf.args))

@@ -1,6 +1,7 @@
 """The bytes that each thread touches in one access, and the threads of two accesses that touch the same."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from enum import Enum
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from irscan.symbolic.arithmetic import Concrete, from_bitset, signed, to_bitset
 from irscan.symbolic.linear import Linearizer
 from irscan.symbolic.model import Model
 from irscan.symbolic.nodes import VARYING, Number, Term
+from irscan.symbolic.ranges import value_range
 from irscan.symbolic.terms import Terms, concrete
 
 Integers = NDArray[np.int64]
@@ -65,6 +67,8 @@ class Footprint:
         self.high = int(self.sorted_starts[-1]) + size if threads else 0
         self._grouped: dict[int, tuple[Integers, Integers]] = {}
         self._apart: Footprint | None = None
+        self.outline = self
+        """One footprint for all that differ only in which of a thread's own unknowns move them, and not in how far."""
 
     @property
     def is_known(self) -> bool:
@@ -150,6 +154,7 @@ class Footprints:
         self._threads = terms.threads
         self.linear = Linearizer(terms)
         self._known: dict[tuple[Number, int, int], Footprint] = {}
+        self._outlines: dict[Hashable, Footprint] = {}
 
     def __call__(self, access: Access) -> Footprint:
         key = (access.offset, access.size, access.guard.may)
@@ -158,4 +163,10 @@ class Footprints:
             linear = self.linear(access.offset)
             starts = per_thread(concrete(linear.known), self._threads)
             footprint = self._known[key] = Footprint(starts, access.size, access.guard.may, linear.factors)
+            if footprint.flags & VARYING:
+                moves = Counter(
+                    (value_range(x) if x.flags & VARYING else x, step) for x, step in linear.factors.items()
+                )
+                outline = linear.known, access.size, access.guard.may, frozenset(moves.items())
+                footprint.outline = self._outlines.setdefault(outline, footprint)
         return footprint

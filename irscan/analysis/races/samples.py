@@ -5,6 +5,7 @@ makes any rows collide. So the largest values that keep the accesses inside thei
 must meet the other access at its least values, and that access must reach as far as the index can.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, reduce
@@ -16,12 +17,14 @@ from irscan.execution.events import Access
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.linear import combine
 from irscan.symbolic.model import Model, is_input, mask_inputs, terms_in
-from irscan.symbolic.nodes import DATA, VARYING, Guard, Number, Term
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term
 from irscan.symbolic.rounds import is_round_count
 from irscan.symbolic.substitution import Substitution
 
 # No LDS has more elements.
 _MAX_SAMPLE = 1 << 18
+# The largest value that fits is found to within one part in this many.
+_PRECISION = 256
 Values = dict[Term, int]
 
 
@@ -31,6 +34,16 @@ class Samples:
 
     values: list[Values]
     assumption: Assumption | None = None
+
+
+def may_be_sampled(pair: Pair) -> bool:
+    """False for two indices from data: whether they meet is up to the caller."""
+    owners = ([x for x in each.factors if x.flags & DATA and not x.flags & BEYOND] for each in pair.footprints)
+    ours, theirs = (
+        {x for x in own if x.flags & VARYING or not all(x in each.factors for each in pair.footprints)}
+        for own in owners
+    )
+    return not (ours and theirs)
 
 
 def samples_for(pair: Pair) -> Samples | None:
@@ -87,13 +100,15 @@ class _Sampler:
             # A lone count that also limits both accesses is a length, which suits the block best if it is as long.
             lengths = [self._scaled(counts, length) for length in (self._threads - self._threads // 8, self._threads)]
             if all(map(self._fits, lengths)):
-                return Samples(lengths)
+                return Samples(lengths) if all(map(self._meet, lengths)) else None
         is_sized = sides[0].object.size is not None
         pinned = list(dict.fromkeys([*counts, *self._limits])) if is_sized else counts
         largest = self._largest(pinned, {})
         if largest is None:
             return None
         values = [self._scaled(pinned, largest)]
+        if not self._meet(values[0]):
+            return None
         for smaller in (min(largest, self._threads) // 4, min(largest, self._threads)):
             if smaller > 1 and self._fits(sample := self._scaled(pinned, smaller)) and sample not in values:
                 values.append(sample)
@@ -106,8 +121,10 @@ class _Sampler:
             return None
         fixed = self._scaled(self._counts, layout // 2 or layout)
         values = [sample for value in (1, 0) if self._fits(sample := fixed | dict.fromkeys(data, value))]
+        if not values or not all(map(self._meet, values)):
+            return None
         reach = self._largest(data, fixed, is_spread=False)
-        if not values or reach is None:
+        if reach is None:
             return None
         farthest = self._footprint(indexed, self._model(fixed | dict.fromkeys(data, reach))).byte_set
         alike = [
@@ -157,14 +174,16 @@ class _Sampler:
 
         tests = (term for term in terms_in([self._pair.valid]) if term.op in ("eq", "ult", "slt"))
         stated = [bound for test in tests for bound in test.args if isinstance(bound, int) and bound < _MAX_SAMPLE]
-        powers = (1 << power for power in range(_MAX_SAMPLE.bit_length()))
-        candidates = sorted({*powers, *stated, self._threads, 2 * self._threads}, reverse=True)
-        low = next(filter(fits, candidates), None)
+        starts = (self._threads, *(self._threads >> shift for shift in range(1, self._threads.bit_length())), *stated)
+        low = next(filter(fits, starts), None)
         if low is None:
             return None
-        high = min((each for each in candidates if each > low), default=low)
-        while high - low > 1:
-            low, high = ((low + high) // 2, high) if fits((low + high) // 2) else (low, (low + high) // 2)
+        if fits(_MAX_SAMPLE):
+            return _MAX_SAMPLE
+        high = _MAX_SAMPLE
+        while high - low > max(low // _PRECISION, 1):
+            middle = math.isqrt(low * high) if high > 4 * low else (low + high) // 2
+            low, high = (middle, high) if fits(middle) else (low, middle)
         return low
 
     def _model(self, values: Mapping[Term, int]) -> Model:
@@ -173,6 +192,11 @@ class _Sampler:
     def _footprint(self, access: Access, model: Model) -> Footprint:
         starts = per_thread(model.value(access.offset), self._threads)
         return Footprint(starts, access.size, model.possible(access.guard), {})
+
+    def _meet(self, values: Values) -> bool:
+        model = self._model(values)
+        a, b = (self._footprint(each, model) for each in self._pair.sides)
+        return next(a.meetings(b, self._pair.relation, self._facts.launch.wave), None) is not None
 
     def _fits(self, values: Values) -> bool:
         """Whether both accesses can run, and stay inside their array."""

@@ -14,19 +14,24 @@ from irscan.analysis.memory.footprint import Footprint, Relation
 from irscan.analysis.races.inputs import Inputs
 from irscan.analysis.races.ordering import Flags, lanes_keep_order, skipped_barrier
 from irscan.analysis.races.pair import Pair, Race, kernel_solver
+from irscan.analysis.races.samples import may_be_sampled
 from irscan.analysis.races.showing import UNEQUAL_BARRIERS, show
 from irscan.analysis.races.sweep import Rivals, Sweep
 from irscan.analysis.sync.schedule import Step, Sync, by_barrier_count, schedule
 from irscan.core.errors import UnsupportedError
 from irscan.execution.events import Access, Call, MemoryObject
 from irscan.ir.model import Instruction
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number
 from irscan.symbolic.ranges import value_range
 from irscan.symbolic.solver import Question
 from irscan.symbolic.witness import NoWitness
 
 # Pairs of one array that are looked at one by one, because their bytes are not known to lie apart.
 _MAX_COMPARISONS = 20_000
+# Pairs of footprints with different unknowns in one kernel. Each takes a thousand times as long as a known pair.
+_MAX_VAGUE_PAIRS = 4_000
+# Tries with sample values for one pair of instructions, whose further iterations seldom differ.
+_MAX_SAMPLINGS = 1
 # A kernel with this many races has a fault that a further one would not make clearer.
 _MAX_RACES = 48
 # Searches for a witness that one access gets once it is open, or reported under an assumption.
@@ -58,6 +63,9 @@ class _Search:
         """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
         self.retries = {True: Counter[Instruction](), False: Counter[Instruction]()}
         self.impossible: dict[Guard, bool] = {}
+        self.vague_pairs: set[tuple[Footprint, Footprint]] = set()
+        self.sampled = Counter[tuple[tuple[Instruction, bool], ...]]()
+        self.first_events = {each.event.instruction: each.event for each in reversed(facts.lds_accesses)}
         self.comparisons = Counter[MemoryObject]()
 
     def run(self) -> Races:
@@ -82,7 +90,7 @@ class _Search:
     def between_waves(self, accesses: list[Access]) -> list[Step]:
         facts = self.facts
         steps = schedule(facts.trace, accesses, {barrier: Sync.of(barrier) for barrier in facts.phases.barriers})
-        if barrier := skipped_barrier(facts):
+        if barrier := facts.get(skipped_barrier):
             if counted := by_barrier_count(steps, self.guards, facts.launch.wave):
                 return counted
             self.races.open[barrier.instruction] = UNEQUAL_BARRIERS
@@ -99,14 +107,19 @@ class _Search:
         for group in rivals:
             if self.is_settled(access):
                 return
-            if self.is_written_off(access, footprint, group) or are_apart(group.footprint, footprint, self.relation):
+            is_comparable = footprint.is_comparable(group.footprint)
+            if not is_comparable and self.is_written_off(access, footprint, group):
                 continue
-            answered: set[Guard] = set()
+            if are_apart(group.footprint, footprint, self.relation):
+                continue
+            answered: set[tuple[Guard, Number]] = set()
             for earlier in reversed(group.accesses):
-                if self.is_settled(access):
-                    return
-                if earlier.guard not in answered and self.compare(earlier, access, group.unparted):
-                    answered.add(earlier.guard)
+                if self.is_settled(access) or (not is_comparable and self.is_written_off(access, footprint, group)):
+                    break
+                if (key := (earlier.guard, earlier.offset)) not in answered and self.compare(
+                    earlier, access, group.unparted
+                ):
+                    answered.add(key)
 
     def is_settled(self, access: Access) -> bool:
         """Whether no further pair with this access could change the report."""
@@ -122,14 +135,19 @@ class _Search:
         return between_waves is not None and not (between_waves.assumptions and self.may_retry(instruction, True))
 
     def is_written_off(self, access: Access, footprint: Footprint, group: Rivals) -> bool:
-        """Whether the accesses cannot be compared cheaply, and the vaguer of them is open for good."""
-        if footprint.is_comparable(group.footprint):
-            return False
-        if _vagueness(group.footprint) > _vagueness(footprint):
-            instructions = {each.event.instruction for each in group.accesses}
-        else:
-            instructions = {access.event.instruction}
-        return all(each in self.races.open and not self.may_retry(each, False) for each in instructions)
+        """For accesses that cannot be compared cheaply: whether the vaguer of them is open for good."""
+        is_theirs = _vagueness(group.footprint) > _vagueness(footprint)
+        instruction = (group.accesses[-1] if is_theirs else access).event.instruction
+        if instruction in self.races.open:
+            is_lost = self.relation is Relation.OTHER_LANE and self.facts.launch.has_several_waves
+            if is_lost or footprint.flags & group.footprint.flags & DATA or not self.may_retry(instruction, False):
+                return True
+        if (pair := (group.footprint, footprint.outline)) not in self.vague_pairs:
+            if len(self.vague_pairs) >= self.facts.scaled(_MAX_VAGUE_PAIRS):
+                self.races.open.setdefault(instruction, TOO_MANY)
+                return True
+            self.vague_pairs.add(pair)
+        return False
 
     def may_retry(self, instruction: Instruction, is_comparable: bool) -> bool:
         """Pairs with known addresses have a share of their own, since nearly all real races are among them."""
@@ -157,7 +175,7 @@ class _Search:
 
     def decide(self, pair: Pair, vaguer: Instruction) -> str | None:
         """Why the pair stays open; None if it is cleared or reported."""
-        if pair.harmful.are_none:
+        if (pair.is_comparable or not _stores_computed(pair)) and pair.harmful.are_none:
             return None
         if pair.is_comparable:
             quick = self.facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
@@ -171,6 +189,13 @@ class _Search:
         if not (is_likely or was_open) and self.is_refuted(pair):
             return None
         reason = quick if isinstance(quick, str) else NoWitness.NOT_FOUND.value
+        if not pair.is_comparable:
+            events = pair.first.event, pair.second.event
+            # The first iteration is the one that the most inputs lead to, so it has tries of its own.
+            key = tuple((event.instruction, self.first_events[event.instruction] is event) for event in events)
+            self.sampled[key] += 1
+            if self.sampled[key] > self.facts.scaled(_MAX_SAMPLINGS) or not may_be_sampled(pair):
+                return reason
         if not is_likely or was_open:
             retries = self.retries[pair.is_comparable]
             if not (self.may_retry(vaguer, pair.is_comparable) or (is_likely and retries[vaguer] < 2 * _MAX_RETRIES)):
@@ -226,6 +251,12 @@ class _Search:
 
 def _vagueness(footprint: Footprint) -> tuple[int, bool]:
     return footprint.flags & DATA, bool(footprint.factors)
+
+
+def _stores_computed(pair: Pair) -> bool:
+    """Whether both are stores of values that would first have to be worked out, which is seldom worth it."""
+    instructions = (pair.first.event.instruction, pair.second.event.instruction)
+    return all(each.opcode == "store" and isinstance(each.operands[0], Instruction) for each in instructions)
 
 
 def _is_anywhere(footprint: Footprint) -> bool:

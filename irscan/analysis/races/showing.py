@@ -5,17 +5,20 @@ from functools import reduce
 
 import numpy as np
 
+from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.conflicts import Conflict
+from irscan.analysis.memory.equality import HopefulSignatures
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
 from irscan.analysis.races.samples import samples_for, without_opaque_addresses
+from irscan.execution.events import Branch
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, is_input, terms_in
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
-from irscan.symbolic.rounds import ExactRounds, LaterRounds
+from irscan.symbolic.rounds import ExactRounds, LaterRounds, RoundValue
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.witness import Witness
 
@@ -74,7 +77,7 @@ def _show_in(original: Pair, exact: ExactRounds) -> Shown:
             return None if samples else found
     assert isinstance(found, Race)
     assumed = [samples.assumption] if samples and samples.assumption else []
-    assumed += [Assumption.EMPTY_LOOP] if _skips_a_loop(original) else []
+    assumed += [Assumption.EMPTY_LOOP] if _skips_a_loop(original, found.conflict) else []
     is_complete = found.is_complete and pair.facts.get(Inputs).are_free(pair.first.offset, pair.second.offset)
     conflict = replace(found.conflict, first=original.first, second=original.second)
     return Race(conflict, original.unparted, (*found.assumptions, *assumed), is_complete)
@@ -259,7 +262,7 @@ def _judged(pair: Pair, conflict: Conflict) -> Shown:
     That is no assumption worth the name if it says no more than that one statement, or one branch, is ever taken.
     """
     facts, threads = pair.facts, (conflict.first_thread, conflict.second_thread)
-    if _may_store_alike(pair):
+    if _may_store_alike(pair, conflict):
         return MAY_BE_EQUAL
     inputs, own = facts.get(Inputs), _own_tests(pair, conflict)
     between = set[Term]().union(*(_tests_passed(pair, pair.unparted, thread, conflict.witness) for thread in threads))
@@ -271,7 +274,7 @@ def _judged(pair: Pair, conflict: Conflict) -> Shown:
             _adds_nothing(theirs, ours) and _adds_nothing(skipping, ours) and _any_thread_will_do(pair, 0, ours),
             ours | theirs <= skipping,
         ]
-        is_plain &= any(needs)
+        is_plain &= any(needs) and not any(_is_fixed_vote(pair, x) for x in leaves_of(*ours, *theirs, *skipping))
     return Race(conflict, pair.unparted, () if is_plain else (Assumption.DATA,), not (ours | theirs | skipping))
 
 
@@ -292,26 +295,52 @@ def _any_thread_will_do(pair: Pair, side: int, tests: set[Term]) -> bool:
     return 2 * len(partnered) >= picked.threads.bit_count()
 
 
-def _may_store_alike(pair: Pair) -> bool:
+def _may_store_alike(pair: Pair, conflict: Conflict) -> bool:
     """Lanes that exchange values, and values that were lost on the way, may well be equal."""
-    stored = pair.stored
-    if not stored or not flags_of(stored[0]) & flags_of(stored[1]) & CROSS:
+    first, second = pair.first.event, pair.second.event
+    if first.kind != "write" or second.kind != "write" or not pair.harmful.is_aligned:
         return False
-    crossing = [term for term in terms_in(stored) if term.own_flags & CROSS]
-    return pair.relation is Relation.OTHER_LANE or not all(isinstance(term.identity, Observed) for term in crossing)
+    old, new = stored_by(first), stored_by(second)
+    if old is None or new is None:
+        return False
+    signatures = pair.facts.get(HopefulSignatures)
+    if signatures.of(old)[conflict.first_thread] == signatures.of(new)[conflict.second_thread]:
+        return True
+    if not flags_of(old) & flags_of(new) & CROSS:
+        return False
+    crossing = [term for term in terms_in((old, new)) if term.own_flags & CROSS]
+    is_lost = not all(isinstance(term.identity, Observed | RoundValue) for term in crossing)
+    return pair.relation is Relation.OTHER_LANE or is_lost
 
 
-def _skips_a_loop(pair: Pair) -> bool:
-    """Whether a whole loop with a barrier lies between the accesses. Callers seldom launch for nothing."""
+def _is_fixed_vote(pair: Pair, leaf: Term) -> bool:
+    """Whether lanes vote on, or exchange, what the inputs alone decide, so that the outcome cannot be chosen."""
+    if not isinstance(observed := leaf.identity, Observed) or observed.instruction.opcode != "call":
+        return False
+    values, operands = pair.facts.trace.values, observed.instruction.operands
+    return bool(operands) and not any(values.algebra.flags(values.of(x, observed.frame)) & DATA for x in operands)
+
+
+def _skips_a_loop(pair: Pair, conflict: Conflict) -> bool:
+    """Whether the witness passes by a whole loop with a barrier between the accesses. Few launch for nothing."""
     facts, first, second = pair.facts, pair.first.event, pair.second.event
-    guards, phases = facts.guards, facts.phases
-    together = guards.both(guards.someone(pair.first.guard), guards.someone(pair.second.guard))
-    around = {*first.frame.outwards(), *second.frame.outwards()}
-    for barrier in phases.ends[phases.phase_of(first) : phases.phase_of(second)]:
-        assert barrier.instruction.block is not None
-        loop = facts.sites.cfg.loop_of[barrier.instruction.block]
-        if all(frame.loop is not loop for frame in around) and guards.both(together, barrier.guard).may:
-            entries = [frame.incoming[loop.header] for frame in around if loop in frame.exits]
-            if not entries or any(guards.both(edge.guard, pair.unparted).may for edges in entries for edge in edges):
+    phases, loop_of = facts.phases, facts.sites.cfg.loop_of
+    between = phases.ends[phases.phase_of(first) : phases.phase_of(second)]
+    skipped = {loop_of[each.instruction.block] for each in between if each.instruction.block}
+    for loop in list(skipped):
+        while loop.parent:
+            skipped.add(loop := loop.parent)
+    skipped -= {frame.loop for event in (first, second) for frame in event.frame.outwards()}
+    if not skipped:
+        return False
+    headers, thread = {loop.header for loop in skipped}, conflict.second_thread
+    model = conflict.witness.model(facts.launch.threads, thread)
+    for event in facts.trace.events[first.index : second.index]:
+        if isinstance(event, Branch) and (block := event.instruction.block):
+            # An optimizer moves the first test of a loop in front of it.
+            leads_in = any(
+                x in headers or (len(x.successors) == 1 and x.successors[0] in headers) for x in block.successors
+            )
+            if (loop_of[block] in skipped or leads_in) and conflict.witness.holds(event.guard, thread, model):
                 return True
     return False

@@ -13,7 +13,7 @@ from irscan.symbolic.terms import Terms
 
 @dataclass
 class _Side:
-    """The reads, or the writes, of one array in one stretch, by footprint and by whether they are atomic."""
+    """The reads, or the writes, of one array in one stretch, by outline and by whether they are atomic."""
 
     groups: dict[tuple[Footprint, bool], list[Access]] = field(default_factory=dict)
     byte_set: int = 0
@@ -34,8 +34,9 @@ class _Stretch:
 
 @dataclass(frozen=True)
 class Rivals:
-    """Earlier accesses with one footprint, latest last. Nothing parts them from a later one where `unparted` holds
-    for both threads.
+    """Earlier accesses whose footprints have one outline, latest last.
+
+    Nothing parts them from a later one where `unparted` holds for both threads.
     """
 
     footprint: Footprint
@@ -162,7 +163,7 @@ class Sweep:
         for access in stretch.accesses[stretch.indexed :]:
             footprint = self._footprints(access)
             side = stretch.sides.setdefault((access.object, access.event.writes), _Side())
-            key = footprint, bool(access.event.order)
+            key = footprint.outline, bool(access.event.order)
             group = side.groups[key] = side.groups.pop(key, [])
             group.append(access)
             side.byte_set |= footprint.byte_set
