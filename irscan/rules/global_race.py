@@ -9,6 +9,7 @@ from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import array_name, at, finding, given, subject, undecided, verb, witness_inputs
 
 ID = "global-race"
+_SUMMARY = "Threads touch the same global memory, one writes, and nothing orders them."
 _EXPLANATION = """
     Two threads touch the same bytes of global memory, at least one writes, and nothing orders them. Within a block
     that takes a barrier. Between blocks no barrier helps: it takes a second kernel, another buffer, or a flag.
@@ -31,7 +32,7 @@ _EXPLANATION = """
 """
 
 
-@rule(ID, "error", "Threads touch the same global memory, one writes, and nothing orders them.", _EXPLANATION)
+@rule(ID, "error", _SUMMARY, _EXPLANATION)
 def check(facts: KernelFacts) -> Verdicts:
     result = global_races(facts)
     # The accesses of one statement race for one reason.

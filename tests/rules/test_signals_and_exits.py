@@ -44,6 +44,7 @@ EXITS = {
     "if (t >= 64) return; s[t] = in[g]; SYNC out[g] = s[t + 64];": "warning",
     "if (t < 64) { s[t] = in[g]; SYNC out[g] = s[63 - t]; } else out[g] = 0;": "note",
     "if (t < 64) { s[t] = in[g]; SYNC } else out[g] = s[t - 64];": "error",
+    "if (t % 64 >= 50) return; s[t / 64 * 50 + t % 64] = in[g]; SYNC out[g] = s[t / 2];": "note",
     "if (t < 64) SYNC out[g] = 1;": "error",
     "if (t < 64) SYNC if (n == 77) out[g] = 1;": "error",
     "if (b < n) SYNC out[g] = 1;": "cleared",

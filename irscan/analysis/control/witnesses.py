@@ -7,6 +7,7 @@ from functools import reduce
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.races.inputs import Inputs, argument_of
+from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, Guard, Term
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solution, Solver, Span
@@ -19,6 +20,8 @@ Demand = tuple[Guard, int]
 _MAX_SOLVER_WORK = 1_500_000
 # The local search gives the plainest inputs, but with more tests it mostly fails, and takes tens of milliseconds to.
 _MAX_LOCAL_TESTS = 6
+# The solver makes products of larger arguments wrap around, which no caller does.
+_MAX_ARGUMENT = 1 << 20
 _WRAP_MARGIN = 1 << 20
 
 
@@ -86,4 +89,11 @@ class Witnesses:
         first = self._facts.guards.both(first, self._unwrapped(first, second, margin_above=_WRAP_MARGIN))
         certain = self._facts.guards.certain(first), self._facts.guards.certain(second)
         solution = self._solver.find(replace(question, guards=certain)) if certain[0].may and certain[1].may else None
+        if solution and any(map(_is_huge, solution.witness.inputs.items())):
+            return NoWitness.NOT_FOUND
         return solution or (NoWitness.BEYOND if (first.flags | second.flags) & BEYOND else NoWitness.NOT_FOUND)
+
+
+def _is_huge(setting: tuple[Term, int]) -> bool:
+    term, value = setting
+    return bool(argument_of(term)) and abs(signed(value, term.bits)) > _MAX_ARGUMENT

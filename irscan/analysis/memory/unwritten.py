@@ -205,7 +205,7 @@ class _Search:
     def errors(self) -> list[UnwrittenRead]:
         """Those that need no assumption. Every other read of the same store goes wrong for the same reason."""
         found = self.result.found.values()
-        return [each for each in found if each.cause is Cause.RAGGED_BLOCK and each.outcome.fate is Fate.USED]
+        return [each for each in found if each.cause is Cause.RAGGED_BLOCK]
 
     def show_skipped(
         self, suspect: Suspect, piece: Piece, skipped: tuple[Access, list[Demand]], cause: Cause, witness: Witness
@@ -217,9 +217,7 @@ class _Search:
         if is_on_data and read.guard.flags & DATA:
             return False
         outcome = self.facts.get(Taint).follow({read.event: 1 << reader}, witness.inputs)
-        if outcome.fate is not Fate.USED and (outcome.fate is not Fate.PERHAPS_USED or cause is Cause.SKIPPED_STORE):
-            return False
-        if not self.reaches_use(outcome, witness.inputs):
+        if outcome.fate is not Fate.USED or not self.reaches_use(outcome, witness.inputs):
             return False
         self.result.found[read.event.instruction] = UnwrittenRead(
             read, reader, piece.offset, witness, cause, outcome, piece.size < read.size, is_on_data, store

@@ -14,7 +14,7 @@ from irscan.analysis.memory.footprint import Footprint, Relation
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, Barrier, Call, Event, MemoryEvent
-from irscan.symbolic.arithmetic import lowest
+from irscan.symbolic.arithmetic import from_bitset, lowest, to_bitset
 from irscan.symbolic.nodes import Guard, Number
 from irscan.symbolic.witness import NoWitness, Witness
 
@@ -147,10 +147,16 @@ class Divergence:
                 # What a leaver stored earlier, such as a neutral value, is there to be read.
                 for other in handed_over.get(write.offset, ()):
                     leavers &= -1 if other.event.instruction is write.event.instruction else ~other.guard.may
+                leavers &= write.guard.may | ~self._beyond_their_row(write)
             if leavers and (key := (write.offset, write.size, leavers)) not in owed:
                 footprint = Footprint(self._values.per_thread(write.offset), write.size, leavers, {})
                 owed[key] = Placed(write, footprint, self._values)
         return list(owed.values())
+
+    def _beyond_their_row(self, write: Access) -> int:
+        """The threads whose place another fills. Spare threads of a padded block would run into the next row."""
+        starts = self._values.per_thread(write.offset)
+        return to_bitset(np.isin(starts, starts[from_bitset(write.guard.may, len(starts))]))
 
     def _read_from_leaver(self, split: Split, write: Placed, read: Placed) -> OwedData | NoWitness:
         facts, guards = self._facts, self._guards
