@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 from functools import cached_property
 
+from irscan.core.errors import UnsupportedError
 from irscan.ir.model import Block, Function, Instruction, Value
 from irscan.ir.module import Definition
 from irscan.ir.parser import Reader
@@ -21,7 +22,7 @@ _LIFETIME_END = re.compile(rf"void @llvm\.lifetime\.end[^%]*{_LOCAL}\)")
 
 
 class HostFunction:
-    """Raises UnsupportedError for control flow that has no nest of loops."""
+    """Raises UnsupportedError for control flow that has no nest of loops, and later for what only hosts can hold."""
 
     def __init__(self, definition: Definition, of_interest: Container[str]) -> None:
         """`of_interest` holds the symbols that may lead to a launch."""
@@ -91,10 +92,17 @@ class HostFunction:
             instruction.operands = [self.values[found[1]]]
         elif opcode in _FOREIGN:
             instruction.type = types.simple("i64")
-        elif opcode == "ret":
-            instruction.operands = [] if text.startswith("void") else [Reader(text, types, self.values).typed_value()]
         else:
-            Reader(text, types, self.values).instruction(instruction, self._blocks)
+            try:
+                self._parse_in_full(instruction, Reader(text, types, self.values))
+            except (LookupError, ValueError) as error:
+                raise UnsupportedError(f"the host instruction `{opcode} {text}` is not supported") from error
+
+    def _parse_in_full(self, instruction: Instruction, reader: Reader) -> None:
+        if instruction.opcode != "ret":
+            reader.instruction(instruction, self._blocks)
+        elif not instruction.text.startswith("void"):
+            instruction.operands = [reader.typed_value()]
 
     @cached_property
     def before_launches(self) -> set[Block]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from irscan.core.errors import UnsupportedError
 from irscan.core.names import parameter_types
 from irscan.ir.model import Instruction
 from irscan.ir.module import Definition
@@ -45,6 +46,7 @@ class Interpreter:
         self._runtime = Runtime()
         self._sightings: list[Sighting] = []
         self._stack: list[Place] = []
+        self._running: list[Definition] = []
         self._entries: dict[Definition, None] = {}
         self._pending: list[Definition] = []
         self._entered_at = 0
@@ -73,15 +75,28 @@ class Interpreter:
             self._defer(entry)
         while self._pending:
             entry, self._entered_at = self._pending.pop(0), self.steps
-            arguments = [Symbol(each.type.bits, is_parameter=True) for each in entry.arguments]
-            state = State(Memory(self.evaluator.initial, {}), Constraints())
-            may_return_kernel = entry.signature[0].endswith(" ptr ")
-            if outcome := self._run(entry, arguments, state, may_return_kernel):
-                self._hand_over([outcome[1]], outcome[0].memory, entry)
+            try:
+                self._run_entry(entry)
+            except UnsupportedError:
+                # The functions that were under way are left unfinished, so all that they name must stand alone.
+                for function in dict.fromkeys([entry, *self._running]):
+                    self._lose_all((each.name for each in function.references), function)
+                self._stack, self._running = [], []
             while self.evaluator.stored_away:
                 self._lose(self.evaluator.stored_away.pop(), entry)
             sightings, self._sightings = self._sightings, []
             yield from sightings
+
+    def _run_entry(self, entry: Definition) -> None:
+        arguments = [Symbol(each.type.bits, is_parameter=True) for each in entry.arguments]
+        state = State(Memory(self.evaluator.initial, {}), Constraints())
+        may_return_kernel = entry.signature[0].endswith(" ptr ")
+        if outcome := self._run(entry, arguments, state, may_return_kernel):
+            self._hand_over([outcome[1]], outcome[0].memory, entry)
+
+    def _lose_all(self, names: Iterable[str], where: Definition) -> None:
+        for name in names:
+            self._lose(name, where)
 
     def _defer(self, function: Definition) -> None:
         if function not in self._entries:
@@ -103,8 +118,7 @@ class Interpreter:
         if definition not in self.has_run:
             self.has_run.add(definition)
             unseen = function.named_in_handlers if function else [each.name for each in definition.references]
-            for name in unseen:
-                self._lose(name, definition)
+            self._lose_all(unseen, definition)
         if function is None:
             self._hand_over(arguments, state.memory, definition)
             return state, UNDEFINED
@@ -113,7 +127,10 @@ class Interpreter:
             if "byval" in parameter.attributes and parameter.pointee:
                 copies[parameter.index] = Address(Region(parameter.pointee))
                 state.memory.transfer(copies[parameter.index], arguments[parameter.index], parameter.pointee.size)
-        return Flow(self, function, copies, needs_result).run(state)
+        self._running.append(definition)
+        outcome = Flow(self, function, copies, needs_result).run(state)
+        self._running.pop()
+        return outcome
 
     def call(self, flow: Flow, call: Instruction, state: State) -> State | None:
         callee = flow.function.callee_of[call]
@@ -154,7 +171,7 @@ class Interpreter:
         program, values = self._program, [flow.value(each) for each in call.operands]
         callee = program.module.function(name)
         is_kernel = name in program.kernels or program.may_be_handle(name)
-        if name in RUNTIME or (is_kernel and not (callee and callee.is_defined)):
+        if (name in RUNTIME or is_kernel) and not (callee and callee.is_defined):
             operands = [(each.type, value) for each, value in zip(call.operands, values, strict=True)]
             return state, self._call_runtime(name, operands, state)
         if callee and self._is_followed(callee, values, flow, call):
@@ -180,7 +197,7 @@ class Interpreter:
             return False
         if is_stub(callee):
             return True
-        if any(place.function is callee for place in self._stack):
+        if callee in self._running:
             return False
         if callee.name in self._program.leading:
             return not self.is_in_a_hurry or self._program.is_small(callee)

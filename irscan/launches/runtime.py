@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from irscan.core.errors import UnsupportedError
 from irscan.ir.types import Type
 from irscan.launches.expressions import Address, Region, Value, part, widen
 from irscan.launches.memory import Memory, moved
@@ -87,6 +88,12 @@ class Runtime:
         self._pushed = Address(Region())
 
     def call(self, role: Role, operands: Sequence[Operand], memory: Memory) -> Request | None:
+        try:
+            return self._call(role, operands, memory)
+        except (IndexError, StopIteration):
+            raise UnsupportedError("a function of the runtime is declared with too few parameters") from None
+
+    def _call(self, role: Role, operands: Sequence[Operand], memory: Memory) -> Request | None:
         rest, values = iter(operands), [value for _, value in operands]
         match role:
             case Role.PUSH:

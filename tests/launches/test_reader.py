@@ -182,3 +182,37 @@ def test_no_launch_that_random_host_code_makes_is_missing(stage, tmp_path):
                 for each in own
             ), (threads, size, n, program)
     assert sum(each.shape is not None for each in launches) > len(launches) / 2
+
+
+ODD_HOST_CODE = """
+typedef float Floats __attribute__((vector_size(16)));
+struct Base { virtual ~Base(); virtual int size() const; };
+struct Bits { unsigned low : 3, threads : 11; long double weight; };
+thread_local int depth;
+int device(...);
+void run(int* p, int n, Floats v, Base* base, __int128 wide, ...) {
+    __builtin_va_list rest;
+    __builtin_va_start(rest, wide);
+    int room[n];
+    room[0] = __builtin_va_arg(rest, int) + (v * v)[n] + (int)(wide * wide >> 70) + base->size() + depth;
+    Bits bits = {1, 192, 2.5L};
+    __sync_fetch_and_add(p, __builtin_popcount(n) + device(room, bits.weight, __builtin_complex(1.0, 1.0 * n)));
+    asm volatile("" : "+r"(n) : : "memory");
+    LEAP
+    try { if (n == 7) throw n; } catch (int) { n = 1; }
+    kernel<<<1, bits.threads>>>(p, room[0]);
+}"""
+LEAPS = {
+    "none": "",
+    "asm goto": 'asm goto("" : : : : on); ++n; on:',
+    "computed goto": "static void* ways[] = {&&on, &&off}; goto* ways[n]; on: ++n; off:",
+    "into a loop": "if (n) goto in; while (n < 9) { device(); in: n += device(); }",
+}
+
+
+@pytest.mark.parametrize("stage", ["frontend", "optimized"])
+@pytest.mark.parametrize("leap", LEAPS)
+def test_odd_host_code_gives_the_size_or_an_unknown_launch(leap, stage, tmp_path):
+    flags = ("-x", "hip", "-nogpulib", "-nogpuinc", "-g", "-fprofile-instr-generate", "-ffp-model=strict")
+    launches = read(tmp_path, KERNEL + ODD_HOST_CODE.replace("LEAP", LEAPS[leap]), stage=stage, flags=flags)
+    assert blocks_by_kernel(launches)["kernel"] in ([{"192"}] if leap == "none" else [{"192"}, {"?"}])
