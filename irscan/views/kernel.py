@@ -7,6 +7,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.core.findings import SEVERITIES, Finding
 from irscan.execution.events import Access
 from irscan.execution.launch import as_shape
+from irscan.views.barriers import barrier_views
 from irscan.views.context import ViewContext
 from irscan.views.lanes import LaneMaps, chosen_access
 from irscan.views.listing import listing
@@ -22,7 +23,7 @@ _MAX_LANE_MAPS = 48
 def kernel_view(
     facts: KernelFacts, path: str, findings: Sequence[Finding], *, access: str | None = None, is_brief: bool = False
 ) -> KernelView:
-    """A brief view has no IR, and lane maps only for its findings. `access` asks for that one lane map alone."""
+    """A brief view has no IR or barriers, and only the lane maps of its findings. `access` asks for one lane map."""
     facts = under_witness(facts, findings)
     context = ViewContext(facts, path)
     graph, marks = marked_graph(context, findings)
@@ -38,6 +39,7 @@ def kernel_view(
         lds_bytes=facts.lds_bytes,
         arrays=lds_map(context),
         phases=timeline(context),
+        barriers=[] if is_brief else barrier_views(context),
         accesses=context.rows(),
         noalias=noalias_parameters(context),
         lanes=list(map(LaneMaps(context), mapped)),

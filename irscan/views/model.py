@@ -103,6 +103,33 @@ class Phase:
     """The first phase with the same steps and end, the numbers of the accesses apart."""
 
 
+@dataclass(frozen=True)
+class Side:
+    kind: str
+    array: str
+    location: Location
+    """The access, or the call that leads to it from the function that has the barrier."""
+
+
+@dataclass(frozen=True)
+class SeparatedPair:
+    before: Side
+    after: Side
+
+
+@dataclass
+class BarrierView:
+    location: Location
+    calls: list[Location]
+    """Those that lead to it, innermost first."""
+    phases: list[int]
+    """The phases that it ends."""
+    pairs: list[SeparatedPair]
+    """Accesses of different threads to the same bytes, which no other barrier keeps apart."""
+    is_complete: bool
+    """Whether it is known to order nothing else."""
+
+
 @dataclass
 class AccessRow:
     """An instruction that touches LDS. Views call it `A` and its number."""
@@ -238,6 +265,7 @@ class KernelView:
     lds_bytes: int
     arrays: list[ArrayView]
     phases: list[Phase]
+    barriers: list[BarrierView]
     accesses: list[AccessRow]
     noalias: list[NoaliasView]
     lanes: list[LaneMap]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from irscan.views.model import Bytes
+from irscan.core.wording import count
+from irscan.views.model import BarrierView, Bytes
 
 SHAPE_SOURCES = {
     "attribute": "from its attributes",
@@ -38,6 +39,12 @@ def bytes_text(touched: Bytes) -> str:
     if not touched.has_unknown:
         return known
     return f"{known} and unknown" if known else "unknown"
+
+
+def separation_text(barrier: BarrierView) -> str:
+    if barrier.pairs:
+        return f"separates {count(len(barrier.pairs), 'pair')}" + ("" if barrier.is_complete else ", and perhaps more")
+    return "separates none" if barrier.is_complete else "none found, but it may order what could not be decided"
 
 
 def threads_text(threads: Sequence[int]) -> str:

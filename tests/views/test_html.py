@@ -192,6 +192,11 @@ def test_thousands_of_findings_are_built_a_page_at_a_time(visit, tmp_path):
     expect(page.locator("tbody")).to_contain_text("not bitcode")
 
 
+def test_a_kernels_page_lists_what_its_barriers_separate(visit, tmp_path):
+    page = visit(write_html(tmp_path / "k.html", "inspect", SAMPLES / "ir" / "reduce_fixed.bc", "-k", "1", code=0))
+    expect(page.locator("main")).to_contain_text(re.compile(r"would race without each.*write scratch .* read scratch"))
+
+
 def test_a_clean_report_says_so(visit, tmp_path):
     page = visit(write_html(tmp_path / "clean.html", "check", SAMPLES / "ir" / "reduce_fixed.bc", code=0))
     expect(page.locator("#detail")).to_have_text("There are no findings.")

@@ -81,6 +81,7 @@ function kernelPage(view) {
     listed,
     html("div", { class: "side-by-side" }, ldsPanel(view), graphPanel(view)),
     timelinePanel(view),
+    view.barriers.length > 0 && barriersPanel(view),
     noaliasPanel(view),
     view.lanes.length > 0 && accessPanel(view),
     view.ir.length > 0 && irPanel(view),
@@ -148,6 +149,23 @@ function timelinePanel(view) {
     "Phases end at barriers.",
     pagedTable([">phase", "event", "who", "place", "source"], view.phases, rows, 50)[0],
   );
+}
+
+function barriersPanel(view) {
+  const side = (each) => [`${each.kind} ${each.array} `, quiet(shortPlace(each.location))];
+  const row = (barrier) => {
+    const pairs = barrier.pairs.map((pair) => html("div", { class: "code" }, side(pair.before), " \u2192 ", side(pair.after)));
+    const doubt = !barrier.is_complete && quiet("It may order accesses that could not be decided.");
+    const calls = barrier.calls.map((call) => html("div", {}, quiet(`from ${shortPlace(call)}`)));
+    return html(
+      "tr",
+      {},
+      html("td", { class: "code" }, shortPlace(barrier.location), calls),
+      html("td", {}, pairs, doubt, barrier.is_complete && !pairs.length && badge("note", "separates none")),
+    );
+  };
+  const caption = "The accesses that would race without each.";
+  return panel("Barriers", caption, pagedTable(["barrier", "separates"], view.barriers, row, 50)[0]);
 }
 
 function noaliasPanel(view) {

@@ -10,6 +10,7 @@ from irscan.report import summary
 from irscan.report.styled import SEVERITY_STYLES, Line, Span
 from irscan.views.model import ArrayView, Bytes, Inspection, KernelView, Phase, Step
 from irscan.views.phrases import SHAPE_SOURCES, bytes_text, ranges_text, runs
+from irscan.views.terminal.barriers import barrier_lines
 from irscan.views.terminal.lanes import lane_lines
 from irscan.views.terminal.layout import (
     KIND_STYLES,
@@ -34,7 +35,13 @@ def kernel_lines(inspection: Inspection, views: Collection[str]) -> Iterator[Lin
     assert inspection.kernel
     page, kernel = _Page(inspection, inspection.kernel), inspection.kernel
     yield from page.head()
-    parts = {"lds": page.lds_map, "timeline": page.timeline, "noalias": page.noalias, "findings": page.findings}
+    parts = {
+        "lds": page.lds_map,
+        "timeline": page.timeline,
+        "barriers": page.barriers,
+        "noalias": page.noalias,
+        "findings": page.findings,
+    }
     for name, part in parts.items():
         if name in views:
             yield from part()
@@ -150,6 +157,9 @@ class _Page:
             lines.append([("| ", "blue"), (clip(source, WIDTH - len(lead) - 2), "dim")])
         for number, line in enumerate(lines):
             yield [(margin if number else lead, ""), *line]
+
+    def barriers(self) -> Iterator[Line]:
+        return barrier_lines(self._kernel.barriers)
 
     def noalias(self) -> Iterator[Line]:
         parameters = self._kernel.noalias
