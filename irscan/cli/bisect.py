@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # `git bisect run` takes every code from 1 to 127 but 125 for "bad", and ends the search on a higher one.
 _STEP_CODES = {"good": 0, "bad": 1, "unknown": 125}
 _ABORT = 128
+# Lines of a pass's change that are printed: a screenful. The files hold all of it.
 _MAX_CHANGES_SHOWN = 60
 _WORDS = {"good": "good", "bad": "miscompiles", "unknown": "cannot be judged"}
 

@@ -15,6 +15,7 @@ from irscan.miscompile.kernel_diff import KernelDiff
 from irscan.miscompile.modules import Builds
 from irscan.miscompile.session import Session, Settings
 
+# Kernels compared in one worker's task. They share their flattening, and one time limit.
 _MAX_KERNELS_PER_TASK = 12
 
 
@@ -84,7 +85,8 @@ def _summed_up(result: InputResult, verdicts: dict[str, KernelDiff], builds: Bui
         result.lds_accesses += verdict.lds_accesses
         result.lds_accesses_decided += verdict.lds_accesses_decided
         result.kernels_skipped += bool(verdict.obstacle)
-        for question in [Undecided("*", verdict.obstacle, 1, (name,))] if verdict.obstacle else verdict.undecided:
+        left_open = [Undecided("*", verdict.obstacle, 1, (name,))] if verdict.obstacle else verdict.undecided
+        for question in left_open:
             if known := questions.get(key := (question.rule, question.reason)):
                 question = replace(known, count=known.count + question.count, kernels=known.kernels + question.kernels)
             questions[key] = question

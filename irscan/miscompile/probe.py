@@ -53,7 +53,9 @@ def probe(session: Session, compiler: str, arch: str, flags: Sequence[str]) -> P
     broken = {kernel: finding for finding in report.findings for kernel in finding.kernels}
     unsure = {kernel for question in result.undecided for kernel in question.kernels}
     probed = Probed(compiler, Report(inputs=[result]))
-    for form in _forms(arch) if result.status != "error" else ():
+    if result.status == "error":
+        return probed
+    for form in _forms(arch):
         kernels = {access: f"{form}_{access}" for access in _ACCESSES[form]}
         lost = [access for access, kernel in kernels.items() if kernel in broken]
         fallback = "holds" if unsure.isdisjoint(kernels.values()) else "undecided"

@@ -73,7 +73,7 @@ def exchanging(sites: Sites, accesses: Collection[Instruction]) -> list[Instruct
 def _touched(sites: Sites, site: Instruction) -> frozenset[str]:
     is_hidden = site.opcode == "call" and any(effect.name == "lds_unknown" for effect in sites.effects(site))
     named = (name for pointer in pointer_operands(site) for name in _names(sites, pointer))
-    return frozenset([*named, *["lds ?"] * is_hidden])
+    return frozenset([*named, "lds ?"] if is_hidden else named)
 
 
 def _accesses(sites: Sites) -> list[Instruction]:

@@ -13,6 +13,7 @@ from irscan.execution.events import Access, Event
 from irscan.ir.model import Block, Instruction
 from irscan.program.solver import solve
 
+# Accesses followed to name the load or store at risk. Past it, the finding names a plainer risk; the verdict stays.
 _MAX_INSTRUCTIONS = 256
 
 # An access whose bytes have been left alone since, and whether a barrier has been passed on the way.

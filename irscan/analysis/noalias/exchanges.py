@@ -114,7 +114,8 @@ class Exchanges:
             family = footprints(second.access).family
             if self._is_in_doubt and footprints(second.access).flags & VARYING:
                 continue
-            for first in families.get(family, ()) if self._is_in_doubt else earlier:
+            partners = families.get(family, []) if self._is_in_doubt else earlier
+            for first in partners:
                 if self._comparisons > _MAX_COMPARISONS:
                     yield Exchange(first.access, second.access, self.syncs[0], doubt=TOO_MANY_PAIRS)
                     return

@@ -25,6 +25,7 @@ from irscan.symbolic.terms import concrete
 if TYPE_CHECKING:
     from irscan.miscompile.replay.machine import Machine
 
+# Bytes of one store or copy whose values are replayed; a load from a longer one is unknown.
 _MAX_STORE_BYTES = 256
 
 
@@ -83,7 +84,8 @@ class SimulatedMemory(Memory):
         rows, is_open = np.zeros(wanted.shape, np.uint8), np.ones(wanted.shape, np.bool_)
         low, high, phase = int(wanted.min()), int(wanted.max()), machine.phase_at(read.time)
         may_be_written = space == "lds" or (space == "global" and self.sites.may_be_written(reader))
-        for store in self._stores_before(space, key, read.time) if may_be_written else ():
+        stores = self._stores_before(space, key, read.time) if may_be_written else ()
+        for store in stores:
             self.steering.add(key)
             if store.starts is None:
                 return None

@@ -44,10 +44,9 @@ class Scenario:
 
     def describe(self) -> str:
         chosen = [f"{label} = {value}" for label, value in sorted(self.chosen.items())[:4]]
+        arguments = "other arguments" if chosen else "arguments"
         rest = "of mixed sizes" if self.number is None else self.number
-        return ", ".join(
-            [*chosen, f"{'other ' * bool(chosen)}arguments {rest}, buffers of {_DESCRIPTIONS[self.pattern]}"]
-        )
+        return ", ".join([*chosen, f"{arguments} {rest}, buffers of {_DESCRIPTIONS[self.pattern]}"])
 
     def argument(self, key: tuple[object, ...], label: str, of: Type) -> int:
         """Labels come from debug info, which builds need not share; the build that asks first decides."""
