@@ -66,7 +66,7 @@ class Judgement:
 
     def _judge_unknown(self) -> None:
         suspects = self.main.findings(_shape_tests())
-        if suspects and not self.main.facts.fit.is_sound:
+        if suspects and self._may_fit_better:
             self.main = min(self._allowed, key=self._rank, default=self.main)
         self.judged = [self.main.launch]
         weighed = (self._weighed(finding) for finding in self.main.findings(self._rules))
@@ -78,6 +78,12 @@ class Judgement:
         elif self._facts.sites.uses_lds or self._facts.sites.has_barrier:
             self._cover_unrun_code()
 
+    @property
+    def _may_fit_better(self) -> bool:
+        """With one axis, an array that is larger than the block is only room for larger blocks."""
+        fit = self.main.facts.fit
+        return not fit.is_sound or (fit.unused > 0 and self._facts.sites.axes_used > 1)
+
     @cached_property
     def _allowed(self) -> list[Trial]:
         """The runs under all the launches that the kernel's assertions let through, as far as the work allows."""
@@ -85,7 +91,7 @@ class Judgement:
         allowed = [trial for launch in likely for trial in self._if_allowed(launch)]
         # The first thread that leaves an array tells a size that no custom suggests.
         hints = [each.facts.fit.first_astray for each in allowed]
-        for launch in facts.launch_sets.further(self._set, hints, is_thorough=not self.main.facts.fit.is_sound):
+        for launch in facts.launch_sets.further(self._set, hints, is_thorough=self._may_fit_better):
             if facts.work > facts.scaled(_MAX_SEARCH_WORK):
                 self._is_exhaustive = False
                 break
