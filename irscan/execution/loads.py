@@ -18,8 +18,10 @@ from irscan.symbolic.nodes import BEYOND, DATA, Guard, Number, Term
 if TYPE_CHECKING:
     from irscan.execution.values import Path, Values
 
+# Conditional stores that one load of a stack slot may choose among; what lies further back is unknown.
 _MAX_SOURCES = 6
 _EVERYWHERE = (0, 1 << 64)
+# Entries of a table that a load at a variable index may choose among: one for each lane of a wave.
 _MAX_TABLE_ENTRIES = 64
 
 

@@ -11,7 +11,7 @@ from irscan.execution.launch import Launch
 from irscan.execution.loads import Memory
 from irscan.execution.objects import Objects
 from irscan.execution.summary import LaterValue
-from irscan.execution.variables import LoopVariables
+from irscan.execution.variables import THREAD_EFFECTS, LoopVariables
 from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value, constant_int, is_undefined
 from irscan.ir.parser import BINARY, CASTS
 from irscan.ir.types import Type
@@ -33,8 +33,13 @@ _FLOAT_TESTS = {
     "gt": ("lt", True, False),
     "le": ("lt", True, True),
 }
+_NOT_NUMBERS = (Guard, Pointer)
 _RESIZES = ("zext", "sext", "trunc")
 _REINTERPRETATIONS = ("addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr")
+_STEADY_OPCODES = frozenset(
+    ["add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem", "icmp"]
+).union(_RESIZES, _REINTERPRETATIONS, ["getelementptr", "select", "alloca"])
+_STEADY_CALLS = THREAD_EFFECTS | {"block_id", "block_size", "block_count", "wave_size", "launch_data", "operation"}
 
 
 class Values:
@@ -46,6 +51,8 @@ class Values:
         self.objects = Objects(sites.kernel, self.algebra)
         self.builtins = Builtins(self, sites, launch)
         self.memory = Memory(self, sites)
+        self._steady: dict[object, Result] = {}
+        self._seen: set[object] = set()
         self._variables: dict[Loop, LoopVariables] = {}
 
     def variables_of(self, loop: Loop) -> LoopVariables:
@@ -63,23 +70,45 @@ class Values:
         return self.algebra.pointer(self.of(value, frame), value.type)
 
     def of(self, value: Value, frame: Frame, path: Path = ()) -> Result:
+        key = (value, path) if path else value
+        result = self._steady.get(key)
+        if result is not None:
+            return result
         if not isinstance(value, Instruction):
-            return self.fixed(value, frame, path)
+            result = self.fixed(value, frame, path)
+            # An assumption further on may still fix an argument.
+            if not isinstance(result, Term) or not isinstance(value, Argument):
+                self._steady[key] = result
+            return result
         block = value.block
         if block is None:
-            return self.compute(value, frame, path)
+            result = self._steady[key] = self.compute(value, frame, path)
+            return result
         while block not in frame.loop.blocks:
             assert frame.parent is not None
             frame = frame.parent
-        key = (value, path) if path else value
-        result: Result | None = frame.values.get(key)
+        result = frame.values.get(key)
         if result is None:
-            if block in frame.entered:
-                result = self.compute(value, frame, path)
-            else:
+            if block not in frame.entered:
                 result = self._after_loop(value, frame, path)
+            else:
+                result = self.compute(value, frame, path)
+                if key not in self._seen:
+                    self._seen.add(key)
+                    if self._is_steady(value):
+                        self._steady[key] = result
             frame.values[key] = result
         return result
+
+    def _is_steady(self, instruction: Instruction) -> bool:
+        """Whether it gives the same in every iteration of every loop."""
+        if instruction.opcode == "call":
+            effects = [effect.name for effect in self.sites.effects(instruction)]
+            if not effects or not _STEADY_CALLS.issuperset(effects):
+                return False
+        elif instruction.opcode not in _STEADY_OPCODES:
+            return False
+        return all(operand in self._steady for operand in instruction.operands)
 
     def _after_loop(self, value: Instruction, frame: Frame, path: Path) -> Result:
         """The value that an inner loop left behind, which depends on the iteration in which each thread left."""
@@ -122,7 +151,10 @@ class Values:
         result: Result | None = None
         if opcode in BINARY and of.kind == "int":
             op = "add" if "disjoint" in instruction.keywords else opcode
-            return algebra.binary(op, of.bits, self.of(operands[0], frame, path), self.of(operands[1], frame, path))
+            a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
+            if isinstance(a, _NOT_NUMBERS) or isinstance(b, _NOT_NUMBERS) or of.bits == 1:
+                return algebra.binary(op, of.bits, a, b)
+            return self.terms.binary(op, of.bits, a, b)
         if opcode == "icmp" and of.kind == "int":
             a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
             return algebra.compare(instruction.keywords[-1], operands[0].type.at(path)[0].bits, a, b)
@@ -204,11 +236,12 @@ class Values:
         return Pointer(tuple(addresses))
 
     def phi(self, phi: Instruction, edges: Sequence[Edge], path: Path) -> Result:
+        if len(edges) == 1:
+            return self._along(edges[0], phi.operands[phi.labels.index(edges[0].source)], path)
         options = [(e.guard, self._along(e, phi.operands[phi.labels.index(e.source)], path)) for e in edges]
         # An undefined operand marks a path on which the value is never used.
-        if len(options) > 1:
-            is_defined = [not is_undefined(phi.operands[phi.labels.index(edge.source)]) for edge in edges]
-            options = [option for option, keep in zip(options, is_defined, strict=True) if keep] or options
+        is_defined = [not is_undefined(phi.operands[phi.labels.index(edge.source)]) for edge in edges]
+        options = [option for option, keep in zip(options, is_defined, strict=True) if keep] or options
         return self.algebra.merge(options, phi.type.at(path)[0].bits)
 
     def _select(self, select: Instruction, frame: Frame, path: Path, of: Type) -> Result:

@@ -102,11 +102,12 @@ class _Walk:
         return leaving
 
     def union(self, edges: list[Edge]) -> Guard:
+        if len(edges) == 1:
+            return edges[0].guard
         return reduce(self.guards.either, (edge.guard for edge in reversed(edges)), self.guards.false)
 
     def run_block(self, block: Block, frame: Frame) -> list[Edge]:
-        edges = frame.incoming[block]
-        guard = edges[0].guard if len(edges) == 1 else self.union(edges)
+        guard = self.union(frame.incoming[block])
         frame.entered[block] = self.clock, guard
         self.first_frames.setdefault(block, frame)
         self.clock += len(block.instructions)
@@ -120,6 +121,10 @@ class _Walk:
             return [Edge(block, frame, terminator.labels[0], guard)]
         if terminator.opcode == "ret":
             self.recorder.add(Exit(terminator, guard))
+        elif terminator.opcode == "br":
+            test = self.values.condition(terminator.operands[0], frame)
+            if test is self.guards.true or test is self.guards.false:
+                return [Edge(block, frame, terminator.labels[test is self.guards.false], guard)]
         taken = [(target, self.guards.both(guard, test)) for target, test in self.tests(block, frame).items()]
         taken = [(target, chosen) for target, chosen in taken if chosen.may]
         # A failed assertion or an impossible case ends the program, so the code after it may ignore the test.
@@ -152,20 +157,17 @@ class _Walk:
     def run_loop(self, loop: Loop, outer: Frame, entering: list[Edge]) -> list[Edge]:
         is_cooperative, divides, slots = self.sites.loop_facts(loop)
         is_cooperative = is_cooperative or self.combines_elements(loop)
+        # Where threads share nothing, no rule asks which bytes a later iteration touches.
+        is_pointless = not (self.shares_memory or divides or is_cooperative)
         exits: list[Edge] = []
         frame, iteration, open_iterations, depth = None, 0, 0, self.open_loops
         has_known_bound = False
         while entering:
-            # Where threads share nothing, no rule asks which bytes a later iteration touches.
-            is_pointless = not (self.shares_memory or divides or is_cooperative)
-            if (
-                frame
-                and (
-                    is_pointless
-                    or self.is_exhausted(is_cooperative, iteration, open_iterations, depth, has_known_bound)
-                )
-                and not (is_cooperative and iteration < _MAX_RING_ITERATIONS and self.is_mid_ring(frame, entering))
-            ):
+            is_done = is_pointless or self.is_exhausted(
+                is_cooperative, iteration, open_iterations, depth, has_known_bound
+            )
+            may_go_on = is_cooperative and iteration < _MAX_RING_ITERATIONS
+            if frame and is_done and not (may_go_on and self.is_mid_ring(frame, entering)):
                 exits += self.run_summary(Frame(loop, outer, frame), entering, exits)
                 for slot in slots:
                     self.values.memory.forget(slot, self.clock - 1)

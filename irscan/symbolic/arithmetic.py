@@ -19,6 +19,7 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "or": operator.or_,
     "xor": operator.xor,
 }
+_BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def ones(bits: int) -> int:
@@ -34,7 +35,7 @@ def signed_lanes(values: Lanes, bits: int) -> NDArray[np.int64]:
     return (values << np.uint64(spare)).view(np.int64) >> spare
 
 
-def _on_integers(op: str, bits: int, a: int, b: int) -> int:
+def on_integers(op: str, bits: int, a: int, b: int) -> int:
     """Division by zero and over-wide shifts are undefined; they give some value, since idle threads compute too."""
     if op in _PLAIN:
         result: int = _PLAIN[op](a, b)
@@ -90,12 +91,18 @@ def _on_lanes(op: str, bits: int, a: Any, b: Any) -> Any:
         case "smin" | "smax":
             pick = np.minimum if op == "smin" else np.maximum
             return pick(signed_lanes(a, bits), signed_lanes(b, bits)).view(np.uint64)
-        case "sdiv" | "srem" if bits < 64:
+        case "ctpop":
+            return _BITS_SET[np.ascontiguousarray(a).view(np.uint8)].reshape(-1, 8).sum(1, np.uint64)
+        case "umulh" if bits <= 32:
+            return a * b >> np.uint64(bits)
+        case "abs":
+            return np.abs(signed_lanes(a, bits)).view(np.uint64)
+        case "sdiv" | "srem" if bits < 64 or max(a.max(), b.max()) >> np.uint64(63) == 0:
             top, bottom = signed_lanes(a, bits), signed_lanes(np.maximum(b, np.uint64(1)), bits)
             remainder = np.fmod(top, bottom)
             return ((top - remainder) // bottom if op == "sdiv" else remainder).view(np.uint64)
     pairs = zip(*(each.tolist() for each in np.broadcast_arrays(a, b)), strict=True)
-    return np.array([_on_integers(op, bits, x, y) & ones(bits) for x, y in pairs], np.uint64)
+    return np.array([on_integers(op, bits, x, y) & ones(bits) for x, y in pairs], np.uint64)
 
 
 def _as_lanes(value: Concrete) -> Lanes:
@@ -105,7 +112,7 @@ def _as_lanes(value: Concrete) -> Lanes:
 def compute(op: str, bits: int, a: Concrete, b: Concrete) -> Concrete:
     """A binary operation; the unary ones (`abs`, `ctpop`, ...) ignore `b`."""
     if isinstance(a, int) and isinstance(b, int):
-        return _on_integers(op, bits, a, b) & ones(bits)
+        return on_integers(op, bits, a, b) & ones(bits)
     result: Lanes = _on_lanes(op, bits, _as_lanes(a), _as_lanes(b)) & np.uint64(ones(bits))
     return result
 
@@ -119,6 +126,8 @@ def convert(op: str, source_bits: int, bits: int, value: Concrete) -> Concrete:
 
 def holds(predicate: str, bits: int, a: Concrete, b: Concrete) -> bool | Flags:
     """`eq`, `ult` or `slt`."""
+    if predicate == "slt" and isinstance(a, int) and isinstance(b, int):
+        return a ^ 1 << bits - 1 < b ^ 1 << bits - 1
     if predicate == "slt":
         a, b = compute("xor", bits, a, 1 << (bits - 1)), compute("xor", bits, b, 1 << (bits - 1))
     result: bool | Flags = a == b if predicate == "eq" else a < b

@@ -10,7 +10,6 @@ from irscan.symbolic.arithmetic import Concrete, compute, ones
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
 from irscan.symbolic.rounds import RoundValue
 
-BLOCK_INDEX, BLOCK_COUNT, CLUSTER_RANK = "blockIdx.", "gridDim.", "the rank in the cluster along "
 _COMPARISONS = ("eq", "ult", "slt")
 _MIXER = 0x9E3779B97F4A7C15
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 VARYING = 1
 """May differ between the threads of a block."""
 DATA = 2
-"""Depends on values that the kernel read per thread or from LDS, which a witness cannot choose freely."""
+"""Depends on values that the kernel read per thread or from LDS, which the local search does not choose."""
 BEYOND = 4
 """Depends on a loop iteration later than those that were run one by one."""
 CROSS = 8

@@ -58,6 +58,8 @@ def _apply(op: str, ranges: list[Range], first: Number) -> Range:
         return max(a_low, -(1 << first.bits - 1)), min(a_high, (1 << first.bits - 1) - 1)
     if op in ("zext", "trunc"):
         return a_low, a_high
+    if op in ("ctpop", "ctlz", "cttz"):
+        return 0, 64 if isinstance(first, int) else first.bits
     if op == "select":
         return min(a_low, b_low), max(a_high, b_high)
     if op in ("smin", "smax"):

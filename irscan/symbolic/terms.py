@@ -12,6 +12,7 @@ from irscan.symbolic.nodes import CROSS, DATA, VARYING, Grid, GridValue, Guard, 
 
 # Double and triple buffering pick one of a few known addresses; keeping such picks apart keeps them known.
 _MAX_CHOICES = 8
+# The largest remainder that becomes a pick among its values, as the index of a ring of four buffers does.
 _MAX_MODULUS = 4
 _COMMUTATIVE = frozenset(["add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"])
 _DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem", "lshr", "ashr", "and"])
@@ -27,6 +28,10 @@ _PREDICATES = {"eq": ("eq", False, False), "ne": ("eq", False, True)} | {
 def concrete(value: Number) -> Concrete:
     result: Concrete = value if isinstance(value, int) else value.lanes
     return result
+
+
+def _largest(value: Number) -> int:
+    return value if isinstance(value, int) else int(value.lanes.max())
 
 
 def _choices(value: Number) -> int:
@@ -115,7 +120,9 @@ class Terms:
 
     def binary(self, op: str, bits: int, a: Number, b: Number) -> Number:
         if isinstance(a, int) and isinstance(b, int):
-            return self.known(arithmetic.compute(op, bits, a, b), bits)
+            return arithmetic.on_integers(op, bits, a, b) & (1 << bits) - 1
+        if b == 0 and op in _ZERO_IS_NEUTRAL:
+            return a
         key = (op, bits, a, b)
         result = self._results.get(key)
         if result is None:
@@ -192,7 +199,7 @@ class Terms:
             narrow = self._divide_apart(op, value.args[0].bits, value.args[0], operand)
             return None if narrow is None else self.cast(value.op, value.args[0].bits, bits, narrow)
         whole, rest = sorted(value.args, key=is_concrete) if value.op == "add" else (value, 0)
-        if not is_concrete(rest) or np.max(concrete(rest)) >> bits - 1:
+        if not is_concrete(rest) or _largest(rest) >> bits - 1:
             return None
         quotient = self._exact_quotient(whole, divisor, bits)
         if quotient is None:
@@ -205,7 +212,7 @@ class Terms:
         whole, rest = sorted(value.args, key=is_concrete) if value.op == "add" else (value, value)
         if not is_concrete(rest):
             return None
-        span = 1 << max(operand, int(np.max(concrete(rest)))).bit_length()
+        span = 1 << max(operand, _largest(rest)).bit_length()
         is_apart = self._exact_quotient(whole, span, bits) is not None
         return self.binary("add", bits, whole, self.binary(op, bits, rest, operand)) if is_apart else None
 
@@ -300,6 +307,9 @@ class Terms:
 
     def compare(self, predicate: str, bits: int, a: Number, b: Number) -> Guard:
         base, swapped, negated = _PREDICATES[predicate]
+        if isinstance(a, int) and isinstance(b, int):
+            outcome = arithmetic.holds(base, bits, b, a) if swapped else arithmetic.holds(base, bits, a, b)
+            return self.guards.true if outcome != negated else self.guards.false
         key = (base, bits, b, a) if swapped else (base, bits, a, b)
         result = self._comparisons.get(key)
         if result is None:

@@ -10,8 +10,11 @@ from irscan.symbolic.guards import Guards
 from irscan.symbolic.model import CautiousModel, Model, inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_concrete
 
+# Ways through one guard that are listed. With more, finding no witness proves nothing.
 _MAX_PATHS = 12
+# Combinations of such ways for which inputs are searched.
 _MAX_ATTEMPTS = 16
+# Inputs of one comparison that are varied to repair it.
 _MAX_INPUTS_TRIED = 6
 _SMALL_VALUES = (0, 1, 2, 3, 4, 7, 64, 1024, 1 << 20)
 _SMALL_COUNTS = 8

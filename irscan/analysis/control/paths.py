@@ -7,6 +7,7 @@ from irscan.ir.model import Block
 from irscan.symbolic.nodes import Guard, Term
 from irscan.symbolic.witness import Witness
 
+# Branches shown in a finding. Of more, the first and the last are kept.
 _MAX_STEPS = 12
 
 

@@ -6,9 +6,10 @@ must meet the other access at its least values, and that access must reach as fa
 """
 
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 
 from irscan.analysis.memory.footprint import Footprint, per_thread
 from irscan.analysis.races.inputs import Inputs, leaves_of
@@ -79,10 +80,16 @@ class _Sampler:
         shared = {x: factor for x, factor in a.factors.items() if b.factors.get(x) == factor and not x.flags & VARYING}
         self._own = [leaves_of(*combine(each.factors, shared, -1)) for each in (a, b)]
         self._counts = _counts_among(_amounts_in([*combine(a.factors, shared, -1), *combine(b.factors, shared, -1)]))
-        # Inputs that say how many threads take part go with the layout.
-        tests = [term for term in terms_in(each.guard for each in pair.sides) if term.op in ("ult", "slt")]
-        self._limits = _counts_among(leaves_of(*(test for test in tests if test.flags & (VARYING | DATA) == VARYING)))
-        self._masks = mask_inputs(*(each.offset for each in pair.sides))
+
+    @cached_property
+    def _limits(self) -> list[Term]:
+        """The inputs that say how many threads take part, which go with the layout."""
+        tests = [term for term in terms_in(each.guard for each in self._pair.sides) if term.op in ("ult", "slt")]
+        return _counts_among(leaves_of(*(test for test in tests if test.flags & (VARYING | DATA) == VARYING)))
+
+    @cached_property
+    def _masks(self) -> set[Term]:
+        return mask_inputs(*(each.offset for each in self._pair.sides))
 
     def samples(self) -> Samples | None:
         data = [[leaf for leaf in leaves if leaf.flags & DATA] for leaves in self._own]
@@ -116,6 +123,10 @@ class _Sampler:
 
     def _of_index(self, side: int, data: list[Term]) -> Samples | None:
         indexed, other = self._pair.sides[side], self._pair.sides[1 - side]
+        covered = self._covered_by(other)
+        # Unknowns that make up an index together obey rules that are not known, so it may stay out of any one part.
+        if len(data) > 1 and covered >= 0 and 2 * covered.bit_count() < self._pair.limit:
+            return None
         layout = self._largest(self._counts, dict.fromkeys(data, 0)) if self._counts else 0
         if layout is None:
             return None
@@ -127,16 +138,15 @@ class _Sampler:
         if reach is None:
             return None
         farthest = self._footprint(indexed, self._model(fixed | dict.fromkeys(data, reach))).byte_set
-        alike = [
-            each for each in self._facts.lds_arrays[other.object] if each.event.instruction is other.event.instruction
-        ]
-        if any(self._facts.footprints(each).byte_set & farthest for each in alike):
+        if covered & farthest:
             return Samples(values, None if self._may_be_anything(indexed, data) else Assumption.INDEX)
-        return (
-            Samples(values, Assumption.INDEX)
-            if indexed.object.size is None and other.guard.may.bit_count() > 1
-            else None
-        )
+        is_unsized = indexed.object.size is None and other.guard.may.bit_count() > 1
+        return Samples(values, Assumption.INDEX) if is_unsized else None
+
+    def _covered_by(self, access: Access) -> int:
+        """The bytes that its instruction touches in all iterations."""
+        alike = (x for x in self._facts.lds_arrays[access.object] if x.event.instruction is access.event.instruction)
+        return reduce(operator.or_, (self._facts.footprints(each).byte_set for each in alike))
 
     def _may_be_anything(self, indexed: Access, data: list[Term]) -> bool:
         """False if the index might always name a slot of the thread's own wave, as a shuffled thread id does."""

@@ -3,7 +3,6 @@
 Each pair that the sweep brings up is cleared for a reason, shown to race, or leaves one of its accesses open.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +21,7 @@ from irscan.core.errors import UnsupportedError
 from irscan.execution.events import Access, Call, MemoryObject
 from irscan.ir.model import Instruction
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number
-from irscan.symbolic.ranges import value_range
+from irscan.symbolic.ranges import sum_range
 from irscan.symbolic.solver import Question
 from irscan.symbolic.witness import NoWitness
 
@@ -32,6 +31,8 @@ _MAX_COMPARISONS = 20_000
 _MAX_VAGUE_PAIRS = 4_000
 # Tries with sample values for one pair of instructions, whose further iterations seldom differ.
 _MAX_SAMPLINGS = 1
+# How many values an index from data may have for the solver to be asked. It only finds wider ones to collide.
+_MAX_PROVABLE_SPREAD = 32
 # A kernel with this many races has a fault that a further one would not make clearer.
 _MAX_RACES = 48
 # Searches for a witness that one access gets once it is open, or reported under an assumption.
@@ -260,9 +261,10 @@ def _stores_computed(pair: Pair) -> bool:
 
 
 def _is_anywhere(footprint: Footprint) -> bool:
-    """Whether each thread's own data can move it to any place, so that no proof is to be had."""
-    own = (term for term in footprint.factors if term.flags & VARYING and term.flags & DATA and not term.flags & BEYOND)
-    return any(math.isinf(value_range(term)[1]) for term in own)
+    """Whether each thread's own data can move it so far that no proof is to be had."""
+    own = {x: 1 for x in footprint.factors if x.flags & VARYING and x.flags & DATA and not x.flags & BEYOND}
+    low, high = sum_range(own)
+    return high - low > _MAX_PROVABLE_SPREAD
 
 
 def _unknown_calls(facts: KernelFacts) -> list[Call]:
