@@ -1,8 +1,7 @@
 """Everything known about one kernel. Each fact is worked out when a rule or a view first asks for it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Any, TypeVar
 
 from irscan.analysis.launch_sets import LaunchSet, LaunchSets
@@ -91,7 +90,7 @@ class KernelFacts:
         if len(launches) == 1:
             return launches[0]
         tried: list[KernelFacts] = []
-        for launch in chain(launches, self._unlikely(launch_set)):
+        for launch in self.launch_sets.in_turn(launch_set):
             if tried and self._has_searched_enough(tried):
                 break
             tried.append(facts := self.under(launch))
@@ -99,9 +98,6 @@ class KernelFacts:
             if not facts.fit.is_refused and (facts.fit.is_sound or is_bound):
                 break
         return min(tried, key=_misfit).launch
-
-    def _unlikely(self, launch_set: LaunchSet) -> Iterator[Launch]:
-        yield from self.launch_sets.further(launch_set)
 
     def _has_searched_enough(self, tried: Sequence["KernelFacts"]) -> bool:
         has_few = len(tried) < _MAX_FIRST_SHAPES

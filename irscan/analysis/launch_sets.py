@@ -75,6 +75,11 @@ class LaunchSets:
             shapes += unlikely_shapes(self._sites)
         return [each for each in self._guesses(shapes, launch_set.host) if each not in launch_set.launches]
 
+    def in_turn(self, launch_set: LaunchSet) -> Iterator[Launch]:
+        """The likely launches, then the further ones, which are worked out only if they are asked for."""
+        yield from launch_set.launches
+        yield from self.further(launch_set)
+
     def _launch(self, shape: BlockSize, source: ShapeSource, host: KernelLaunch | None) -> Launch:
         if host is None:
             return Launch(shape, self._wave, source)

@@ -1,6 +1,6 @@
 """The code that a run leaves out because of its block shape, and that another shape may run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 from irscan.execution.walk import Trace
@@ -19,14 +19,19 @@ class Cause(IntEnum):
     BLOCK_SIZE = 2
 
 
-def unrun_sites(sites: Sites, trace: Trace, matters: Callable[[Instruction], bool]) -> dict[Instruction, Cause]:
-    """The sites that matter and that lie behind a test of a thread id or the block size which no thread passed."""
+def unrun_sites(
+    sites: Sites, trace: Trace, matters: Callable[[Instruction], bool], sizes: Iterable[Value] = ()
+) -> dict[Instruction, Cause]:
+    """The sites that matter and that lie behind a test of a thread id or the block size which no thread passed.
+
+    `sizes` are the arguments that change with the block.
+    """
     ran = trace.frames
     wanted = {site for block in sites.cfg.order if block not in ran for site in sites.of_block[block] if matters(site)}
     if not wanted:
         return {}
     causes: dict[Block, Cause] = {}
-    known: dict[Value, Cause] = {}
+    known = dict.fromkeys(sizes, Cause.BLOCK_SIZE)
     for block in sites.cfg.order:
         skipped = [each for each in block.successors if each not in ran and each not in sites.cfg.dead_ends]
         if not skipped:
@@ -40,7 +45,7 @@ def unrun_sites(sites: Sites, trace: Trace, matters: Callable[[Instruction], boo
 
 def _cause(sites: Sites, value: Value, known: dict[Value, Cause]) -> Cause:
     if not isinstance(value, Instruction):
-        return Cause.NOTHING
+        return known.get(value, Cause.NOTHING)
     if value not in known:
         known[value] = Cause.NOTHING
         effects = {each.name for each in sites.effects(value)} if value.opcode == "call" else set()

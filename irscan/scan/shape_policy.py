@@ -51,6 +51,11 @@ class Judgement:
         self.judged = [first.launch]
         shape_free = [rule for rule in rules if rule.traits.holds_at_any_shape]
         self.answers = Answers(first.findings(shape_free), first.undecided(shape_free))
+        if isinstance(launch_set, Examples) and launch_set.host and shape_free:
+            # These rules get no further examples, so they also see the arguments unpinned.
+            general = self._trial(replace(first.launch, lds_bytes=None, arguments=launch_set.host.arguments))
+            self.answers.findings += general.findings(shape_free)
+            self.answers.undecided += general.undecided(shape_free)
         if isinstance(launch_set, KnownLaunch):
             self.answers.findings += first.findings(self._rules)
             self.answers.undecided += first.undecided(self._rules)
@@ -193,7 +198,10 @@ class Judgement:
 
     def _cover_unrun_code(self) -> None:
         sites, main = self._facts.sites, self.main.launch
-        left = unrun_sites(sites, self.main.facts.trace, sites.is_cooperative)
+        host = self._set.host if isinstance(self._set, Examples) else None
+        tied = {each.index for each in host.arguments if each.is_tied} if host else set()
+        sizes = [each for each in sites.kernel.function.arguments if each.index in tied]
+        left = unrun_sites(sites, self.main.facts.trace, sites.is_cooperative, sizes)
         largest = main
         for launch in self._set.launches[:_MAX_SHAPES_FOR_UNRUN_CODE]:
             has_more = any(ours > theirs for ours, theirs in zip(launch.shape, main.shape, strict=True))

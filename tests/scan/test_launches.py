@@ -166,3 +166,16 @@ def test_a_field_of_an_argument_keeps_to_its_range(tmp_path):
     source = ONE_ROUND.replace("int* out, int n) {", "int* out, Sizes sizes) { const int n = sizes.n;", 1)
     host = "if (n <= 128) stage<<<1, 128>>>(in, out, {m, n});"
     assert alarms(scan_launched(tmp_path, "struct Sizes { int m, n; };" + source.replace("HOST", host))) == []
+
+
+@pytest.mark.parametrize(("size", "severities", "is_open"), [(256, ["warning"], False), (333, [], True)])
+def test_code_that_the_first_example_leaves_out_is_not_cleared(size, severities, is_open, tmp_path):
+    source = f"""
+    __global__ void mirror(int* data, int n) {{
+        extern __shared__ int line[];
+        line[threadIdx.x] = data[threadIdx.x];
+        if (n == {size}) data[threadIdx.x] = line[n - 1 - threadIdx.x];
+    }}
+    void run(int* data, int n) {{ mirror<<<1, n, n * sizeof(int)>>>(data, n); }}"""
+    report = scan_launched(tmp_path, source, select=frozenset(["lds-race"]))
+    assert ([each.severity for each in alarms(report)], bool(report.inputs[0].undecided)) == (severities, is_open)
