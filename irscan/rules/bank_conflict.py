@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Any
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.banks import Banks, Transfer
+from irscan.analysis.memory.banks import LANE_GROUPS, Banks, Transfer
 from irscan.analysis.memory.padding import padding_for
 from irscan.core.findings import Finding, Location, Related
 from irscan.execution.events import MemoryObject
@@ -59,6 +59,7 @@ def _with_advice(facts: KernelFacts, note: Finding, array: MemoryObject, conflic
     details: dict[str, Any] = {
         "array": note.subject,
         "degree": worst.degree,
+        LANE_GROUPS: {"kind": _kind(worst), "width": worst.width},
         "accesses": [
             {"file": place.file, "line": place.line, "kind": kind, "width": each.width, "degree": each.degree}
             for (place, kind), each in ranked
@@ -73,7 +74,5 @@ def _with_advice(facts: KernelFacts, note: Finding, array: MemoryObject, conflic
             f"{worst.degree} to {padding.degree}, for {padding.cost:,} more bytes of LDS"
         )
     others = [Related(_describe(each), place) for (place, _), each in ranked if place != replace(note.location, ir="")]
-    unverified = f"the bank model of {facts.target.name} for {worst.width}-byte {_kind(worst)}s, which is unverified"
-    assumptions = () if worst.model.verified else (unverified,)
     related = tuple(others[:_MAX_OTHERS_SHOWN])
-    return replace(note, remedy=remedy, details=details, related=related, assumptions=assumptions)
+    return replace(note, remedy=remedy, details=details, related=related)

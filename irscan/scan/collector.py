@@ -28,6 +28,8 @@ class JudgedKernel:
     location: Location
     verdict: "KernelVerdict"
     gaps: tuple[Gap, ...]
+    unreported: frozenset[Site] = frozenset()
+    """Those of the findings of rules that ran only because they supersede others."""
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Collector:
     module: InputResult
     """What is known of the module before any kernel is judged."""
     superseded_by: Mapping[str, str]
-    """For each rule, the rule whose finding at the same site makes its own needless."""
+    """For each chosen rule, the rule whose finding at the same site makes its own needless."""
     kernels: list[JudgedKernel] = field(default_factory=list)
     findings: dict[Site, Finding] = field(default_factory=dict)
     """By site, the first of the most severe."""
@@ -72,10 +74,11 @@ class Collector:
         for kernel in self.kernels:
             for finding in kernel.verdict.findings:
                 kernels_at.setdefault(finding.site, set()).add(kernel.symbol)
+        found = set(self.findings).union(*(kernel.unreported for kernel in self.kernels))
         return [
             replace(finding, kernels=tuple(kernels_at[site]), input=path, inputs=(path,), targets=self.module.targets)
             for site, finding in self.findings.items()
-            if site._replace(rule=self.superseded_by[finding.rule]) not in self.findings
+            if site._replace(rule=self.superseded_by[finding.rule]) not in found
         ]
 
     def _open_questions(self) -> list[Undecided]:

@@ -76,7 +76,7 @@ class KernelCache:
         headers = dict.fromkeys([kernel, *(place.function for place in places), *with_restrict])
         places = list(dict.fromkeys([*places, *(Place(function, 0) for function in headers)]))
         if debug := debug_reads(asked, places, members):
-            data, lanes = encode(verdict), self._lane_models(sorted(self._lanes.asked), bool(verdict.findings))
+            data, lanes = encode(verdict), self._lane_models(sorted(self._lanes.asked))
             launches = self._launch_places(kernel)
             self._store(kernel, _Entry(data, self._unit.target.name, lanes, debug, _quoted(data, places), launches))
         return verdict
@@ -91,17 +91,15 @@ class KernelCache:
         others = [each for each in self._cache.get(self._key(kernel)) or () if each["target"] != entry.target]
         self._cache.put(self._key(kernel), [encode(entry), *others])
 
-    def _lane_models(self, transfers: list[_Transfer], has_findings: bool) -> list[tuple[_Transfer, str]]:
-        """Whether a model is verified shows only in the words of a finding."""
-        models = ((each, self._lanes[each]) for each in transfers)
-        return [(transfer, repr(model if has_findings else model.groups)) for transfer, model in models]
+    def _lane_models(self, transfers: list[_Transfer]) -> list[tuple[_Transfer, str]]:
+        return [(transfer, repr(self._lanes[transfer].groups)) for transfer in transfers]
 
     def _launch_places(self, kernel: Definition) -> list[Location]:
         return [launch.location for launch in self._unit.declared(kernel).launches]
 
     def _brought_up_to_date(self, entry: _Entry, kernel: Definition) -> KernelVerdict:
         module = self._unit.module
-        lanes = self._lane_models([transfer for transfer, _ in entry.lanes], bool(entry.verdict["findings"]))
+        lanes = self._lane_models([transfer for transfer, _ in entry.lanes])
         if lanes != entry.lanes or (moves := entry.debug.moves_in(module)) is None:
             raise StaleError
         excerpts = {}

@@ -1,10 +1,12 @@
 """Runs the rules over every kernel of one module."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.banks import with_lane_assumption
 from irscan.core.cache import Cache
 from irscan.core.errors import UnsupportedError
 from irscan.core.findings import InputResult, Report
@@ -46,14 +48,17 @@ class Scan:
         self._unit = unit
         self._path = path
         options, module = unit.options, unit.module
-        chosen = (rule for rule in catalog(options.patterns).values() if rule.check and rule.id not in options.ignore)
-        self._rules = [rule for rule in chosen if options.select is None or rule.id in options.select]
+        allowed = [rule for rule in catalog(options.patterns).values() if rule.check and rule.id not in options.ignore]
+        chosen = [rule for rule in allowed if options.select is None or rule.id in options.select]
+        # A rule finds the same alone as in a full run only if those that can overrule it run too.
+        overruling = {rule.traits.superseded_by for rule in chosen}
+        self._rules = [rule for rule in allowed if rule in chosen or rule.id in overruling]
         self._cache = KernelCache(unit, cache) if cache else None
-        self._gaps = Gaps(unit, self._rules)
+        self._gaps = Gaps(unit, chosen)
         result = InputResult(path, kernels=len(module.kernels), producer=module.producer)
         result.targets, result.optimized = (unit.target.name,), unit.is_optimized
         result.gaps = list(self._gaps.of_uncalled())
-        self.collector = Collector(result, {rule.id: rule.traits.superseded_by for rule in self._rules})
+        self.collector = Collector(result, {rule.id: rule.traits.superseded_by for rule in chosen})
 
     def run(self) -> Report:
         self.check_all(self._unit.module.kernels)
@@ -92,8 +97,15 @@ class Scan:
         self._collect(facts.kernel.definition, self._cache.judged(facts, judge) if self._cache else judge(facts))
 
     def _collect(self, kernel: Definition, verdict: KernelVerdict) -> None:
+        chosen, target = self.collector.superseded_by.keys(), self._unit.target
+        overruled = frozenset(each.site for each in verdict.findings if each.rule not in chosen)
+        verdict = replace(
+            verdict,
+            findings=[with_lane_assumption(each, target) for each in verdict.findings if each.rule in chosen],
+            undecided=[each for each in verdict.undecided if each.rule in chosen or each.rule == "*"],
+        )
         gaps = tuple(self._gaps.of_kernel(kernel, verdict))
-        self.collector.add(JudgedKernel(kernel.symbol, Place(kernel, 0).frames[0], verdict, gaps))
+        self.collector.add(JudgedKernel(kernel.symbol, Place(kernel, 0).frames[0], verdict, gaps, overruled))
 
     def report(self) -> Report:
         return self.collector.report(self._path)

@@ -131,8 +131,25 @@ def test_another_target_costs_the_kernels_for_which_it_differs(rescan):
     assert rescan(SOURCE, arch="gfx908") == set()
     # From here on, a barrier no longer waits for memory.
     assert rescan(SOURCE, arch="gfx90a") == set(KERNELS) - {"racy"}
-    assert {"banks"} <= rescan(SOURCE, arch="gfx942") < set(KERNELS)
+    assert rescan(SOURCE, arch="gfx942") == set()
     assert rescan(SOURCE, arch="gfx1100") == set(KERNELS)
+
+
+def test_a_conflict_that_depends_on_the_lane_groups_is_judged_again(rescan):
+    source = (
+        SOURCE
+        + """
+    typedef float quad __attribute__((ext_vector_type(4)));
+    __global__ void BLOCK(64) wide(quad* out) {
+        __shared__ quad tile[128];
+        tile[threadIdx.x] = tile[threadIdx.x + 64] = out[threadIdx.x];
+        __syncthreads();
+        out[threadIdx.x] = tile[threadIdx.x + threadIdx.x / 16 * 4];
+    }"""
+    )
+    rescan(source, arch="gfx90a")
+    assert rescan(source, arch="gfx942") == {"wide"}
+    assert rescan(source, arch="gfx90a") == set()
 
 
 def test_launches_and_options_are_in_the_key_but_the_line_of_a_launch_is_not(rescan):

@@ -49,3 +49,17 @@ def test_one_faulty_instance_among_many_is_found(tmp_path):
     report = scan_source(tmp_path, source)
     assert only(report.findings).kernels == ("_Z6kernelILi137EEvPi",)
     assert (report.inputs[0].status, len(report.inputs[0].kernel_results)) == ("ok", 150)
+
+
+def test_a_note_that_an_error_supersedes_is_left_out_when_selected_alone(tmp_path):
+    source = """
+    template <bool Shared> __device__ int swap(int* __restrict__ cell) {
+        cell[threadIdx.x] = 1;
+        __syncthreads();
+        return cell[Shared ? 0 : threadIdx.x];
+    }
+    template <bool Shared> __global__ void kernel(int* out) { __shared__ int cell[1024]; *out = swap<Shared>(cell); }
+    template __global__ void kernel<false>(int*);
+    template __global__ void kernel<true>(int*);"""
+    assert only(scan_source(tmp_path, source, select="noalias-lds,restrict-on-lds").findings).rule == "noalias-lds"
+    assert scan_source(tmp_path, source, select="restrict-on-lds").findings == []

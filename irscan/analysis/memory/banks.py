@@ -1,20 +1,24 @@
 """How many times over the lanes of one LDS instruction fall on the same bank."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Footprint, Integers
+from irscan.core.findings import Finding
 from irscan.execution.events import Access, MemoryObject
 from irscan.patterns.model import LaneGroups
+from irscan.patterns.target import Target
 from irscan.symbolic.arithmetic import from_bitset
 from irscan.symbolic.nodes import VARYING
 
 WORD = 4
 IDLE = -1
+LANE_GROUPS = "lane_groups"
+"""The key of `Finding.details` that names the kind and width of transfer whose lane groups a finding rests on."""
 _WIDTHS = (16, 8, 4, 2, 1)
 # A longer copy repeats the same pattern, so its first pieces tell all.
 _MAX_PIECES = 64
@@ -32,10 +36,13 @@ class Transfer:
     low: int
     """Where its lowest lane starts; the others lie as in `footprint`."""
     width: int
-    model: LaneGroups
+    target: Target
     wave: int
-    banks: int
     degree: int
+
+    @property
+    def model(self) -> LaneGroups:
+        return self.target.lanes[_lane_key(self.access, self.width)]
 
     @cached_property
     def starts(self) -> Integers:
@@ -45,7 +52,7 @@ class Transfer:
     def rows(self) -> Integers:
         """The start of each lane, one row per group of lanes that is served together; `IDLE` for lanes that are off."""
         # An unknown shift, or an access out of bounds, can put starts below zero; whole turns of the banks are free.
-        lift = -min(self.footprint.low, 0) * self.banks * WORD
+        lift = -min(self.footprint.low, 0) * self.target.banks * WORD
         return _rows(_pattern(self.footprint), self.low + lift, self.model, self.wave)
 
 
@@ -122,9 +129,29 @@ class Banks:
 
     def _transfer(self, members: list[Access], footprint: Footprint, low: int, width: int) -> Transfer:
         target, wave, access = self._facts.target, self._facts.launch.wave, members[0]
-        model = target.lanes["write" if access.event.writes else "read", max(width, WORD)]
-        degree = _degree(self._patterns[footprint], low % WORD, width, model, wave, target.banks)
-        return Transfer(access, members, footprint, low, width, model, wave, target.banks, degree)
+        key = _lane_key(access, width)
+
+        def degree_in(model: LaneGroups) -> int:
+            return _degree(self._patterns[footprint], low % WORD, width, model, wave, target.banks)
+
+        # A verdict that has not asked for this target's own lane groups can be reused on others.
+        is_free = all(degree_in(LaneGroups(groups, verified=False)) <= 1 for groups in target.lane_variants[key])
+        return Transfer(
+            access, members, footprint, low, width, target, wave, 1 if is_free else degree_in(target.lanes[key])
+        )
+
+
+def _lane_key(access: Access, width: int) -> tuple[str, int]:
+    return "write" if access.event.writes else "read", max(width, WORD)
+
+
+def with_lane_assumption(finding: Finding, target: Target) -> Finding:
+    """This is said last, since targets that share a verdict can differ in whether their lane groups are verified."""
+    used = finding.details.get(LANE_GROUPS)
+    if used is None or target.lanes[used["kind"], max(used["width"], WORD)].verified:
+        return finding
+    assumption = f"the bank model of {target.name} for {used['width']}-byte {used['kind']}s, which is unverified"
+    return replace(finding, assumptions=(assumption, *finding.assumptions))
 
 
 @lru_cache(_MAX_PATTERNS_KEPT)
