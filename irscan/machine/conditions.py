@@ -1,6 +1,6 @@
 """What the branches on a path have shown about unknown values, and which ways a further branch can go."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from irscan.machine import intervals
 from irscan.machine.intervals import EVERYTHING, Intervals
@@ -18,6 +18,8 @@ def possible(value: Value, facts: Facts) -> Intervals:
         return intervals.span(value, value)
     if isinstance(value, Lanes):
         return intervals.span(int(value.array.min()), int(value.array.max()))
+    if isinstance(value, Term) and value.name == "either":
+        return _chosen(value, facts)
     if value in facts:
         return facts[value]
     if isinstance(value, Choice):
@@ -33,6 +35,19 @@ def possible(value: Value, facts: Facts) -> Intervals:
             bits = constant & 31
             return intervals.normalized((a >> bits, b >> bits) for a, b in possible(value.arguments[0], facts))
     return EVERYTHING
+
+
+def _chosen(value: Term, facts: Facts) -> Intervals:
+    """Choices among choices are not followed, since each step would double the work."""
+    condition, *sides = value.arguments
+    outcomes = {leaf for leaf, _, _ in cases(condition, facts, _recorded)}
+    feasible = (side for side, ruled_out in zip(sides, (0, 1), strict=True) if outcomes != {ruled_out})
+    numbers = intervals.normalized(span for side in feasible for span in _recorded(side, facts))
+    return intervals.intersection(numbers, facts.get(value, EVERYTHING))
+
+
+def _recorded(value: Value, facts: Facts) -> Intervals:
+    return facts.get(value, EVERYTHING) if isinstance(value, Term | Choice) else possible(value, facts)
 
 
 def _orders(first: Intervals, second: Intervals) -> Intervals:
@@ -52,19 +67,23 @@ def with_fact(facts: Facts, value: Term | Choice, numbers: Intervals) -> Facts:
     return extended
 
 
-def cases(value: Value, facts: Facts) -> Iterator[tuple[Value, Facts, tuple[Test, ...]]]:
+def cases(
+    value: Value, facts: Facts, bounds: Callable[[Value, Facts], Intervals] = possible
+) -> Iterator[tuple[Value, Facts, tuple[Test, ...]]]:
     """Each thing that a choice can come to, with what is known then and the tests that had to go one way for it."""
     if not isinstance(value, Choice):
         yield value, facts, ()
         return
-    test, before = value.test, possible(value.test.subject, facts)
+    test, before = value.test, bounds(value.test.subject, facts)
     inside = intervals.intersection(before, test.allowed)
     outside = intervals.intersection(before, test.excluded)
+    if not before:
+        return
     if not (inside and outside):
-        yield from cases(value.yes if inside else value.no, facts)
+        yield from cases(value.yes if inside else value.no, facts, bounds)
         return
     for side, numbers in ((value.yes, inside), (value.no, outside)):
-        for leaf, known, tests in cases(side, with_fact(facts, test.subject, numbers)):
+        for leaf, known, tests in cases(side, with_fact(facts, test.subject, numbers), bounds):
             yield leaf, known, (test, *tests)
 
 

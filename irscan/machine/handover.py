@@ -28,7 +28,7 @@ class Handover:
     overlap: Overlap | None
     """None if the addresses are not known."""
     is_only_write: bool
-    """Nothing else has been written that the read could be meant for."""
+    """On no path has anything else been written that the read could be meant for."""
     witness: Witness
 
 
@@ -88,6 +88,8 @@ _Roles = dict[_Role, dict[_Sighting, tuple[Facts, Witness]]]
 
 def handovers(code: KernelCode) -> Handovers:
     suspects = code.suspects
+    if not suspects.at_reads and not suspects.at_barriers:
+        return Handovers()
     has_partners = code.workgroup.waves > 1 or any(each.operation.barrier_id == CLUSTER for each in code.barriers)
     writes = suspects.at_reads | suspects.at_barriers if has_partners else suspects.at_reads
     if not code.kernel.lds_bytes and not any(each.operation.form.space == "lds" for each in code.special):
@@ -99,7 +101,9 @@ def handovers(code: KernelCode) -> Handovers:
     watch = _Writes(code, writes)
     is_complete = code.follow(watch) and watch.compare_roles()
     unaimed = [
-        each for write, each in watch.unaimed.items() if write not in watch.shown and write not in watch.compared
+        replace(each, is_only_write=is_complete and write not in watch.has_company)
+        for write, each in watch.unaimed.items()
+        if write not in watch.shown and write not in watch.compared
     ]
     is_sure = is_complete and not watch.is_scattered and not code.workgroup.is_guessed
     unsure = (set(watch.unaimed) | watch.unsure if is_sure else writes) - {each.write for each in unaimed}
@@ -123,6 +127,8 @@ class _Writes:
         self.shown: dict[Instruction, Handover] = {}
         self.unaimed: dict[Instruction, Handover] = {}
         self.compared: set[Instruction] = set()
+        self.has_company: set[Instruction] = set()
+        """The writes in flight at a read that, on some path, may be meant for the bytes of another."""
         self.unsure: set[Instruction] = set()
         self.is_scattered = False
 
@@ -207,7 +213,9 @@ class _Writes:
                 elif is_comparable(write.footprint, bytes_read) and not _may_multicast(write.instruction, barrier):
                     self.compared.add(write.instruction)
                 elif write.instruction not in self.compared:
-                    handover = Handover(write.instruction, barrier, read, None, not state.has_written, here.witness)
+                    if state.has_written:
+                        self.has_company.add(write.instruction)
+                    handover = Handover(write.instruction, barrier, read, None, False, here.witness)
                     known = self.unaimed.setdefault(write.instruction, handover)
                     self.unaimed[write.instruction] = min(known, handover, key=_vagueness)
                 else:
@@ -254,5 +262,5 @@ def _weakness(handover: Handover) -> Doubt:
     return max(handover.witness.doubt, Doubt.DATA if rests_on_data else Doubt.NONE)
 
 
-def _vagueness(handover: Handover) -> tuple[bool, bool, Doubt]:
-    return not handover.is_only_write, handover.barrier is None, handover.witness.doubt
+def _vagueness(handover: Handover) -> tuple[bool, Doubt]:
+    return handover.barrier is None, handover.witness.doubt

@@ -1,17 +1,19 @@
 """One kernel's machine code, with the facts that several rules share."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from irscan.core.launches import KernelLaunch
+from irscan.core.options import BlockSize
 from irscan.machine.code_object import Kernel
 from irscan.machine.counters import Suspects, find_suspects
 from irscan.machine.graph import Graph
 from irscan.machine.instructions import Instruction
 from irscan.machine.places import Places
 from irscan.machine.search import Watch, search
-from irscan.machine.workgroup import Workgroup
+from irscan.machine.workgroup import Workgroup, axes_in_use, choose_workgroup
 
 State = TypeVar("State", bound=Hashable)
 
@@ -21,10 +23,16 @@ class KernelCode:
     kernel: Kernel
     arch: str
     graph: Graph
-    workgroup: Workgroup
     places: Places
+    block_sizes: Sequence[tuple[str, BlockSize]] = ()
+    launches: Sequence[KernelLaunch] = ()
     used_workgroup: bool = False
     """Whether an analysis has needed the block shape."""
+
+    @cached_property
+    def workgroup(self) -> Workgroup:
+        axes = axes_in_use(self.kernel, self.arch, self.graph)
+        return choose_workgroup(self.kernel, axes, self.block_sizes, self.launches)
 
     @cached_property
     def suspects(self) -> Suspects:

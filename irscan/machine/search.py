@@ -29,7 +29,7 @@ _MAX_EXACT_TRIPS = 2
 # Separate sets of paths at one block, for each wave class and iteration. More are dropped, and the search is partial.
 _MAX_STATES = 24
 # The steps of one search: so many for each instruction of the kernel, and a fixed amount that lets small ones finish.
-_MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 12, 100_000
+_MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 16, 40_000
 _STEPS_PER_BLOCK = 8
 _RESULT_REGISTERS = range(VGPR, VGPR + 32)
 
@@ -212,6 +212,8 @@ class _Search(Generic[State]):
                     continue
                 if isinstance(is_taken, Choice) and is_taken.size > 1 and isinstance(leaf, int):
                     facts = with_fact(facts, is_taken, ((leaf, leaf),))
+                    if isinstance(opposite := self._values.apply("xor", is_taken, 1), Choice):
+                        facts = with_fact(facts, opposite, ((1 - leaf, 1 - leaf),))
                 doubt = Doubt.UNPROVEN if taking is None else self._doubt(block, facts, tests)
                 doubts = paths.doubts | {(doubt, turn)} if doubt else paths.doubts
                 is_scattered = paths.is_scattered or any(test.subject.flags & BY_WAVE for test in tests)

@@ -50,9 +50,13 @@ def assemble(source: Path, output: Path, arch: str, toolchain: Path | None) -> N
 
 def disassemble(code_object: Path, arch: str, toolchain: Path | None) -> str:
     failures = []
+    flags = ["--disassemble", "--disassemble-zeroes", f"--mcpu={arch}"]
+    # Newer compilers name the halves of registers, which older disassemblers take for other registers unless told.
+    if arch.startswith(("gfx11", "gfx12")):
+        flags.append("--mattr=+real-true16")
     for objdump in _programs("llvm-objdump", toolchain):
         try:
-            done = run_captured([objdump, "--disassemble", "--disassemble-zeroes", f"--mcpu={arch}", code_object])
+            done = run_captured([objdump, *flags, code_object])
         except ProgramError as error:
             if not _UNKNOWN_TARGET.search(error.output):
                 failures.append(error)

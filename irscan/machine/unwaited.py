@@ -67,7 +67,18 @@ def early_uses(code: KernelCode) -> EarlyUses:
             result.found.append(EarlyUse(load, user, registers, True, False, None, witness))
         else:
             result.open.append(load)
-    return result
+    return EarlyUses(_first_of_each_run(code, result.found), result.open)
+
+
+def _first_of_each_run(code: KernelCode, uses: list[EarlyUse]) -> list[EarlyUse]:
+    """One wait that is missing leaves a whole batch of loads in flight."""
+    users = {use.user for use in uses}
+    runs = dict.fromkeys(block.run for block in code.graph.order)
+    run_of = {each: run for run in runs for each in run.instructions if each in users}
+    firsts: dict[object, EarlyUse] = {}
+    for use in sorted(uses, key=lambda use: (_weakness(use), use.user.address, use.load.address)):
+        firsts.setdefault((run_of[use.user], _Load(use.load).queue), use)
+    return list(firsts.values())
 
 
 class _Loads:

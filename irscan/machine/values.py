@@ -7,6 +7,7 @@ as what they were. Equal values are the same object.
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "less": lambda a, b: (a ^ _SIGN) < (b ^ _SIGN),
     "equal64": lambda a, b: a == b,
     "order": _order,
+    "either": lambda condition, yes, no: np.where(condition, yes, no),
 }
 """Each takes numbers or arrays."""
 _COMMUTATIVE = frozenset(("add", "mul", "mul_high", "and", "or", "xor", "and64", "or64", "xor64", "equal64"))
@@ -189,6 +191,10 @@ class Values:
     def _distribute(self, name: str, arguments: tuple[Value, ...]) -> Value:
         if (simple := self._shortcut(name, arguments)) is not None:
             return simple
+        if name == "either" and _is_one_unknown(*arguments):
+            # Its tests then concern one term, whose range outlives the merging of the paths that chose it.
+            flags = reduce(int.__or__, map(flags_of, arguments)) & ~MERGED
+            return Term(name, arguments, flags, len(self._made))
         choices = [each for each in arguments if isinstance(each, Choice)]
         if not choices:
             return self._compute(name, arguments)
@@ -265,7 +271,7 @@ class Values:
             return np.bitwise_or.reduce(arrays[0] << self.lane_numbers, axis=1, keepdims=True)
         if name == "select":
             return np.where(arrays[0] >> self.lane_numbers & 1, *arrays[1:])
-        return np.where(*arrays) if name == "either" else FUNCTIONS[name](*arrays)
+        return FUNCTIONS[name](*arrays)
 
     def _sum(self, name: str, first: Value, second: Value) -> Value:
         """Keeps the known part of a sum outermost, where ranges and addresses can be read off."""
@@ -300,6 +306,12 @@ class Values:
         if first.number < second.number:
             return self.within(self.term("order", first, second, flags=flags), _ORDERS_BELOW[name])
         return self.within(self.term("order", second, first, flags=flags), _ORDERS_ABOVE[name])
+
+
+def _is_one_unknown(condition: Value, yes: Value, no: Value) -> bool:
+    """Whether a choice is between numbers of which one is not known, and not between flags or lane masks."""
+    is_per_lane = any(flags_of(each) & BY_LANE for each in (condition, yes, no))
+    return not is_per_lane and (isinstance(yes, Term) or isinstance(no, Term))
 
 
 def split_sum(value: Value) -> tuple[Term | None, int | Lanes]:

@@ -11,6 +11,7 @@ from irscan.core.launches import KernelLaunch
 from irscan.core.names import bare_name, demangle, short_name
 from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.machine.code_object import Kernel
+from irscan.machine.graph import Graph
 from irscan.machine.registers import BARRIERS_PASSED, EXEC, TTMP, VGPR, members
 from irscan.machine.values import BY_LANE, BY_WAVE, Value, Values
 
@@ -45,7 +46,7 @@ class Workgroup:
 
 
 def choose_workgroup(
-    kernel: Kernel, given: Sequence[tuple[str, BlockSize]] = (), launches: Sequence[KernelLaunch] = ()
+    kernel: Kernel, axes: int, given: Sequence[tuple[str, BlockSize]], launches: Sequence[KernelLaunch]
 ) -> Workgroup:
     """The required shape, else that of an option or of the largest launch, else the bound, else a guess."""
     if kernel.block:
@@ -60,11 +61,22 @@ def choose_workgroup(
         return Workgroup(max(shapes, key=math.prod), kernel.wave_size, "launch")
     is_bounded = kernel.max_threads < MAX_BLOCK_THREADS
     threads = kernel.max_threads if is_bounded else _GUESSED_THREADS
-    if kernel.axes == 1 or threads <= kernel.wave_size:
+    if axes == 1 or threads <= kernel.wave_size:
         return Workgroup((threads, 1, 1), kernel.wave_size, "attribute" if is_bounded else "guess")
-    # Code that calls a function, and most that is generated, asks for all three ids whether it reads them or not.
-    shape = (_GUESSED_ROW, threads // _GUESSED_ROW, 1) if kernel.axes == 2 else (threads, 1, 1)
-    return Workgroup(shape, kernel.wave_size, "guess")
+    return Workgroup((_GUESSED_ROW, threads // _GUESSED_ROW, 1), kernel.wave_size, "guess")
+
+
+def axes_in_use(kernel: Kernel, arch: str, graph: Graph) -> int:
+    """Many kernels ask for all three ids whether they read them or not. Packed ones show it, by unpacking them."""
+    if kernel.axes < 3 or not arch.startswith(_PACKS_IDS):
+        return kernel.axes
+    for _, operation in graph.instructions:
+        if operation.form.name in ("v_bfe_u32", "v_lshrrev_b32"):
+            constants = tuple(each.constant for each in operation.operands if each.constant is not None)
+            is_of_ids = operation.reads >> VGPR & 1 and constants in ((_ID_BITS,), (2 * _ID_BITS,))
+            if is_of_ids or constants in ((_ID_BITS, _ID_BITS), (2 * _ID_BITS, _ID_BITS)):
+                return kernel.axes
+    return 1
 
 
 def entry_values(values: Values, workgroup: Workgroup, arch: str, live: int) -> dict[int, Value]:

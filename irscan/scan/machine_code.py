@@ -20,7 +20,6 @@ from irscan.machine.isa import Isa
 from irscan.machine.kernel import KernelCode
 from irscan.machine.listing import Listing
 from irscan.machine.places import Places
-from irscan.machine.workgroup import choose_workgroup
 from irscan.patterns.library import load_patterns
 from irscan.rules.machine.checks import BUILT_IN, MachineCheck, machine_checks
 from irscan.scan.collector import Collector, JudgedKernel
@@ -101,15 +100,14 @@ class _Scan:
             gc.collect(0)
 
     def _apply(self, checks: Sequence[MachineCheck], kernel: Kernel, graph: Graph) -> KernelVerdict:
-        workgroup = choose_workgroup(kernel, self._options.block_sizes, self._launches)
-        code = KernelCode(kernel, self._code_object.arch, graph, workgroup, self.places)
+        code = KernelCode(kernel, self._code_object.arch, graph, self.places, self._options.block_sizes, self._launches)
         answers = [answer for each in checks for answer in each.check(code)]
         verdict = KernelVerdict(
             [each for each in answers if isinstance(each, Finding)],
             list(dict.fromkeys(each for each in answers if isinstance(each, Undecided))),
         )
         if code.used_workgroup:
-            verdict.shape_source, verdict.shapes = workgroup.source, (workgroup.text,)
+            verdict.shape_source, verdict.shapes = code.workgroup.source, (code.workgroup.text,)
         return verdict
 
 
