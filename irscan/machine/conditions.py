@@ -1,16 +1,20 @@
 """What the branches on a path have shown about unknown values, and which ways a further branch can go."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
 
 from irscan.machine import intervals
 from irscan.machine.intervals import EVERYTHING, Intervals
 from irscan.machine.values import Choice, Lanes, Term, Test, Value
 
-Facts = dict[Term | Choice, Intervals]
+Facts = dict[Term, Intervals]
 """The numbers that each value can still be. Never changed in place."""
 
 # Each path carries its own copy, and a kernel's guards are tested again long before so many others.
 _MAX_FACTS = 96
+# Each branch is tried on each alternative. A failed "a and b and c and d" takes this many.
+_MAX_ALTERNATIVES = 4
 
 
 def possible(value: Value, facts: Facts) -> Intervals:
@@ -18,12 +22,12 @@ def possible(value: Value, facts: Facts) -> Intervals:
         return intervals.span(value, value)
     if isinstance(value, Lanes):
         return intervals.span(int(value.array.min()), int(value.array.max()))
-    if isinstance(value, Term) and value.name == "either":
+    if isinstance(value, Choice):
+        return intervals.union(possible(value.yes, facts), possible(value.no, facts))
+    if value.name == "either":
         return _chosen(value, facts)
     if value in facts:
         return facts[value]
-    if isinstance(value, Choice):
-        return intervals.union(possible(value.yes, facts), possible(value.no, facts))
     if value.name == "order":
         return _orders(*(possible(each, facts) for each in value.arguments))
     if len(value.arguments) == 2 and isinstance(constant := value.arguments[1], int):
@@ -47,7 +51,7 @@ def _chosen(value: Term, facts: Facts) -> Intervals:
 
 
 def _recorded(value: Value, facts: Facts) -> Intervals:
-    return facts.get(value, EVERYTHING) if isinstance(value, Term | Choice) else possible(value, facts)
+    return facts.get(value, EVERYTHING) if isinstance(value, Term) else possible(value, {})
 
 
 def _orders(first: Intervals, second: Intervals) -> Intervals:
@@ -58,7 +62,7 @@ def _orders(first: Intervals, second: Intervals) -> Intervals:
     return intervals.span(0, 4)
 
 
-def with_fact(facts: Facts, value: Term | Choice, numbers: Intervals) -> Facts:
+def with_fact(facts: Facts, value: Term, numbers: Intervals) -> Facts:
     extended = facts.copy()
     extended.pop(value, None)
     extended[value] = numbers
@@ -94,9 +98,49 @@ def shared_facts(first: Facts, second: Facts) -> Facts:
     return {value: numbers for value, numbers in united if numbers != possible(value, {})}
 
 
-def contradiction(first: Facts, second: Facts) -> Term | Choice | None:
+def contradiction(first: Facts, second: Facts) -> Term | None:
     """A value of which two paths know opposite things."""
     for value, numbers in reversed(first.items()):
         if value in second and not intervals.intersection(numbers, second[value]):
             return value
     return None
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """One of the alternatives holds. That "a and b" has failed is known of neither a nor b."""
+
+    alternatives: tuple[Facts, ...]
+    blurred: frozenset[Term] = frozenset()
+    """The values of which something was forgotten, to keep the alternatives few."""
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What holds in all of them."""
+        return reduce(shared_facts, self.alternatives)
+
+
+def any_of(alternatives: Iterable[Facts], blurred: frozenset[Term]) -> Knowledge:
+    """Two alternatives that differ in one value become one, which loses nothing."""
+    kept: list[Facts] = []
+    for facts in alternatives:
+        while (close := next((each for each in kept if len(differences(each, facts)) <= 1), None)) is not None:
+            kept.remove(close)
+            facts = shared_facts(close, facts)
+        if len(kept) == _MAX_ALTERNATIVES:
+            close = min(kept, key=lambda each: len(differences(each, facts)))
+            kept.remove(close)
+            blurred |= differences(close, facts)
+            facts = shared_facts(close, facts)
+        kept.append(facts)
+    return Knowledge(tuple(kept), blurred)
+
+
+def differences(first: Facts, second: Facts) -> set[Term]:
+    return set() if first is second else {value for value, _ in first.items() ^ second.items()}
+
+
+def implies(facts: Facts, others: Facts) -> bool:
+    return all(
+        value in facts and intervals.union(facts[value], numbers) == numbers for value, numbers in others.items()
+    )

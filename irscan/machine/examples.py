@@ -23,17 +23,19 @@ class Examples:
         self._typical = [*range(20), *((1 << bits) + step for bits in range(5, 14) for step in (-1, 0, 1)), WORD]
         self._typical += [chance.getrandbits(bits) for bits in range(4, 20) for _ in range(3)]
         self._shapes: dict[Term | Choice, tuple[int, frozenset[Term | Choice]]] = {}
-        self._answers: dict[tuple[tuple[Term | Choice, Intervals], ...], bool] = {}
+        self._answers: dict[tuple[tuple[Term, Intervals], ...], bool] = {}
 
     def exist(self, facts: Facts, subject: Term) -> bool:
         """Whether inputs turn up that satisfy the fact on `subject` together with those that are related to it."""
         own = self._shape(subject)[1]
-        related = tuple((term, numbers) for term, numbers in facts.items() if not own.isdisjoint(self._shape(term)[1]))[
-            -_MAX_RELATED:
-        ]
-        if len(related) > 1 and related not in self._answers:
+        sharing = [term for term in facts if not own.isdisjoint(self._shape(term)[1])][-_MAX_RELATED:]
+        if len(sharing) <= 1 and subject.name != "either":
+            return True
+        inputs = own.union(*(self._shape(term)[1] for term in sharing))
+        related = tuple((term, numbers) for term, numbers in facts.items() if term in inputs or term in sharing)
+        if related not in self._answers:
             self._answers[related] = self._search(dict(related))
-        return len(related) <= 1 or self._answers[related]
+        return self._answers[related]
 
     def _shape(self, value: Term | Choice, depth: int = 0) -> tuple[int, frozenset[Term | Choice]]:
         """The number of steps in which the value is computed from its inputs, and these."""
@@ -52,7 +54,7 @@ class Examples:
         pool = np.array([*self._typical, *sorted(edges)], np.uint64)
         generator, columns = np.random.default_rng(0), {}
         for term in sorted({each for other in facts for each in self._shape(other)[1]}, key=lambda each: each.number):
-            fitting = pool[_holds(pool, facts.get(term) or possible(term, {}))]
+            fitting = pool[_holds(pool, possible(term, facts))]
             columns[term] = generator.choice(fitting if fitting.size else pool, _SAMPLES)
         return bool(np.logical_and.reduce([_holds(_sample(term, columns), facts[term]) for term in facts]).any())
 
@@ -72,4 +74,5 @@ def _sample(value: Value, columns: dict[Term | Choice, Any]) -> Any:
 
 
 def _holds(samples: Any, numbers: Intervals) -> Any:
-    return np.logical_or.reduce([(low <= samples) & (samples <= high) for low, high in numbers])
+    inside = [(low <= samples) & (samples <= high) for low, high in numbers]
+    return np.logical_or.reduce([np.zeros(samples.shape, bool), *inside])

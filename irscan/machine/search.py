@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from irscan.machine.conditions import Facts, cases, with_fact
+from irscan.machine.conditions import Facts, any_of, cases
 from irscan.machine.examples import Examples
 from irscan.machine.graph import Block, Graph, Loop
 from irscan.machine.instructions import Instruction
@@ -18,7 +18,7 @@ from irscan.machine.paths import Doubt, LoopHead, Paths, Trail, Turn, merge
 from irscan.machine.registers import EXEC, SCC, VCC, VGPR
 from irscan.machine.semantics import Registers
 from irscan.machine.slicing import Slice
-from irscan.machine.values import BY_WAVE, DATA, LOST, MERGED, Choice, Lanes, Test, Value, Values
+from irscan.machine.values import BY_WAVE, DATA, LOST, MERGED, Lanes, Test, Value, Values
 from irscan.machine.workgroup import Workgroup, entry_values
 from irscan.program.solver import explore
 
@@ -89,6 +89,14 @@ class _Node(NamedTuple):
     waves: int
     state: Hashable
     trips: tuple[tuple[Loop, int], ...]
+
+
+class _Outcome(NamedTuple):
+    """One way in which a branch condition comes to its value."""
+
+    facts: Facts
+    tests: tuple[Test, ...]
+    is_understood: bool
 
 
 _Arrivals = dict[tuple[int, int], Paths]
@@ -192,32 +200,30 @@ class _Search(Generic[State]):
             yield from ((successor, here.waves, paths) for successor in block.successors)
             return
         is_taken = self._is_taken(condition, here.registers)
-        outcomes = list(cases(is_taken, paths.facts))
-        if isinstance(is_taken, Choice) and (known := paths.facts.get(is_taken)):
-            # That "a and b" failed is known of the whole, and of neither part.
-            outcomes = [
-                each for each in outcomes if not isinstance(each[0], int) or known[0][0] <= each[0] <= known[0][1]
-            ]
-        self._steps_left -= _STEPS_PER_BLOCK * len(outcomes)
-        is_open = len({leaf for leaf, _, _ in outcomes}) > 1
-        for leaf, facts, tests in outcomes:
-            taking = _waves_taking(leaf, here.waves)
-            for successor in block.successors:
-                turn = Turn(block.last, successor is block.taken)
-                waves = (taking if turn.is_taken else here.waves & ~taking) if taking is not None else here.waves
-                if not waves:
-                    continue
-                if not is_open and waves == here.waves and taking is not None:
-                    yield successor, waves, paths
-                    continue
-                if isinstance(is_taken, Choice) and is_taken.size > 1 and isinstance(leaf, int):
-                    facts = with_fact(facts, is_taken, ((leaf, leaf),))
-                    if isinstance(opposite := self._values.apply("xor", is_taken, 1), Choice):
-                        facts = with_fact(facts, opposite, ((1 - leaf, 1 - leaf),))
-                doubt = Doubt.UNPROVEN if taking is None else self._doubt(block, facts, tests)
-                doubts = paths.doubts | {(doubt, turn)} if doubt else paths.doubts
-                is_scattered = paths.is_scattered or any(test.subject.flags & BY_WAVE for test in tests)
-                yield successor, waves, Paths({}, facts, doubts, Trail(turn, paths.trail), is_scattered)
+        ways: dict[tuple[bool, int], list[_Outcome]] = {}
+        for alternative in paths.knowledge.alternatives:
+            for leaf, facts, tests in cases(is_taken, alternative):
+                self._steps_left -= _STEPS_PER_BLOCK
+                taking = _waves_taking(leaf, here.waves)
+                sides = (here.waves, here.waves) if taking is None else (here.waves & ~taking, taking)
+                for side, waves in zip((False, True), sides, strict=True):
+                    if waves:
+                        ways.setdefault((side, waves), []).append(_Outcome(facts, tests, taking is not None))
+        for (side, waves), outcomes in ways.items():
+            successor = next(each for each in block.successors if (each is block.taken) == side)
+            yield successor, waves, paths if len(ways) == 1 else self._turned(here, Turn(block.last, side), outcomes)
+
+    def _turned(self, here: Here, turn: Turn, outcomes: list[_Outcome]) -> Paths:
+        paths, doubt = here.paths, Doubt.UNPROVEN
+        for outcome in outcomes:
+            doubt = doubt and min(doubt, self._doubt(here, outcome))
+        return Paths(
+            paths.registers,
+            any_of((outcome.facts for outcome in outcomes), paths.knowledge.blurred),
+            paths.doubts | {(doubt, turn)} if doubt else paths.doubts,
+            Trail(turn, paths.trail),
+            paths.is_scattered or any(test.subject.flags & BY_WAVE for each in outcomes for test in each.tests),
+        )
 
     def _is_taken(self, condition: str, registers: Registers) -> Value:
         if condition.startswith("scc"):
@@ -226,10 +232,11 @@ class _Search(Generic[State]):
             holds = registers.is_nonzero(registers.mask(VCC if "vcc" in condition else EXEC), self._values.wave_size)
         return holds if condition.endswith(("1", "nz")) else self._values.apply("xor", holds, 1)
 
-    def _doubt(self, block: Block, facts: Facts, tests: tuple[Test, ...]) -> Doubt:
-        flags = 0
+    def _doubt(self, here: Here, outcome: _Outcome) -> Doubt:
+        block, (facts, tests, is_understood) = here.block, outcome
+        flags = 0 if is_understood else LOST
         for test in tests:
-            flags |= test.subject.flags
+            flags |= test.subject.flags | (MERGED if test.subject in here.paths.knowledge.blurred else 0)
         loops = self._graph.loops_of[block]
         # A loop with one way out takes it sooner or later, whatever its counter is.
         if flags & LOST and loops and loops[-1].only_exit is block:

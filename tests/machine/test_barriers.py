@@ -31,7 +31,7 @@ BALANCE = {
     "conditions that no input meets": (
         f"s_and_b32 s8, s6, 3; s_cbranch_scc1 .La; s_bitcmp1_b32 s6, 0; s_cbranch_scc0 .La; {WAIT}; .La:", "undecided"
     ),
-    "a trap is no end": (f"{SIGNAL}; s_cmp_eq_u32 s6, 0; s_cbranch_scc0 .La; s_trap 2; s_endpgm; .La: {WAIT}", "cleared"),
+    "a trap is no end": (f"{SIGNAL}; {NO_TRIPS}; s_trap 2; s_endpgm; .Ldone: {WAIT}", "cleared"),
     "elected by wave id": (f"{BY_WAVE_ID}; {DEPART}; {BY_WAVE_ID}; {DEPART}", "cleared"),
     "elected by lane mask": (f"{BY_LANE_MASK}; {DEPART}", "cleared"),
     "elected by arrival": (f"{BY_ARRIVAL}; {DEPART}", "cleared"),
@@ -88,6 +88,7 @@ HANDOVER = {
 
 PUBLISH = "global_store_b32 v1, v0, s[4:5]; {}; " + f"{SIGNAL}; {WAIT}; {BY_WAVE_ID}; {DEPART}"
 CONSUME = "; {}; global_load_b32 v2, v1, s[4:5] offset:512"
+NARROW = "error fence-scope"
 STORED = "s_wait_storecnt 0"
 POLL = (
     ".Lloop: global_load_dword v2, v1, s[6:7] sc1; s_waitcnt vmcnt(0); v_cmp_eq_u32 vcc, 0, v2; s_cbranch_vccnz .Lloop"
@@ -96,19 +97,20 @@ POST = "global_store_dword v1, v0, s[4:5]; {}; s_waitcnt vmcnt(0); global_atomic
 
 SCOPES = {
     "LLVM's cluster fences": ((PUBLISH + CONSUME).format(STORED, "global_inv scope:SCOPE_SE"), "gfx1250", "cleared"),
-    "narrow invalidate": ((PUBLISH + CONSUME).format(STORED, "global_inv"), "gfx1250", "error fence-scope"),
+    "narrow invalidate": ((PUBLISH + CONSUME).format(STORED, "global_inv"), "gfx1250", NARROW),
     "narrow writeback": (
-        (PUBLISH + CONSUME).format(f"global_wb; {STORED}", "global_inv scope:SCOPE_DEV"), "gfx1250", "warning fence-scope"
+        (PUBLISH + CONSUME).format(f"global_wb; {STORED}", "global_inv scope:SCOPE_SE"), "gfx1250",
+        "warning fence-scope"
     ),
     "no invalidate": (
-        (PUBLISH + CONSUME).format(f"global_wb scope:SCOPE_DEV; {STORED}", "s_nop 0"), "gfx1250", "error fence-scope"
+        (PUBLISH + CONSUME).format(f"global_wb scope:SCOPE_DEV; {STORED}", "s_nop 0"), "gfx1250", NARROW
     ),
     "load with a scope": ((PUBLISH + CONSUME).format(STORED, "s_nop 0") + " scope:SCOPE_DEV", "gfx1250", "cleared"),
-    "no drain": ((PUBLISH + CONSUME).format("s_nop 0", "global_inv scope:SCOPE_SE"), "gfx1250", "error fence-scope"),
+    "no drain": ((PUBLISH + CONSUME).format("s_nop 0", "global_inv scope:SCOPE_SE"), "gfx1250", NARROW),
     "nothing published": (f"{BY_WAVE_ID}; {DEPART}" + CONSUME.format("global_inv"), "gfx1250", "cleared"),
-    "flag, narrow invalidate": (f"{POLL}; buffer_inv sc0; global_load_dword v3, v1, s[4:5]", "gfx942", "error fence-scope"),
+    "flag, narrow invalidate": (f"{POLL}; buffer_inv sc0; global_load_dword v3, v1, s[4:5]", "gfx942", NARROW),
     "flag, wide invalidate": (f"{POLL}; buffer_inv sc1; global_load_dword v3, v1, s[4:5]", "gfx942", "cleared"),
-    "flag, narrow writeback": (POST.format("buffer_wbl2 sc0"), "gfx942", "error fence-scope"),
+    "flag, narrow writeback": (POST.format("buffer_wbl2 sc0"), "gfx942", NARROW),
     "flag, wide writeback": (POST.format("buffer_wbl2 sc1"), "gfx942", "cleared"),
 }  # fmt: skip
 

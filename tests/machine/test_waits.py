@@ -5,16 +5,13 @@ from assembly import outcome, scan_body
 
 ERROR, WARNING = "error wait-missing", "warning wait-missing"
 LOAD = "global_load_dword v2, v1, s[4:5]"
+STORE = "global_store_dword v1, v0, s[4:5]"
 USE = "v_add_u32 v3, v2, v2"
 DRAIN = "s_waitcnt vmcnt(0)"
 
 
 def guarded_twice(first, second):
     return f"{first}; s_cbranch_scc1 .La; {LOAD}; .La: s_nop 0; {second}; s_cbranch_scc1 .Lb; {USE}; .Lb:"
-
-
-def call_to(label):
-    return f"""s_getpc_b64 s[10:11]; s_add_i32 s12, {label}, 4; s_add_u32 s10, s10, s12; s_addc_u32 s11, s11, 0"""
 
 
 KERNELS = {
@@ -54,7 +51,7 @@ KERNELS = {
     "nearly full counter": ("ds_read_b32 v2, v1;" + "ds_write_b32 v1, v0;" * 14 + USE, ERROR),
     "scalar load behind": (f"ds_read_b32 v2, v1; s_load_dword s8, s[0:1], 0; s_waitcnt lgkmcnt(1); {USE}", ERROR),
     "store counts on gfx9": (f"{LOAD}; global_store_dword v1, v0, s[4:5]; s_waitcnt vmcnt(1); {USE}", "cleared"),
-    "high bits of the count": (LOAD + "; global_store_dword v1, v0, s[4:5]" * 16 + f"; s_waitcnt vmcnt(17); {USE}", ERROR),
+    "high bits of the count": (LOAD + f"; {STORE}" * 16 + f"; s_waitcnt vmcnt(17); {USE}", ERROR),
     "atomic that returns": (f"global_atomic_add v2, v1, v0, s[4:5] sc0; {USE}", ERROR),
     "atomic that does not": (f"buffer_atomic_add v2, v1, s[4:7], 0 offen; {USE}", "cleared"),
     "accumulator": ("ds_read_b64 a[0:1], v1; v_mfma_f32_16x16x16_f16 v[4:7], a[0:1], v[2:3], 0", ERROR),
@@ -63,8 +60,9 @@ KERNELS = {
     "overwritten and dead": (f"{LOAD}; v_mov_b32 v2, 0", "cleared"),
     "loaded again in order": (f"{LOAD}; {LOAD}; {DRAIN}; {USE}", "cleared"),
     "used in a subroutine": (
-        f"{call_to('.Lroutine')}; {LOAD}; s_swappc_b64 s[14:15], s[10:11]; s_endpgm; .Lroutine: {USE}; s_setpc_b64 s[14:15]"
-        .replace(".Lroutine, 4", ".Lroutine - . - 4, 4"),
+        "s_getpc_b64 s[10:11]; .La: s_add_i32 s12, .Lroutine - .La - 4, 4; s_add_u32 s10, s10, s12;"
+        f"s_addc_u32 s11, s11, 0; {LOAD}; s_swappc_b64 s[14:15], s[10:11]; s_endpgm;"
+        f".Lroutine: {USE}; s_setpc_b64 s[14:15]",
         ERROR,
     ),
     "each call returns to its caller": (
@@ -108,7 +106,7 @@ def test_both_halves_of_a_dual_instruction_count(tmp_path):
 
 
 def test_finding_shows_the_load_the_path_and_the_count(tmp_path):
-    body = f"{LOAD}; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 .La; {DRAIN}; .La: global_store_dword v1, v0, s[4:5]; {USE}; s_endpgm"
+    body = f"{LOAD}; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 .La; {DRAIN}; .La: {STORE}; {USE}; s_endpgm"
     [finding] = scan_body(tmp_path, body).findings
     lines = (tmp_path / "kernel.s").read_text().splitlines()
     places = [finding.location, finding.related[0].location, finding.path[0].location]

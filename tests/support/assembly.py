@@ -32,7 +32,7 @@ amdhsa.kernels:
 def write_kernel(path, body, arch="gfx942", threads=128):
     """`;` separates instructions."""
     start = f'.amdgcn_target "amdgcn-amd-amdhsa--{arch}"\n.text\n.p2align 8\n.type sample,@function\nsample:\n'
-    accumulators = ".amdhsa_accum_offset 16" if arch in ("gfx90a", "gfx942", "gfx950") else ""
+    accumulators = ".amdhsa_accum_offset 16" if arch.startswith(("gfx90a", "gfx942", "gfx950")) else ""
     wave = 32 if arch.startswith("gfx1") else 64
     path.write_text(
         start + KERNEL.format(body=body.replace(";", "\n"), accumulators=accumulators, wave=wave, threads=threads)
