@@ -35,6 +35,8 @@ _MAX_EFFORT = 10_000
 _MAX_SMALL_CONSTANT = 16
 # Instructions run with larger ones as constants too, beyond which these only bind the witnesses.
 _MAX_UNROLLED_STEPS = 8_000
+# The same for accesses and barriers, which the rules take a second for two thousand of.
+_MAX_UNROLLED_EVENTS = 800
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
@@ -121,8 +123,12 @@ class KernelFacts:
         if all(value <= _MAX_SMALL_CONSTANT for value in constants):
             return self._run(DEFAULT_LIMITS)
         # A constant count of items unrolls every loop over them, which tells little and can take minutes to judge.
-        trace = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2))
-        return trace if trace.steps < _MAX_UNROLLED_STEPS else self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
+        unrolled = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2))
+        is_whole = unrolled.steps < _MAX_UNROLLED_STEPS
+        if is_whole and len(unrolled.events) <= _MAX_UNROLLED_EVENTS:
+            return unrolled
+        general = self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
+        return unrolled if is_whole and len(unrolled.events) <= 2 * len(general.events) else general
 
     def _run(self, limits: LoopLimits, largest_constant: int | None = None) -> Trace:
         values = Values(self.sites, self.launch, Terms(self.launch.threads))
