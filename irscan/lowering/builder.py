@@ -97,11 +97,9 @@ class Skeletons:
         if (known := self._identities.get(name)) is None:
             if name[0] in "#!":
                 return ""
-            variable = self.module.lookup(name[1:]) if name[0] == "@" else None
+            target = self.module.lookup(name[1:]) if name[0] == "@" else None
             known = (
-                self.outlines.lasting_name(variable)
-                if isinstance(variable, Variable)
-                else self.outlines.layout_of(name)
+                self.outlines.lasting_name(target) if isinstance(target, Variable) else self.outlines.layout_of(name)
             )
             self._identities[name] = known
         return known

@@ -39,7 +39,11 @@ class KernelKeys:
             key: value for key, value in vars(unit.target).items() if key[0] != "_" and key not in ("arch", "lanes")
         }
         facts = (module.triple, module.layout, module.producer, module.has_alias_scopes, module.is_opencl, model)
-        self._common = digest_of([scan_fingerprint(unit.options), repr(facts)])
+        # Outlines tell clang's names for types from those of values. The few other types count for every kernel.
+        others = [f"{name} {text}" for name, text in module.types.definitions.items() if not outline_of(name).names]
+        self._common = digest_of(
+            [scan_fingerprint(unit.options), repr(facts), *self._meaning(outline_of("".join(others)))]
+        )
 
     def members(self, kernel: Definition) -> list[Member]:
         """The kernel, and the functions and variables that it reaches."""

@@ -23,7 +23,7 @@ from irscan.program.calls import Calls
 from irscan.program.triage import Triage
 
 # Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
-_RECURSION_LIMIT = 200_000
+_MAX_RECURSION = 200_000
 
 
 class Unit:
@@ -71,7 +71,7 @@ class Unit:
 def analysing() -> Iterator[None]:
     """Sets the interpreter up for analysis: deep recursion, and garbage collection only between kernels."""
     limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    sys.setrecursionlimit(max(limit, _MAX_RECURSION))
     gc.disable()
     try:
         yield

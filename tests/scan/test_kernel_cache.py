@@ -160,3 +160,17 @@ def test_launches_and_options_are_in_the_key_but_the_line_of_a_launch_is_not(res
     assert rescan(source, [replace(launch, location=Location("k.hip", 95, 3, "main"))]) == set()
     assert rescan(source, [replace(launch, block=(one, one, one))]) == {"racy"}
     assert rescan(source, [launch], ScanOptions(effort=50)) == set(KERNELS)
+
+
+@pytest.mark.parametrize("name", ["%struct.Pair", "%Pair", "%0"])
+def test_the_layout_of_a_type_is_in_the_key_whatever_its_name(tmp_path, judged, name):
+    text = f"""target triple = "amdgcn-amd-amdhsa"
+    {name} = type {{ FIRST, i32 }}
+    define amdgpu_kernel void @kernel(ptr %out) {{
+      %second = getelementptr {name}, ptr %out, i32 0, i32 1
+      store i32 0, ptr %second
+      ret void
+    }}"""
+    for first in ("i32", "i64", "i32"):
+        scan_module(read_ir(text.replace("FIRST", first).encode()), "k", ScanOptions(), (), Cache(tmp_path))
+    assert len(judged) == 2
