@@ -135,6 +135,22 @@ class Algebra:
                 result = self.choose(self.guards.simplify(guard, covered), bits, value, result)
         return result
 
+    def given(self, value: Result, guard: Guard) -> Result:
+        """The value without the choices that `guard` decides, such as the one that a `break` left behind."""
+        if isinstance(value, Pointer):
+            offsets = [self._number_given(each.offset, guard) for each in value.addresses]
+            return Pointer(tuple(replace(x, offset=new) for x, new in zip(value.addresses, offsets, strict=True)))
+        return value if isinstance(value, Guard) else self._number_given(value, guard)
+
+    def _number_given(self, value: Number, guard: Guard) -> Number:
+        while isinstance(value, Term) and value.op == "select":
+            condition, then, otherwise = value.args
+            left = self.guards.simplify(condition, guard)
+            if left is not self.guards.true and left is not self.guards.false:
+                break
+            value = then if left is self.guards.true else otherwise
+        return value
+
     def compare(self, predicate: str, bits: int, a: Result, b: Result) -> Guard:
         if isinstance(a, Pointer) and isinstance(b, Pointer) and len(a.addresses) == len(b.addresses) == 1:
             left, right = a.addresses[0], b.addresses[0]

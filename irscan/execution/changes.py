@@ -41,7 +41,9 @@ class Changes:
         arrays = self._arrays.get(site)
         if arrays is None:
             arrays = self._arrays[site] = self._written_arrays(site)
-        for array in _ANY if guard.flags & VARYING and site in self._waits else arrays:
+        if guard.flags & VARYING and site in self._waits:
+            arrays = _ANY
+        for array in arrays:
             self._lds.setdefault(array, []).append(time)
 
     def note_rounds(self, sites: Iterable[Instruction], time: int) -> None:

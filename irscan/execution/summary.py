@@ -18,7 +18,7 @@ _MAX_PERIOD = 4
 
 
 class LaterValue:
-    """Exact for a variable that is constant, cycles or counts; otherwise unknown but for its uniformity."""
+    """Exact for a variable that cycles, counts, doubles or halves; otherwise unknown but for its uniformity."""
 
     def __init__(self, values: "Values", phi: Instruction, frame: Frame, path: "Path") -> None:
         assert frame.previous is not None and frame.summary is not None
@@ -44,7 +44,17 @@ class LaterValue:
             return algebra.condition(self._rounds.variable(1, self._flags(), algebra.number(now, 1)))
         if counts and 32 <= self._bits <= 64:
             return self._counted(now, algebra.number(before, self._bits), self._bits)
+        if 32 <= self._bits <= 64 and not self._path and (op := self._variables.shift(self._phi)):
+            return self._shifted(op, now)
         return self._rounds.variable(self._bits, self._flags(), now)
+
+    def _shifted(self, op: str, now: Number) -> Number:
+        terms, bits = self._values.terms, self._bits
+        count = terms.cast("zext", 32, bits, self._rounds.count)
+        if op != "sdiv":
+            return terms.binary(op, bits, now, count)
+        size = terms.binary("lshr", bits, terms.binary("abs", bits, now, 0), count)
+        return terms.select(terms.compare("slt", bits, now, 0), bits, terms.binary("sub", bits, 0, size), size)
 
     def _upcoming(self, variable: Instruction) -> Result:
         edges = self._frame.incoming[self._frame.loop.header]

@@ -121,6 +121,8 @@ class Values:
     def _along(self, edge: Edge, value: Value, path: Path) -> Result:
         """The value that threads take along an edge, which may lead out of loops."""
         result, frame = self.of(value, edge.frame, path), edge.frame
+        if edge.target is frame.loop.header:
+            return self.algebra.given(result, edge.guard)
         while frame.parent and edge.target not in frame.loop.blocks:
             if frame.summary and frame.summary.leaving:
                 result = _rebuilt(result, frame.summary.leaving)

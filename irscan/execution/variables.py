@@ -14,6 +14,14 @@ _MAX_INVARIANT_DEPTH = 12
 # Blocks through which a `break` is followed. Front ends route it through one for each scope that it leaves.
 _MAX_CLEANUP_BLOCKS = 12
 _WRAPPING = ("select", "phi", "urem", "srem", "and")
+_SHIFTS: dict[tuple[str, int | None], str] = {
+    ("shl", 1): "shl",
+    ("mul", 2): "shl",
+    ("lshr", 1): "lshr",
+    ("udiv", 2): "lshr",
+    ("ashr", 1): "ashr",
+    ("sdiv", 2): "sdiv",
+}
 _RESIZES = ("zext", "sext", "trunc")
 THREAD_EFFECTS = frozenset(["thread_id", "thread_number", "global_id", "lane_id", "wave_id", "lanes_below"])
 _BLOCK_EFFECTS = frozenset(["block_id", "block_size", "block_count", "cluster_rank", "wave_size", "launch_data"])
@@ -119,6 +127,16 @@ class LoopVariables:
             self._counts[phi] = value is phi
         return self._counts[phi]
 
+    def shift(self, phi: Instruction) -> str | None:
+        """The operation by which every iteration doubles or halves the variable, if there is one."""
+        steps = self._looping_operands(phi)
+        while len(steps) == 1 and isinstance(step := steps[0], Instruction) and step.block in self._loop.blocks:
+            if step.opcode != "phi" or step.block is self._loop.header:
+                is_own = len(step.operands) == 2 and step.operands[0] is phi
+                return _SHIFTS.get((step.opcode, constant_int(step.operands[1]))) if is_own else None
+            steps = self._looping_operands(step)
+        return None
+
     def _counted_from(self, step: Instruction) -> Value | None:
         """The operand that `step` differs from by the same amount in each iteration."""
         if step.opcode == "phi":
@@ -162,19 +180,28 @@ class LoopVariables:
         looping = self._looping_operands(instruction)
         if len(looping) < 2:
             return looping
-        assert instruction.block is not None
-        return [*looping, *(block.terminator for block in self._deciding_blocks(instruction.block))]
+        return [*looping, *(block.terminator for block in self._deciding_blocks(instruction, looping))]
 
-    def _deciding_blocks(self, join: Block) -> list[Block]:
-        """The blocks of the loop whose branches may decide by which way, or how often, control comes to `join`."""
-        cfg, loop = self._sites.cfg, self._loop
+    def _deciding_blocks(self, phi: Instruction, looping: list[Value]) -> list[Block]:
+        """The blocks of the loop whose branches may decide which value a phi gets, or how often it gets one."""
+        cfg, join = self._sites.cfg, phi.block
+        assert join is not None
         inner = cfg.loop_of[join]
-        if inner is not loop and inner.header is join:
-            return [block for block in cfg.order if block in inner.blocks]
-        rank = {block: position for position, block in enumerate(cfg.order) if block in loop.blocks}
-        frontier = {block for block in cfg.predecessors[join] if block in rank}
-        passed: list[Block] = []
-        while len(frontier) > 1:
-            passed.append(latest := max(frontier, key=rank.__getitem__))
-            frontier = (frontier | set(cfg.predecessors[latest])).difference(passed)
-        return [*passed, *frontier]
+        if inner is not self._loop and inner.header is join:
+            return [block for block in self._order if block in inner.blocks]
+        brought = {source: value for value, source in zip(phi.operands, phi.labels, strict=True) if value in looping}
+        # What each block leads to: one of the values, or the block that picks among several.
+        outcomes: dict[Block, Value | Block] = {}
+        deciding = []
+        for block in reversed(self._order):
+            ahead = {outcomes[each] for each in block.successors if each in outcomes and each is not join}
+            ahead |= {brought[block]} if block in brought else set()
+            if len(ahead) > 1:
+                deciding.append(block)
+            if ahead:
+                outcomes[block] = block if len(ahead) > 1 else ahead.pop()
+        return deciding
+
+    @cached_property
+    def _order(self) -> list[Block]:
+        return [block for block in self._sites.cfg.order if block in self._loop.blocks]

@@ -21,7 +21,7 @@ MAX_QUESTION_WORK = 300_000
 # Answers kept for the other instances of a template, which mostly ask the same.
 _MAX_KEPT_ANSWERS = 2_048
 # What starting Z3 and reading a line of a script cost, in its units of work.
-_START_WORK, _LINE_WORK = 5_000, 100
+_START_WORK, _LINE_WORK = 8_000, 100
 # A witness with small inputs is quicker to find, and to read.
 _SMALL_INPUT_BITS = 12
 # Room above an unknown's own width, so that its multiples in an address do not wrap.

@@ -138,7 +138,9 @@ def find_thread(guards: Guards, guard: Guard, default: int = 0) -> tuple[int, Wi
     """A thread, and inputs, for which `guard` holds."""
     failure = NoWitness.IMPOSSIBLE
     threads = guard.must or guards.certain(guard).may or guard.may
-    for thread in dict.fromkeys((lowest(threads), threads.bit_length() - 1)) if threads else ():
+    if not threads:
+        return failure
+    for thread in dict.fromkeys((lowest(threads), threads.bit_length() - 1)):
         found = find_witness(guards, [(guard, thread)], default)
         if isinstance(found, Witness):
             return thread, found

@@ -41,7 +41,9 @@ def witness_route(facts: KernelFacts, path: tuple[Related, ...]) -> Route:
         if block is not here:
             route |= _shortest(facts, here, block)
         here = block
-        for target, guard in event.edges if isinstance(event, Branch) else ():
+        if not isinstance(event, Branch):
+            continue
+        for target, guard in event.edges:
             if witness.holds(guard, thread, model):
                 route.add((block, target))
                 here = target

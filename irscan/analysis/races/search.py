@@ -28,11 +28,13 @@ from irscan.symbolic.witness import NoWitness
 # Pairs of one array that are looked at one by one, because their bytes are not known to lie apart.
 _MAX_COMPARISONS = 20_000
 # Pairs of footprints with different unknowns in one kernel. Each takes a thousand times as long as a known pair.
-_MAX_VAGUE_PAIRS = 4_000
+_MAX_VAGUE_PAIRS = 2_000
 # Tries with sample values for one pair of instructions, whose further iterations seldom differ.
 _MAX_SAMPLINGS = 1
 # How many values an index from data may have for the solver to be asked. It only finds wider ones to collide.
 _MAX_PROVABLE_SPREAD = 32
+# With this many accesses open, the kernel will not be cleared, and run-time addresses get no further proofs.
+_MAX_OPEN_FOR_PROOFS = 3
 # A kernel with this many races has a fault that a further one would not make clearer.
 _MAX_RACES = 48
 # Searches for a witness that one access gets once it is open, or reported under an assumption.
@@ -226,7 +228,8 @@ class _Search:
                 question = Question((together, self.guards.true), for_all=self.facts.get(Inputs).demands_on(together))
                 self.impossible[together] = self.facts.get(kernel_solver).refute(question) is NoWitness.IMPOSSIBLE
             return self.impossible[together]
-        if any(map(_is_anywhere, pair.footprints)):
+        is_undecided = len(self.races.open) >= self.facts.scaled(_MAX_OPEN_FOR_PROOFS)
+        if not pair.is_comparable and (is_undecided or any(map(_is_anywhere, pair.footprints))):
             return False
         roots = [part for access in pair.sides for part in (access.guard, access.offset)]
         question = pair.question(self.facts.get(Inputs).demands_on(*roots))
@@ -272,7 +275,7 @@ def _unknown_calls(facts: KernelFacts) -> list[Call]:
 
 
 def races(facts: KernelFacts) -> Races:
-    if not facts.lds_accesses:
+    if facts.launch.threads == 1 or not facts.lds_accesses:
         return Races()
     result = _Search(facts).run()
     result.open = {call.instruction: call.doubt for call in facts.get(_unknown_calls)} | result.open

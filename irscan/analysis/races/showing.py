@@ -11,7 +11,7 @@ from irscan.analysis.memory.equality import HopefulSignatures
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
-from irscan.analysis.races.samples import samples_for, without_opaque_addresses
+from irscan.analysis.races.samples import Samples, samples_for, without_opaque_addresses
 from irscan.execution.events import Branch
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.arithmetic import lowest, signed
@@ -67,16 +67,16 @@ def _show_in(original: Pair, exact: ExactRounds) -> Shown:
     pair = _made_valid(original, exact)
     if pair is None:
         return None
-    samples = None if pair.is_comparable else samples_for(pair)
-    if not pair.is_comparable and samples is None:
+    samples = Samples([{}]) if pair.is_comparable else samples_for(pair)
+    if samples is None:
         return None
     found: Shown = None
-    for values in samples.values if samples else [{}]:
+    for values in samples.values:
         found = _show_exactly(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, values)), values)
         if not isinstance(found, Race):
-            return None if samples else found
+            return found if pair.is_comparable else None
     assert isinstance(found, Race)
-    assumed = [samples.assumption] if samples and samples.assumption else []
+    assumed = [samples.assumption] if samples.assumption else []
     assumed += [Assumption.EMPTY_LOOP] if _skips_a_loop(original, found.conflict) else []
     is_complete = found.is_complete and pair.facts.get(Inputs).are_free(pair.first.offset, pair.second.offset)
     conflict = replace(found.conflict, first=original.first, second=original.second)

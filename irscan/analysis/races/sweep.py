@@ -148,11 +148,12 @@ class Sweep:
     def _rivals(self, access: Access) -> Iterator[Rivals]:
         """The earlier accesses that might race with this one, latest first."""
         touched, is_atomic = self._footprints(access).byte_set, bool(access.event.order)
+        rival_kinds = (True, False) if access.event.writes else (True,)
         for stretch in reversed(self._stretches):
             if not stretch.accesses or not self._guards.both(stretch.unparted, access.guard).may:
                 continue
             self._index(stretch)
-            for writes in (True, False) if access.event.writes else (True,):
+            for writes in rival_kinds:
                 side = stretch.sides.get((access.object, writes))
                 if side and side.byte_set & touched:
                     for (footprint, was_atomic), earlier in reversed(side.groups.items()):

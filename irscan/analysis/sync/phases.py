@@ -74,7 +74,8 @@ class Phases:
         """
         guards, position = self._guards, bisect_right(self._end_indices, index)
         unparted, stretches = guards.someone(guard), []
-        for end in self.ends[position:] if step > 0 else reversed(self.ends[:position]):
+        ahead = self.ends[position:] if step > 0 else reversed(self.ends[:position])
+        for end in ahead:
             stretches.append((range(min(index, end.index) + 1, max(index, end.index)), unparted))
             index, unparted = end.index, guards.without(unparted, guards.someone(end.guard))
             if not unparted.may:
