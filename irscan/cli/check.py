@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from irscan.cli import common, flags, gate
 from irscan.cli.progress import showing_progress
+from irscan.core.cache import digest
 from irscan.core.errors import IrscanError
 from irscan.core.signals import Stopped
 from irscan.driver import project
@@ -55,10 +56,10 @@ def run(args: argparse.Namespace) -> int:
         from irscan.driver.changes import ChangedUnits
 
         selection = (changed := ChangedUnits(args.changed_since, settings)).narrow(selection)
-    is_subset = bool(args.arch or args.machine_code_only or selection.others or changed)
+    is_subset = bool(args.arch or args.machine_code_only or (args.build_dir and args.paths) or changed)
     # Without inputs no shard will find anything, so each may as well say so.
     has_shards = args.shard and (selection.chosen or changed)
-    shard = Shard(args.shard[0], args.shard[1], selection.digest) if has_shards else None
+    shard = Shard(args.shard[0], args.shard[1], digest(selection.digest, sorted(args.arch))) if has_shards else None
     if shard:
         selection = selection.shard(shard.index, shard.count)
     check = Run(selection, settings)

@@ -68,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
     request = Request(args.kernel, args.access, args.check)
     settings = common.run_settings(args, config)
     selection = project.find_sources([args.path, *args.others], args.build_dir, settings, args.extra_arg)
+    if not selection.chosen:
+        raise IrscanError(f"{args.path}: is not compiled for a device")
     try:
         inspection = inspect_source(selection, settings, config, request)
     except NoMatchError as error:
@@ -78,6 +80,8 @@ def run(args: argparse.Namespace) -> int:
         if target:
             common.write_output(buffer.getvalue(), args)
     sys.stdout.flush()
+    # What is shown says itself where it is incomplete.
+    args.allow_incomplete = bool(inspection.modules)
     common.tell_problems(inspection.report, args)
     return common.exit_code(inspection.report, args)
 

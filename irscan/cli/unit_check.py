@@ -110,6 +110,7 @@ def _gate(scan: _Scan, label: str, command: CompileCommand, plan: Plan, args: ar
         _collect(scan, label, command, plan, args)
         return common.PASSED
     config, report = scan()
+    notices = list(report.notices)
     if plan.links_device_code:
         # What no kernel of a whole program calls is dead code.
         report.inputs = [without_gaps(result, lambda gap: gap.kind == "uncalled") for result in report.inputs]
@@ -119,6 +120,9 @@ def _gate(scan: _Scan, label: str, command: CompileCommand, plan: Plan, args: ar
     presentation, code = common.presentation(args), common.exit_code(report, args)
     if code or presentation.shown(report) or any(result.status != "ok" for result in report.inputs):
         render(report, args.format, sys.stderr, presentation)
+    else:
+        for notice in notices:
+            common.tell(notice)
     return code
 
 

@@ -164,7 +164,8 @@ async def _foreign_kernels(checker: Checker, host: StagedModule) -> set[str]:
         survey = await checker.scheduler.call(tasks.survey_host, checker.context, host)
     except IrscanError:
         return set()
-    assert survey
+    if not survey:
+        return set()
     return {bare_name(symbol) for symbol in {each.symbol for each in survey.launches} - set(survey.symbols.kernels)}
 
 

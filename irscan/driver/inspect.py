@@ -8,7 +8,7 @@ from irscan.core.findings import Report
 from irscan.driver.checker import Checker
 from irscan.driver.inspect_worker import Inspected, Request, Subject, inspect_module
 from irscan.driver.neighbours import connect
-from irscan.driver.outcome import ModuleOutcome, Outcome, build_report, with_views
+from irscan.driver.outcome import KEEP_IR, ModuleOutcome, Outcome, build_report, with_views
 from irscan.driver.pipeline import checking
 from irscan.driver.project import without_baselined
 from irscan.driver.settings import RunSettings
@@ -59,6 +59,9 @@ def _count_findings(module: ModuleView, own: Report, shown: Report) -> None:
 async def _inspect(checker: Checker, outcome: Outcome, others: list[Outcome], request: Request) -> list[Inspected]:
     """Kernels are numbered through all modules. The best match for a pattern is known only once all are listed."""
     await checker.stage(outcome)
+    if outcome.code and not outcome.modules:
+        outcome.staged.errors.append(f"holds machine code but no IR, which is what inspect shows; {KEEP_IR}")
+        outcome.staged.without_ir = []
     modules = [module for module in outcome.modules if await checker.survey(outcome, module)]
     for module in modules:
         await checker.fetch_launches(outcome, module)

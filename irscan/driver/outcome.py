@@ -133,7 +133,8 @@ def _add_input(report: Report, outcome: Outcome) -> InputResult:
             gaps += filter(None, [part.error])
             # A unit without kernels has a code object too.
             if part.kernels:
-                _add_part(total, _beside_ir(part, total))
+                lacks_ir = code.staged.name in staged.without_ir
+                _add_part(total, _not_cleared(part) if lacks_ir else _beside_ir(part, total))
     if without_ir := _parts_without_ir(outcome):
         named = list(dict.fromkeys(filter(None, without_ir)))
         message = f"holds machine code but no IR{f' ({some(named)})' if named else ''}"
@@ -177,6 +178,14 @@ def _add_findings(report: Report, own: Report, label: str) -> None:
     # A cached result carries the path of whichever file first held the module.
     report.findings += (replace(finding, input=label, inputs=(label,)) for finding in own.findings)
     report.notices += own.notices
+
+
+def _not_cleared(part: InputResult) -> InputResult:
+    """Machine code alone answers the questions of only a few rules."""
+    kernels = [
+        replace(each, verdict="undecided") if each.verdict == "cleared" else each for each in part.kernel_results
+    ]
+    return replace(part, kernel_results=kernels)
 
 
 def _beside_ir(part: InputResult, total: InputResult) -> InputResult:

@@ -137,7 +137,10 @@ def _shard_faults(parts: Sequence[Part]) -> list[InputResult]:
         elsewhere = {index for key, others in runs.items() if key[0] == count and key[1] != inputs for index in others}
         for numbers, error in (
             ([index for index in missing if index not in elsewhere], "its report is missing"),
-            ([index for index in missing if index in elsewhere], "it saw another list of inputs than the other shards"),
+            (
+                [index for index in missing if index in elsewhere],
+                "it saw another list of inputs or architectures than the other shards",
+            ),
         ):
             if numbers:
                 faults.append(InputResult(f"shard {some([f'{n}/{count}' for n in numbers], 8)}", "error", error=error))

@@ -99,7 +99,6 @@ def find_sources(
         return file_sources(paths)
     if settings.machine_code_only:
         raise IrscanError("-p makes no machine code; give --machine-code-only the build's objects or libraries")
-    from irscan.driver.build.units import build_sources, chosen_sources
+    from irscan.driver.build.units import build_sources
 
-    whole = Selection(build_sources(build_dir, settings, extra_flags))
-    return whole.narrowed(chosen_sources(whole.chosen, paths, build_dir)) if paths else whole
+    return build_sources(build_dir, settings, paths, extra_flags)

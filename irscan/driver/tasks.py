@@ -10,6 +10,7 @@ from irscan.core.cache import digest
 from irscan.core.findings import InputResult, Report
 from irscan.core.launches import KernelLaunch, depends_on_launches
 from irscan.core.names import bare_name
+from irscan.core.programs import ProgramError
 from irscan.core.serialization import decode, encode
 from irscan.driver.build import frontend
 from irscan.driver.staging import Context, StagedCode, StagedModule, Stored
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 # Printed IR is about this many times the size of its bitcode.
 _TEXT_PER_BITCODE = 5
+
+# A source that does not include the runtime's header, as one for a loadable code object need not, launches nothing.
+_NO_RUNTIME = re.compile(r"Can't find declaration for (hip|cuda)LaunchKernel")
 
 _Record = TypeVar("_Record", "Survey", "HostSurvey")
 
@@ -76,8 +80,13 @@ def survey_device(context: Context, module: StagedModule) -> tuple[Survey, Reada
 
 
 def survey_host(context: Context, module: StagedModule, kernels: Collection[str] | None = None) -> HostSurvey | None:
-    """With `kernels`, a module that cannot be launching any of them is not read, and gives None."""
-    survey, readable = _recall(context, module, HostSurvey, may_compile=kernels is None)
+    """None for a module that cannot be launching any kernel; or, given `kernels`, any of these."""
+    try:
+        survey, readable = _recall(context, module, HostSurvey, may_compile=kernels is None)
+    except ProgramError as error:
+        if _NO_RUNTIME.search(str(error)):
+            return None
+        raise
     if survey:
         return survey
     if kernels is not None:

@@ -247,7 +247,8 @@ def _front_ends(steps: Sequence[tuple[str, ...]], command: CompileCommand) -> It
         leads_to_code = not _GENERATES_CODE.isdisjoint(words) or not read.isdisjoint(_outputs(words))
         if leads_to_code and source not in written:
             flags = _without_outputs(words[2:position] + words[position + 3 :])
-            yield FrontEndJob(command.prefix, words[0], flags, language, source, command.directory)
+            program = str(replace(command, compiler=words[0]).program or words[0])
+            yield FrontEndJob(command.prefix, program, flags, language, source, command.directory)
 
 
 def _input_position(words: Sequence[str]) -> int:

@@ -58,13 +58,15 @@ def test_an_exception_inside_irscan_is_an_error_whatever_is_allowed(report_of, m
     assert (code, report["inputs"][0]["status"]) == (2, "error")
 
 
-def test_machine_code_alone_is_complete_only_for_its_own_rules(report_of, tmp_path):
+def test_machine_code_alone_is_complete_only_for_its_own_rules(irscan, report_of, tmp_path):
     (tmp_path / "out").mkdir()
     build(tmp_path / "out" / "plain.o", "-c")
     shutil.copy(CLEAN, tmp_path / "out")
     code, report = report_of("out")
     assert (code, statuses(report)) == (2, [("out/plain.o", "incomplete"), ("out/reduce_fixed.bc", "ok")])
     assert "-fembed-bitcode=all" in report["inputs"][0]["error"]
+    assert {kernel["verdict"] for kernel in report["inputs"][0]["kernel_results"]} == {"undecided"}
+    assert irscan("inspect", "out/plain.o")[0] == 2
     assert report_of("out/plain.o", "--select", "wait-missing")[0] == 0
     code, report = report_of("out/plain.o", "--machine-code-only", "--arch", "gfx11*")
     assert (code, report["inputs"][0]["kernels"], report["inputs"][0]["targets"]) == (0, 1, ["gfx1100"])

@@ -24,6 +24,7 @@ def hip():
     [
         "env -u FOO A=b ./mpicxx -c k.cpp",
         "./g++ -c k.cpp",
+        "{hip} -no-canonical-prefixes -working-directory {folder} k.cpp",
         "nice -n 1 {hip} k.cpp",
         "{hip} -fdebug-compilation-dir . -ffile-prefix-map={folder}=. --system-header-prefix x/ k.cpp",
         "{hip} @k.o.modmap k.cpp",

@@ -130,6 +130,12 @@ def test_the_host_front_end_runs_only_when_a_verdict_depends_on_it(report_of, tm
     assert "undeclared identifier 'nothing'" in report["inputs"][0]["error"]
 
 
+def test_a_source_without_the_runtimes_header_has_no_launches(report_of, tmp_path):
+    write_build(tmp_path, {"k.hip": '#include "gpu.h"\n' + KERNEL})
+    code, report = report_of("-p", ".")
+    assert (code, shapes(report)[0][0]) == (0, "guess")
+
+
 def relocatable_units(restrict="__restrict__"):
     """The kernel reaches the faulty function through a third unit."""
     return {

@@ -9,7 +9,7 @@ from pathlib import Path
 from irscan.core.errors import IrscanError
 from irscan.core.programs import run_program
 from irscan.driver.settings import RunSettings
-from irscan.driver.sources import Source
+from irscan.driver.sources import Selection, Source
 from irscan.driver.staging import Context, Staged, StagedModule, stage_file
 from irscan.inputs.command import CompileCommand
 from irscan.inputs.database import read_database
@@ -19,30 +19,39 @@ from irscan.inputs.targets import is_chosen
 _SPIRV_NOTICE = "Code for amdgcnspirv is checked as it compiles for {archs}."
 
 
-def build_sources(build: Path, settings: RunSettings, extra_flags: Sequence[str] = ()) -> list[Source]:
-    """One input for each file that `build` may compile for a device. Only its compiler can say whether it does."""
+def build_sources(
+    build: Path, settings: RunSettings, only: Sequence[str] = (), extra_flags: Sequence[str] = ()
+) -> Selection:
+    """One input for each file that `build` may compile for a device. Only its compiler can say whether it does.
+
+    `only` chooses those files, or the files in those folders.
+    """
+    entries = read_database(build, settings.limits)
     commands: dict[str, list[CompileCommand | IrscanError]] = {}
-    for entry in read_database(build, settings.limits):
+    for entry in entries:
         if isinstance(entry.command, IrscanError):
             commands.setdefault(entry.file, []).append(entry.command)
         elif not entry.command.is_plainly_for_host:
             commands.setdefault(entry.file, []).append(entry.command.adding(*extra_flags))
-    return [
+    sources = [
         Source(file, partial(stage_commands, commands=commands[file], file=file), is_named=False)
         for file in sorted(commands)
     ]
+    if not only:
+        return Selection(sources)
+    chosen = _chosen_files([entry.file for entry in entries], only, build)
+    return Selection(sources).narrowed([source for source in sources if source.label in chosen])
 
 
-def chosen_sources(sources: Sequence[Source], only: Sequence[str], build: Path) -> list[Source]:
-    """Those that are among `only`, or in a folder that is."""
-    files = [Path(os.path.realpath(source.label)) for source in sources]
-    chosen: set[int] = set()
+def _chosen_files(files: Sequence[str], only: Sequence[str], build: Path) -> set[str]:
+    real = {file: Path(os.path.realpath(file)) for file in files}
+    chosen: set[str] = set()
     for given in only:
         wanted = os.path.realpath(given)
-        if not (matches := {index for index, file in enumerate(files) if file.is_relative_to(wanted)}):
-            raise IrscanError(f"{given}: the compile database of {build} has no entry that compiles it for a device")
+        if not (matches := {file for file, path in real.items() if path.is_relative_to(wanted)}):
+            raise IrscanError(f"{given}: the compile database of {build} has no entry for it")
         chosen |= matches
-    return [sources[index] for index in sorted(chosen)]
+    return chosen
 
 
 def stage_commands(context: Context, commands: Sequence[CompileCommand | IrscanError], file: str) -> Staged:
