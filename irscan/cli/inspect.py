@@ -20,7 +20,7 @@ from irscan.report.styled import write_lines
 from irscan.views.model import SCHEMA, Inspection
 from irscan.views.selection import ACCESS, NoMatchError
 
-_USUAL_VIEWS = ("lds", "timeline", "noalias", "findings")
+_USUAL_VIEWS = ("lds", "timeline", "barriers", "noalias", "findings")
 _VIEWS = (*_USUAL_VIEWS, "ir", "memory")
 
 
