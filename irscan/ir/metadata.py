@@ -9,6 +9,8 @@ from irscan.ir.scanner import unquote
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'!"[^"]*"|[^,{}!\s][^,{}]*|!\d+')
 _NUMBERED = re.compile(r"\n!(\d+) = ")
+# Going through this many characters takes less time than halving them.
+_MAX_PLAIN_SEARCH = 2048
 
 
 class Metadata:
@@ -41,7 +43,7 @@ class Metadata:
         if not reference[1:].isdigit():
             return ""
         wanted, low, high = int(reference[1:]), self._start, len(self._text)
-        while low < high:
+        while high - low > _MAX_PLAIN_SEARCH:
             middle = (low + high) // 2
             match = _NUMBERED.search(self._text, middle)
             if match is None or int(match[1]) > wanted:
@@ -50,7 +52,9 @@ class Metadata:
                 low = match.end()
             else:
                 return self._line_from(match.end())
-        return ""
+        head = f"\n{reference} = "
+        start = self._text.find(head, low, high + len(head))
+        return self._line_from(start + len(head)) if start >= 0 else ""
 
     def _line_from(self, start: int) -> str:
         end = self._text.find("\n", start)

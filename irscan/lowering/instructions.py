@@ -24,6 +24,7 @@ _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _LOCATED = frozenset(["load", "store", "call", "br", "fence", "atomicrmw", "cmpxchg", "mul", "shl", "ret", "]"])
 _DIVISOR = re.compile(r" (i\d+) \S+, (%\S+|0)$")
 _FAST_MATH = re.compile(r"\b(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) ")
+_SIGN_OF_LITERAL = re.compile(r"\d\.|f0x|inf|nan")
 _FLOAT = re.compile(
     r'"[^"]*"|\b(half|bfloat|float|double)\b'
     r"|(?<=[ (])(f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(\w+\))|-?\d+\.\d*(?:e[-+]\d+)?)"
@@ -128,7 +129,7 @@ class Rewriter:
 
 def portable_floats(text: str) -> str:
     """Spells floating-point constants in the one form that every LLVM reads: the bits of a double."""
-    if not ("float" in text or "double" in text or "half" in text):
+    if not ("float" in text or "double" in text or "half" in text) or not _SIGN_OF_LITERAL.search(text):
         return text
     current = "double"
 
