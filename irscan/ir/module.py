@@ -10,8 +10,7 @@ from irscan.ir.indirect import IndirectCalls
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
 from irscan.ir.parser import Reader, TypeTable
-from irscan.ir.scanner import NAME, call_of, may_call_indirectly, statement_of, unquote
-from irscan.ir.scanner import SYMBOL as SYMBOL
+from irscan.ir.scanner import NAME, SYMBOL, call_of, may_call_indirectly, statement_of, unquote
 from irscan.ir.types import DataLayout, Type
 
 _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")

@@ -5,9 +5,7 @@ from collections.abc import Callable, Mapping
 
 from irscan.core.errors import UnsupportedError
 from irscan.ir.model import Argument, Block, Constant, Function, GlobalRef, Instruction, Value
-from irscan.ir.scanner import NAME as NAME
-from irscan.ir.scanner import label_of, unescape_bytes
-from irscan.ir.scanner import unquote as unquote
+from irscan.ir.scanner import NAME, label_of, unescape_bytes, unquote
 from irscan.ir.types import FLOAT_BITS, VOID, DataLayout, Type
 
 _TOKEN = re.compile(rf'[%@!]{NAME}|c?"[^"]*"|[-+\w.#$]+|[^\s,]')

@@ -36,7 +36,7 @@ _PINNED_ACCESS = re.compile(rf"atomic (.*){re.escape(_PIN)}")
 
 
 class Pipeline(Enum):
-    """Both give the same findings; they differ in what they cost."""
+    """Both keep every access, call and barrier, and so give the same findings."""
 
     SHALLOW = auto()
     """Only promotes stack slots and deletes dead code."""
@@ -50,7 +50,7 @@ class Pipeline(Enum):
 
 
 def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton], pipeline: Pipeline) -> str:
-    """Inlines the functions of each height in turn, callees first, and returns the module's text.
+    """Inlines the functions level by level, callees first, and returns the module's text.
 
     Simplifying in between keeps heavily templated code from growing to millions of instructions.
     """
@@ -168,6 +168,7 @@ def _finish(function: Any, kernel: Skeleton, pipeline: Pipeline) -> None:
     passes = llvm.create_new_function_pass_manager()
     if kernel.has_choice:
         # Where the object or the pointer is known, this leaves only the function that is really called.
+        passes.add_sroa_pass()
         passes.add_sccp_pass()
     # A thin kernel has not been simplified yet, and taking structs apart frees further stack slots.
     for _ in range(2 if pipeline is Pipeline.DEEP else 1):
