@@ -18,7 +18,8 @@ from irscan.core.files import write_atomically
 
 _LAYOUT = "v1"
 _DAY = 24 * 60 * 60
-_KEEP_UNUSED_DAYS = 30
+# Long enough for a branch that rests for some weeks to find its entries again.
+_MAX_UNUSED_DAYS = 30
 
 
 def default_directory() -> Path:
@@ -77,7 +78,7 @@ class Cache:
                 return
             stamp.touch()
             for path in stamp.parent.glob("[0-9a-f][0-9a-f]/*"):
-                if path.suffix in (".entry", ".tmp") and now - path.stat().st_mtime > _KEEP_UNUSED_DAYS * _DAY:
+                if path.suffix in (".entry", ".tmp") and now - path.stat().st_mtime > _MAX_UNUSED_DAYS * _DAY:
                     path.unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:

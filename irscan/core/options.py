@@ -8,8 +8,8 @@ from irscan.core.errors import IrscanError
 
 BlockSize = tuple[int, int, int]
 FAIL_ON = ("error", "warning", "note", "never")
+# No GPU that irscan knows launches more.
 MAX_BLOCK_THREADS = 1024
-"""No GPU that irscan knows launches more."""
 
 
 @dataclass(frozen=True)

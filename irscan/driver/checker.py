@@ -117,7 +117,8 @@ class Checker:
         """The file to analyse, and after a link the functions that it defines. Raises IrscanError."""
         assert module.readable
         if libraries:
-            others = [each.readable for each in libraries if each.readable]
+            # A library's text may be released at any moment, by its own scan.
+            others = [replace(each.readable, text=None) for each in libraries if each.readable]
             return await self.scheduler.call(tasks.link, self.context, module.readable, others)
         if not module.readable.text:
             module.readable = await self.scheduler.call(tasks.prepare_text, self.context, module.readable)

@@ -30,7 +30,7 @@ class _Member:
 
 async def settle(checker: Checker, chosen: Sequence[Outcome], others: Sequence[Outcome]) -> None:
     """`others` are the inputs that this run does not report on, such as other shards. They are read only if need be."""
-    members = await _connect(checker, chosen, others)
+    members = await connect(checker, chosen, others)
     gained = (member for member in members if member.has_gained)
     await checker.scheduler.gather(checker.scan(member.outcome.source.label, member.module) for member in gained)
     for member in members:
@@ -44,12 +44,8 @@ async def settle(checker: Checker, chosen: Sequence[Outcome], others: Sequence[O
             member.module.called_elsewhere.update(member.survey.symbols.exports)
 
 
-async def connect(checker: Checker, chosen: Sequence[Outcome], others: Sequence[Outcome]) -> None:
+async def connect(checker: Checker, chosen: Sequence[Outcome], others: Sequence[Outcome]) -> list[_Member]:
     """Fills in the launches and links of the chosen, and scans nothing."""
-    await _connect(checker, chosen, others)
-
-
-async def _connect(checker: Checker, chosen: Sequence[Outcome], others: Sequence[Outcome]) -> list[_Member]:
     members = _members(chosen)
     launchable = _launchable(members)
     is_open = any(_is_linkable(member) and _has_loose_ends(member) for member in members)

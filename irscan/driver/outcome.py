@@ -62,6 +62,10 @@ class Outcome:
     is_finished: bool = False
     seconds: float = 0.0
 
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.staged.errors or self.staged.gaps) or any(module.error for module in self.modules)
+
 
 def build_report(outcomes: Sequence[Outcome], is_partial: bool) -> Report:
     """`is_partial` says that these are some of a build's inputs, so that finding no device code is no fault."""

@@ -20,8 +20,8 @@ from irscan.driver.outcome import without_gaps
 from irscan.inputs.containers import read_limited
 
 VERSION = 1
+# More than any CI service runs. `merge` lists those that are missing, so a damaged count must not be believed.
 MAX_SHARDS = 100_000
-"""More than any CI service runs. `merge` lists those that are missing, so a damaged count must not be believed."""
 
 
 @dataclass(frozen=True)

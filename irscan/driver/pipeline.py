@@ -6,7 +6,7 @@ from typing import Any
 
 from irscan.core.errors import IrscanError
 from irscan.core.findings import InputResult, Report
-from irscan.core.wording import count
+from irscan.core.wording import count, some
 from irscan.core.workers import WorkerPool
 from irscan.driver.checker import Checker
 from irscan.driver.neighbours import settle
@@ -28,6 +28,7 @@ class Run:
         self._selection = selection
         self._settings = settings
         self.outcomes = [Outcome(source) for source in selection.chosen]
+        self._others = [Outcome(source) for source in selection.others]
 
     def carry_out(self, on_done: OnDone | None = None) -> Report:
         """Scan all inputs, whatever becomes of each. `on_done` is called for each when its own work has finished."""
@@ -48,6 +49,8 @@ class Run:
             error = f"{stopped_by} stopped the run before {unfinished} had finished"
             report.inputs.append(InputResult("partial report", "error", error=error))
         report.notices += self._selection.notices
+        if unread := [each.source.label for each in self._others if each.has_failed]:
+            report.notices.append(f"Could not read {some(unread)}, which may launch or serve the checked kernels.")
         return with_views(report, finished) if self._settings.pictures else report
 
     async def _check_all(self, checker: Checker, on_done: OnDone | None) -> None:
@@ -61,7 +64,7 @@ class Run:
                 on_done(outcome)
 
         await checker.scheduler.gather(map(check, self.outcomes))
-        await settle(checker, self.outcomes, [Outcome(source) for source in self._selection.others])
+        await settle(checker, self.outcomes, self._others)
 
 
 @contextmanager

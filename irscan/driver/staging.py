@@ -6,7 +6,7 @@ limit, and a crash on one spares the rest.
 
 import hashlib
 import os
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -136,12 +136,21 @@ def stage_file(
         origin = context.store(kernel.text.encode())
         return Staged([StagedModule(origin, is_whole=True, launches=kernel.launches, is_printed=True)])
 
-    def take_code(origin: Callable[[], Stored | Path], arch: str, part: Part) -> None:
+    def take_code(part: Part) -> None:
+        is_assembly = part.kind == "assembly"
+        arch = part.arch or (arch_in_assembly(part.data) if is_assembly else code_object_arch(part.data))
         if not is_chosen(arch, settings.archs):
             staged.other_archs.add(arch)
             return
-        staged.code.append(StagedCode(origin(), part.name, arch, part.member, toolchain, part.has_ir))
-        if part.kind == "amdgcn" and not part.has_ir:
+        origin: Stored | Path
+        if not is_assembly:
+            origin = context.store(part.data)
+        elif part.name:
+            origin = context.new_file(part.data)
+        else:
+            origin = path  # It may include files beside it.
+        staged.code.append(StagedCode(origin, part.name, arch, part.member, toolchain, part.has_ir))
+        if not (is_assembly or part.has_ir):
             staged.without_ir.append(part.name)
 
     def take(part: Part) -> None:
@@ -150,15 +159,8 @@ def stage_file(
         if part.kind in ("device", "host"):
             module = StagedModule(context.store(part.data), part.name, part.member, toolchain, part.is_linked, renaming)
             (staged.modules if part.kind == "device" else staged.hosts).append(module)
-        elif part.kind == "amdgcn":
-            take_code(lambda: context.store(part.data), part.arch or code_object_arch(part.data), part)
-        elif part.kind == "assembly":
-            # It may include files beside it, so it is assembled where it lies.
-            take_code(
-                lambda: path if not part.name else context.new_file(part.data),
-                part.arch or arch_in_assembly(part.data),
-                part,
-            )
+        elif part.kind in ("amdgcn", "assembly"):
+            take_code(part)
         elif not part.has_ir:
             staged.without_ir.append(part.name)
             staged.has_opaque_code = True

@@ -71,10 +71,11 @@ def survey_device(context: Context, module: StagedModule) -> tuple[Survey, Reada
     if survey:
         return survey, readable
     text = read_text(context, readable)
-    wants_launches = depends_on_launches(text) and _rules_use_launches(context)
-    survey = Survey(
-        targets.module_arch(text), symbols.device_symbols(text), wants_launches, len(text) // _TEXT_PER_BITCODE
-    )
+    own = symbols.device_symbols(text)
+    # A callee in another unit may hold all the LDS and barriers that a kernel has.
+    may_cooperate = depends_on_launches(text) or bool(own.needs and own.kernels)
+    wants_launches = may_cooperate and _rules_use_launches(context)
+    survey = Survey(targets.module_arch(text), own, wants_launches, len(text) // _TEXT_PER_BITCODE)
     _remember(context, readable, survey)
     return survey, replace(readable, text=context.new_file(text.encode()))
 

@@ -60,7 +60,7 @@ def find_tools(toolchain: Path | None, minimum: int) -> Iterator[Tool]:
                 yield tool
 
 
-def installed_tools(toolchain: Path, minimum: int = 0) -> Iterator[Path]:
+def _installed_tools(toolchain: Path, minimum: int = 0) -> Iterator[Path]:
     """The programs that may be LLVM's in an installation, which is given by its root or by one of its programs."""
     roots = [toolchain]
     if toolchain.is_file():
@@ -75,7 +75,7 @@ def installed_tools(toolchain: Path, minimum: int = 0) -> Iterator[Path]:
 def _candidates(toolchain: Path | None, minimum: int) -> Iterator[Path]:
     for installation in (toolchain, os.environ.get("ROCM_PATH")):
         if installation:
-            yield from installed_tools(Path(installation), minimum)
+            yield from _installed_tools(Path(installation), minimum)
     for entry in filter(None, os.get_exec_path()):
         yield from _tools_in(Path(entry).absolute(), minimum)
 

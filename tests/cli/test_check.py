@@ -221,6 +221,16 @@ def test_a_headers_defect_is_one_finding_whatever_the_jobs(check, units):
     assert [len(finding["inputs"]) for finding in one[1]["findings"]] == [4, 1]
 
 
+def test_idle_workers_share_a_large_module_and_give_the_same_report(check, tmp_path, monkeypatch):
+    first = faulty_source("one")
+    compile_hip(first + faulty_source("two")[first.index("__device__") :], tmp_path / "k.bc")
+    alone = check("k.bc", "-j1", "--no-cache")
+    monkeypatch.setattr("irscan.scan.shares.share_count", lambda size, idle: idle)
+    monkeypatch.setattr("irscan.scan.module.scan_module", None)
+    assert check("k.bc", "-j2", "--no-cache") == alone
+    assert len(alone[1]["findings"]) == 2
+
+
 def test_merged_shards_equal_the_whole_run(check, irscan, units):
     for index in range(1, 7):
         code, *_ = irscan("check", units, *RULE, "--shard", f"{index}/6", "--format=json", "-o", f"parts/{index}.json")

@@ -171,6 +171,20 @@ def test_a_builds_relocatable_units_are_linked(report_of, tmp_path, clang):
     assert report_of("-p", ".")[0] == 0
 
 
+def test_a_kernel_whose_lds_is_all_in_another_unit_keeps_its_launch(report_of, tmp_path):
+    callee = KERNEL.replace("__global__ void fill", "__device__ void work")
+    caller = "__device__ void work(float*);\n__global__ void fill(float* out) { work(out); }\n"
+    write_build(tmp_path, {"a.hip": LAUNCHING + caller + launch(96), "b.hip": LAUNCHING + callee}, "-fgpu-rdc")
+    code, report = report_of("-p", ".", *BOUNDS)
+    assert (code, shapes(report), errors(report)) == (1, [("launch", ["96"])], [("lds-bounds", "b.hip")])
+
+
+def test_a_neighbour_that_cannot_be_read_is_named(report_of, tmp_path):
+    write_build(tmp_path, {"a.hip": LAUNCHING + KERNEL + launch(64), "b.hip": "#error not today"})
+    (notice,) = report_of("-p", ".", "a.hip", *BOUNDS)[1]["notices"]
+    assert "b.hip, which may launch" in notice
+
+
 def test_shards_link_with_each_others_units(irscan, tmp_path):
     write_build(tmp_path, relocatable_units(), "-fgpu-rdc")
     shards = (("--shard", f"{index}/3", "-o", f"parts/{index}.json") for index in (1, 2, 3))
