@@ -19,6 +19,7 @@ from irscan.rules import Rule, catalog
 from irscan.scan.trial import Answers, Trial, defect
 
 _NO_SUCH_BLOCK = "the kernel is made for more threads than a block can have"
+_LARGEST_WAVE = 64
 _UNRUN_CODE = "no block size that was tried runs this code; --block-size gives the real one"
 # Instructions run for one kernel, beyond which only its likely shapes are tried: a second or two.
 _MAX_SEARCH_WORK = 400_000
@@ -172,7 +173,10 @@ class Judgement:
             return False
         if (facts.declared.threads or 0) > wave or all(each.facts.fit.unused > fit.unused for each in small):
             return True
-        if isinstance(self._set, Examples | Alternatives) and facts.sites.has_barrier:
+        if isinstance(self._set, Examples) and facts.sites.has_barrier:
+            return True
+        # A host that picks between 32 and 64 threads may only mean one wave of either size.
+        if isinstance(self._set, Alternatives) and self.main.launch.threads > _LARGEST_WAVE:
             return True
         whole = [each for each in self._allowed if each.launch.threads == wave]
         is_wrong_as_one = any(each.findings(_shape_tests()) for each in whole)
