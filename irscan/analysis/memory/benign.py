@@ -10,7 +10,7 @@ from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, MemoryEvent
 from irscan.symbolic.arithmetic import Lanes, from_bitset
 from irscan.symbolic.model import terms_in
-from irscan.symbolic.nodes import Number
+from irscan.symbolic.nodes import VARYING, Number, flags_of
 
 
 def stored_by(event: MemoryEvent) -> Number | None:
@@ -50,7 +50,7 @@ class HarmfulPairs:
             return False
         # A reader that has itself just stored the same value there gets that value whoever comes last.
         has_stored = not self._facts.guards.without(self._second.guard, self._first.guard).may >> theirs & 1
-        if not (has_stored and a.is_comparable(a) and a.starts[ours] == a.starts[theirs]):
+        if not (has_stored and not a.flags & VARYING and a.starts[ours] == a.starts[theirs]):
             return True
         stored = self._signatures(first)
         return stored is None or bool(stored[ours] != stored[theirs])
@@ -84,6 +84,8 @@ class HarmfulPairs:
     def _are_none(self) -> bool:
         if not all(self.using):
             return True
+        if not self._second.event.writes:
+            return self._rereads_shared_value()
         if self._values is None:
             return False
         a, b = self._footprints
@@ -96,11 +98,21 @@ class HarmfulPairs:
         places = np.concatenate((a.starts[active[0]], b.starts[active[1]])).tolist()
         return len(set(zip(places, values.tolist(), strict=True))) == len(set(places))
 
+    def _rereads_shared_value(self) -> bool:
+        """Whether all threads store one value in one place, and each reader is among them."""
+        written, guards = self._footprints[0], self._facts.guards
+        is_one_place = not written.flags & VARYING and written.high - written.low == written.size
+        if not is_one_place or guards.without(self._second.guard, self._first.guard).may:
+            return False
+        stored = stored_by(self._first.event)
+        return stored is not None and not flags_of(stored) & VARYING
+
     @cached_property
     def _stores_back(self) -> bool:
         read, write = self._first.event, self._second.event
-        is_possible = self._first.offset == self._second.offset and read.result is not None and write.stored is not None
-        return is_possible and read.result is not None and read.result() is stored_by(write)
+        return (
+            self._first.offset == self._second.offset and read.result is not None and read.result() is stored_by(write)
+        )
 
     @cached_property
     def _values(self) -> tuple[Lanes, Lanes] | None:

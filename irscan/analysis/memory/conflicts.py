@@ -22,6 +22,10 @@ RUN_TIME_ADDRESS = "an address depends on run-time values"
 _MAX_PAIRS_LISTED = 128
 # Pairs of threads for which inputs are searched; with more, the question stays open.
 _MAX_WITNESS_SEARCHES = 3
+# Harmless pairs of threads that are passed over one by one in a kernel, where many threads meet many.
+_MAX_EXCUSED = 100_000
+# The same for each question after that.
+_MAX_EXCUSED_LATER = 64
 # Bounds and periods beyond this say nothing, and would overflow 64-bit offsets.
 _MAX_SPREAD = 1 << 40
 
@@ -69,6 +73,7 @@ class Conflicts:
         self._threads = trace.launch.threads
         self._wave = trace.launch.wave
         self._some_lds = trace.values.algebra.some_lds
+        self._excused = 0
         self._apart: dict[tuple[Footprint, Footprint, Relation], bool] = {}
 
     def share_object(self, first: Access, second: Access) -> bool:
@@ -134,9 +139,15 @@ class Conflicts:
             x, y = Footprint(a.starts, a.size, first.guard.must, {}), Footprint(b.starts, b.size, guard.must, {})
             meetings = (pair for pair in chain(islice(x.meetings(y, relation, self._wave), 1), meetings))
         pairs: list[tuple[int, int]] = []
+        excused = 0
         is_alike = self._guards.treats_alike(first.guard) and self._guards.treats_alike(guard)
         for pair in meetings:
-            if matters is None or matters(*pair):
+            if matters and not matters(*pair):
+                self._excused += 1
+                excused += 1
+                if excused > _MAX_EXCUSED_LATER and self._excused > _MAX_EXCUSED:
+                    return NoWitness.NOT_FOUND.value
+            else:
                 if first.guard.must >> pair[0] & guard.must >> pair[1] & 1:
                     pairs = [pair]
                     break

@@ -6,7 +6,7 @@ from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.usage import observations
 from irscan.analysis.races.inputs import Inputs
 from irscan.analysis.races.pair import kernel_solver
-from irscan.execution.events import Access, Barrier, MemoryEvent
+from irscan.execution.events import Access, Barrier, MemoryEvent, MemoryObject
 from irscan.execution.loads import Loaded
 from irscan.symbolic.model import terms_in
 from irscan.symbolic.nodes import VARYING, Guard, Term
@@ -77,15 +77,9 @@ class Flags:
     def _is_element(self, look: MemoryEvent) -> bool:
         return any(isinstance(access.offset, Term) and access.offset.flags & VARYING for access in look.accesses)
 
-    def _writes_to(self, flag: object) -> list[MemoryEvent]:
-        facts = self._facts
-        listed = [
-            each
-            for objects in (facts.lds_arrays, facts.written_buffers)
-            for key, each in objects.items()
-            if key is flag
-        ]
-        return [access.event for accesses in listed for access in accesses if access.event.writes]
+    def _writes_to(self, flag: MemoryObject) -> list[MemoryEvent]:
+        accesses = self._facts.lds_arrays if flag.space == "lds" else self._facts.written_buffers
+        return [access.event for access in accesses.get(flag, ()) if access.event.writes]
 
     def _signals(self, write: MemoryEvent, access: MemoryEvent, thread: int) -> bool:
         return write.index >= access.index and bool(write.guard.may & self._facts.phases.wave_of(thread))

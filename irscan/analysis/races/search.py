@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
 from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.races.assumptions import picks_both_writers
 from irscan.analysis.races.inputs import Inputs
 from irscan.analysis.races.ordering import Flags, lanes_keep_order, skipped_barrier
 from irscan.analysis.races.pair import Pair, Race, kernel_solver
 from irscan.analysis.races.samples import may_be_sampled
-from irscan.analysis.races.showing import UNEQUAL_BARRIERS, show
+from irscan.analysis.races.showing import DATA_PICKS_WRITERS, UNEQUAL_BARRIERS, show
 from irscan.analysis.races.sweep import Rivals, Sweep
 from irscan.analysis.sync.schedule import Step, Sync, by_barrier_count, schedule
 from irscan.core.errors import UnsupportedError
@@ -32,7 +33,7 @@ _MAX_VAGUE_PAIRS = 2_000
 # Tries with sample values for one pair of instructions, whose further iterations seldom differ.
 _MAX_SAMPLINGS = 1
 # How many values an index from data may have for the solver to be asked. It only finds wider ones to collide.
-_MAX_PROVABLE_SPREAD = 32
+_MAX_PROVABLE_SPREAD = 8
 # With this many accesses open, the kernel will not be cleared, and run-time addresses get no further proofs.
 _MAX_OPEN_FOR_PROOFS = 3
 # A kernel with this many races has a fault that a further one would not make clearer.
@@ -73,11 +74,14 @@ class _Search:
 
     def run(self) -> Races:
         facts, accesses = self.facts, self.known_accesses()
-        if facts.launch.has_several_waves:
-            self.sweep(self.between_waves(accesses), Relation.OTHER_WAVE)
-            self.races.open_between_waves = set(self.races.open)
-        syncs = {event: Sync(event.guard) for event in facts.phases.wave_syncs}
-        self.sweep(schedule(facts.trace, accesses, syncs), Relation.OTHER_LANE)
+        try:
+            if facts.launch.has_several_waves:
+                self.sweep(self.between_waves(accesses), Relation.OTHER_WAVE)
+                self.races.open_between_waves = set(self.races.open)
+            syncs = {event: Sync(event.guard) for event in facts.phases.wave_syncs}
+            self.sweep(schedule(facts.trace, accesses, syncs), Relation.OTHER_LANE)
+        except UnsupportedError as error:
+            self.races.open[facts.lds_accesses[-1].event.instruction] = str(error)
         self.races.found = sorted(self.reported.values(), key=lambda race: race.conflict.second.event.index)
         return self.races
 
@@ -191,6 +195,8 @@ class _Search:
         was_open = vaguer in self.races.open or (pair.second.event.instruction, pair.relation) in self.reported
         if not (is_likely or was_open) and self.is_refuted(pair):
             return None
+        if isinstance(quick, Conflict) and picks_both_writers(pair, quick):
+            return DATA_PICKS_WRITERS
         reason = quick if isinstance(quick, str) else NoWitness.NOT_FOUND.value
         if not pair.is_comparable:
             events = pair.first.event, pair.second.event
