@@ -1,6 +1,7 @@
 """Matches the signals and waits of split barriers, for each barrier and each wave."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -45,7 +46,7 @@ class _State(NamedTuple):
 def balance(code: KernelCode) -> Balance:
     if all(each.operation.form.barrier == "barrier" for each in code.barriers) or _always_alternates(code):
         return Balance()
-    watch = _Barriers()
+    watch = _Barriers(code)
     is_complete = code.follow(watch)
     faults = [fault for key, fault in watch.faults.items() if watch.stands(fault, watch.waves_at[key], is_complete)]
     return Balance(faults, list(watch.unknown_ids), list(watch.unknown_elections), is_complete)
@@ -75,7 +76,8 @@ class _Barriers:
     start = _State()
     forgets = False
 
-    def __init__(self) -> None:
+    def __init__(self, code: KernelCode) -> None:
+        self.goals: Collection[Instruction] = [each for each in code.special if self.needs(each) is not None]
         self.faults: dict[tuple[Kind, int, Instruction], Imbalance] = {}
         self.waves_at: dict[tuple[Kind, int, Instruction], int] = defaultdict(int)
         self.unknown_ids: dict[Instruction, None] = {}
@@ -130,7 +132,9 @@ class _Barriers:
             return False
         if fault.kind == "unsignalled":
             is_open = fault.barrier == CLUSTER and bool(self.unknown_elections)
-            return not is_open and not self._signallers[fault.barrier] & ~waves
+            signallers = self._signallers[fault.barrier]
+            # Waves that signal in turn each wait without a signal at some time, so they must all do so at once.
+            return not is_open and not signallers & ~fault.witness.waves
         waiters = self._waiters[fault.barrier]
         return not waiters or bool(waiters & waves)
 
@@ -148,6 +152,6 @@ class _Barriers:
         if self._weakness(fault) < self._weakness(known):
             self.faults[key] = fault
 
-    def _weakness(self, fault: Imbalance) -> tuple[bool, int]:
+    def _weakness(self, fault: Imbalance) -> tuple[int, int]:
         """That a wave which never signals waits without a signal shows nothing."""
-        return not fault.witness.waves & self._signallers[fault.barrier], fault.witness.doubt
+        return (self._signallers[fault.barrier] & ~fault.witness.waves).bit_count(), fault.witness.doubt

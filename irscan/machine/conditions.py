@@ -12,7 +12,7 @@ Facts = dict[Term, Intervals]
 """The numbers that each value can still be. Never changed in place."""
 
 # Each path carries its own copy, and a kernel's guards are tested again long before so many others.
-_MAX_FACTS = 96
+_MAX_FACTS = 64
 # Each branch is tried on each alternative. A failed "a and b and c and d" takes this many.
 _MAX_ALTERNATIVES = 4
 
@@ -94,8 +94,13 @@ def cases(
 def shared_facts(first: Facts, second: Facts) -> Facts:
     if first is second:
         return first
-    united = ((value, intervals.union(numbers, second[value])) for value, numbers in first.items() if value in second)
-    return {value: numbers for value, numbers in united if numbers != possible(value, {})}
+    shared = {}
+    for value, numbers in first.items():
+        if (others := second.get(value)) == numbers:
+            shared[value] = numbers
+        elif others is not None and (united := intervals.union(numbers, others)) != possible(value, {}):
+            shared[value] = united
+    return shared
 
 
 def contradiction(first: Facts, second: Facts) -> Term | None:

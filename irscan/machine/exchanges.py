@@ -37,7 +37,7 @@ def weak_exchanges(code: KernelCode) -> Exchanges:
     finder = _Finder(code)
     if finder.signals and finder.waits:
         finder.across_cluster_barrier()
-    if not code.kernel.is_split:
+    if not code.kernel.is_split and any(each.operation.form.cache for each in code.special):
         finder.across_flag()
     return finder.result
 

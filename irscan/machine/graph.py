@@ -16,6 +16,8 @@ from irscan.program.solver import explore
 _MAX_CALL_DEPTH = 6
 # Past so many blocks, further calls are left unfollowed. The largest generated GEMM kernels have a tenth of this.
 _MAX_BLOCKS = 100_000
+# The same for compiled functions, which begin by waiting for everything. Code built with -O0 has calls without end.
+_MAX_COMPILED_BLOCKS = 2000
 # A call site picks one of a few routines; more values than this come from a loop that steps through a table.
 _MAX_KNOWN_SETS = 32
 _DEBUG_TRAP = 3
@@ -81,6 +83,16 @@ class Graph:
         """Each once, however many copies of its subroutine there are."""
         return [each for run in dict.fromkeys(block.run for block in self.order) for each in run.instructions]
 
+    def leading_to(self, goals: set[Instruction]) -> set[Block]:
+        runs = {run for run in {block.run for block in self.order} if not goals.isdisjoint(run.instructions)}
+        pending = [block for block in self.order if block.run in runs]
+        found = set(pending)
+        while pending:
+            unseen = [block for block in self.predecessors[pending.pop()] if block not in found]
+            found.update(unseen)
+            pending += unseen
+        return found
+
     def _rank(self) -> None:
         for rank, block in enumerate(self.order):
             block.rank = rank
@@ -131,6 +143,7 @@ class _Builder:
             involved = run.reads | run.writes
             if any(involved >> register & 1 for known in before for register, _ in known) or reads_pc(run):
                 after = frozenset(after_run(run, known, self._listing.unresolved) for known in before)
+        stale = block.last.operation.writes | 1 << SCC if block.last.operation.form.control else 1 << SCC
         for known in after:
             for address, returns in self._destinations(place, block, dict(known)):
                 # Compilers let a path that they hold to be impossible run off the end of its function.
@@ -142,7 +155,7 @@ class _Builder:
                     block.successors.append(successor)
                 if address == run.target:
                     block.taken = successor
-                yield destination, frozenset([frozenset(each for each in known if each[0] != SCC)])
+                yield destination, frozenset([frozenset(each for each in known if not stale >> each[0] & 1)])
 
     def _destinations(
         self, place: _Place, block: Block, values: dict[int, int]
@@ -184,15 +197,22 @@ class _Builder:
     def _call(
         self, block: Block, target: int | None, following: int, returns: tuple[int, ...]
     ) -> list[tuple[int | None, tuple[int, ...]]]:
-        is_too_deep = following in returns or len(returns) >= _MAX_CALL_DEPTH or len(self._blocks) > _MAX_BLOCKS
-        if target is not None and not is_too_deep:
+        is_too_deep = following in returns or len(returns) >= _MAX_CALL_DEPTH
+        if target is not None and not is_too_deep and (self._was_followed(block) or self._has_room_for(target)):
             if block.calls_unknown:
                 block.calls_unknown, block.successors = False, []
             return [(target, (*returns, following))]
-        if block.successors and not block.calls_unknown:
+        if self._was_followed(block):
             return []
         block.calls_unknown = True
         return [(following, returns)]
+
+    def _was_followed(self, call: Block) -> bool:
+        return bool(call.successors) and not call.calls_unknown
+
+    def _has_room_for(self, routine: int) -> bool:
+        is_compiled = bool(self._listing.run(routine).instructions[0].operation.drains)
+        return len(self._blocks) < (_MAX_COMPILED_BLOCKS if is_compiled else _MAX_BLOCKS)
 
 
 def _join(first: frozenset[Known], second: frozenset[Known]) -> frozenset[Known]:

@@ -1,5 +1,6 @@
 """Finds writes of LDS that are still in flight at the barrier after which another wave reads their bytes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
@@ -118,6 +119,8 @@ class _Writes:
     def __init__(self, code: KernelCode, writes: set[Instruction]) -> None:
         self._code = code
         self._writes = writes
+        accesses = (each for each in code.special if each.operation.form.reads_lds)
+        self.goals: Collection[Instruction] = [*accesses, *code.barriers, *code.unknown_calls]
         self._queues = {each.operation.form.queues[-1] for each in writes}
         self._unknown_calls = set(code.unknown_calls)
         self._footprints = Footprints()
@@ -182,7 +185,11 @@ class _Writes:
             return state
         if part == "signal":
             return state._replace(signalled=now)
-        arrival = now if part == "barrier" or state.signalled is None else state.signalled
+        arrival = now if part == "barrier" else state.signalled
+        if arrival is None:
+            # Another wave has signalled for this one, so what this one has completed since its last signal is no help.
+            writes = tuple(dict.fromkeys((*state.exposed.writes, *now.writes)))
+            arrival = _Arrival(state.exposed.barrier or now.barrier, writes)
         registers = here.registers
         if barrier_id == WORKGROUP:
             registers.held[BARRIERS_PASSED] = registers.values.apply("add", registers.held[BARRIERS_PASSED], 1)

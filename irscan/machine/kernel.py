@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from irscan.core.launches import KernelLaunch
-from irscan.core.options import BlockSize
+from irscan.core.options import ScanOptions
 from irscan.machine.code_object import Kernel
 from irscan.machine.counters import Suspects, find_suspects
 from irscan.machine.graph import Graph
@@ -24,7 +24,7 @@ class KernelCode:
     arch: str
     graph: Graph
     places: Places
-    block_sizes: Sequence[tuple[str, BlockSize]] = ()
+    options: ScanOptions
     launches: Sequence[KernelLaunch] = ()
     used_workgroup: bool = False
     """Whether an analysis has needed the block shape."""
@@ -32,7 +32,7 @@ class KernelCode:
     @cached_property
     def workgroup(self) -> Workgroup:
         axes = axes_in_use(self.kernel, self.arch, self.graph)
-        return choose_workgroup(self.kernel, axes, self.block_sizes, self.launches)
+        return choose_workgroup(self.kernel, axes, self.options.block_sizes, self.launches)
 
     @cached_property
     def suspects(self) -> Suspects:
@@ -54,4 +54,4 @@ class KernelCode:
     def follow(self, watch: Watch[State]) -> bool:
         """Runs an analysis along the feasible paths. False if they were too many to follow them all."""
         self.used_workgroup = True
-        return search(self.graph, self.workgroup, self.arch, watch)
+        return search(self.graph, self.workgroup, self.arch, watch, self.options.effort)

@@ -6,7 +6,7 @@ number of paths.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -31,6 +31,7 @@ _MAX_STATES = 24
 # The steps of one search: so many for each instruction of the kernel, and a fixed amount that lets small ones finish.
 _MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 16, 40_000
 _STEPS_PER_BLOCK = 8
+_HARDEST_EFFORT = 3000
 _RESULT_REGISTERS = range(VGPR, VGPR + 32)
 
 
@@ -78,6 +79,9 @@ class Watch(Protocol[State]):
     forgets: bool
     """Whether the way by which a path came back to `start` has no bearing on later faults."""
 
+    goals: Collection[Instruction]
+    """Where it can find a fault. Paths that lead to none of these are not followed."""
+
     def needs(self, instruction: Instruction) -> int | None:
         """The registers that `step` looks at; None if it need not see the instruction."""
 
@@ -103,23 +107,25 @@ _Arrivals = dict[tuple[int, int], Paths]
 """By the number of the node that they come from, and of the way out of it."""
 
 
-def search(graph: Graph, workgroup: Workgroup, arch: str, watch: Watch[State]) -> bool:
-    """False if the paths were too many to follow them all."""
-    return _Search(graph, workgroup, arch, watch).run()
+def search(graph: Graph, workgroup: Workgroup, arch: str, watch: Watch[State], effort: int | None) -> bool:
+    """False if the paths were too many to follow them all. `effort` is as in `ScanOptions`."""
+    size = sum(len(block.run.instructions) for block in graph.order)
+    steps = (_MAX_STEPS_PER_INSTRUCTION * size + _MAX_EXTRA_STEPS) * (effort or _HARDEST_EFFORT) // 100
+    return _Search(graph, workgroup, arch, watch, steps).run()
 
 
 class _Search(Generic[State]):
-    def __init__(self, graph: Graph, workgroup: Workgroup, arch: str, watch: Watch[State]) -> None:
+    def __init__(self, graph: Graph, workgroup: Workgroup, arch: str, watch: Watch[State], steps: int) -> None:
         self._graph, self._workgroup, self._arch, self._watch = graph, workgroup, arch, watch
         self._values = Values(workgroup.wave_size, workgroup.waves)
         self._examples = Examples()
         self._slice = Slice(graph, watch.needs)
+        self._useful = graph.leading_to(set(watch.goals))
         self._numbers: dict[_Node, int] = {}
         self._states: Counter[Hashable] = Counter()
         self._entered: dict[_Node, Paths] = {}
         self._heads: dict[_Node, LoopHead] = {}
-        size = sum(len(block.run.instructions) for block in graph.order)
-        self._steps_left = _MAX_STEPS_PER_INSTRUCTION * size + _MAX_EXTRA_STEPS
+        self._steps_left = steps
         self._is_complete = True
 
     def run(self) -> bool:
@@ -162,6 +168,8 @@ class _Search(Generic[State]):
         if block.calls_unknown:
             registers.held = {each: value for each, value in registers.held.items() if each not in _RESULT_REGISTERS}
         for way, (successor, waves, leaving) in enumerate(self._ways(here)):
+            if successor not in self._useful:
+                continue
             live = self._slice.live_in(successor)
             held = {register: value for register, value in registers.held.items() if live >> register & 1}
             following = _Node(successor, waves, state, self._trips(node, successor))

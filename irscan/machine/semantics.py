@@ -8,7 +8,7 @@ import numpy as np
 
 from irscan.machine.instructions import Instruction, Part, signed16
 from irscan.machine.intervals import WORD
-from irscan.machine.registers import EXEC, SCC, VGPR, Operand, members
+from irscan.machine.registers import EXEC, SCC, VCC, VGPR, Operand, members
 from irscan.machine.values import (
     BY_LANE,
     BY_WAVE,
@@ -310,10 +310,11 @@ class Registers:
 
     def _other_vector(self, part: Part) -> None:
         name, values = part.form.name, self.values
-        if name == "v_cndmask_b32" and len(part.sources) == 3:
+        if name == "v_cndmask_b32":
             no, yes = map(self.number, part.sources[:2])
-            chosen = values.apply("select", self._bits(part.sources[2], values.wave_size), yes, no)
-            self._write(part.results[0].first, chosen)
+            # The half of a dual instruction does not name its mask.
+            mask = self._bits(part.sources[2], values.wave_size) if part.sources[2:] else self.mask(VCC)
+            self._write(part.results[0].first, values.apply("select", mask, yes, no))
         elif name == "v_readfirstlane_b32":
             self._write(part.results[0].first, self._first_lane(self.number(part.sources[0])))
         elif name.startswith("v_mbcnt") and self.number(part.sources[0]) == WORD:

@@ -77,6 +77,7 @@ class _Armed:
         self.start = self._from_entry = after is None
         self.forgets = after is not None
         self._after, self._without, self._reach = set(after or ()), without, reach
+        self.goals: Collection[Instruction] = reach
         self._starts: dict[Instruction, Instruction | None] = {}
         self.found: dict[Instruction, Sequence] = {}
 

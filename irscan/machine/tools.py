@@ -48,12 +48,15 @@ def assemble(source: Path, output: Path, arch: str, toolchain: Path | None) -> N
     raise MissingToolError(f"assembling for {arch} needs a clang that knows it: install ROCm or clang, {_HOW_TO_POINT}")
 
 
-def disassemble(code_object: Path, arch: str, toolchain: Path | None) -> str:
+def disassemble(code_object: Path, arch: str, toolchain: Path | None, *, is_wave64: bool = False) -> str:
     failures = []
     flags = ["--disassemble", "--disassemble-zeroes", f"--mcpu={arch}"]
+    features = ["+wavefrontsize64"] if is_wave64 and arch.startswith("gfx1") else []
     # Newer compilers name the halves of registers, which older disassemblers take for other registers unless told.
     if arch.startswith(("gfx11", "gfx12")):
-        flags.append("--mattr=+real-true16")
+        features.append("+real-true16")
+    if features:
+        flags.append(f"--mattr={','.join(features)}")
     for objdump in _programs("llvm-objdump", toolchain):
         try:
             done = run_captured([objdump, *flags, code_object])

@@ -1,5 +1,6 @@
 """Finds the paths on which a register is touched before the load that fills it has been waited for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -87,7 +88,7 @@ class _Loads:
 
     def __init__(self, code: KernelCode) -> None:
         self._suspects = code.suspects.uses
-        self._users = {user for users in self._suspects.values() for user in users}
+        self.goals: Collection[Instruction] = {user for users in self._suspects.values() for user in users}
         self._queues = {_Load(load).queue for load in self._suspects}
         self._unknown_calls = set(code.unknown_calls)
         self._is_read_later = cache(_is_read_later)
@@ -96,13 +97,13 @@ class _Loads:
     def needs(self, instruction: Instruction) -> int | None:
         operation = instruction.operation
         matters = operation.drains or operation.writes & EXEC_PAIR or not self._queues.isdisjoint(operation.form.queues)
-        return 0 if matters or instruction in self._users or instruction in self._unknown_calls else None
+        return 0 if matters or instruction in self.goals or instruction in self._unknown_calls else None
 
     def step(self, state: _InFlight, instruction: Instruction, here: Here) -> _InFlight:
         operation = instruction.operation
         if here.calls_unknown(instruction):
             return ()
-        if instruction in self._users:
+        if instruction in self.goals:
             state = tuple(load for load in state if not self._is_used(load, instruction, here))
         if operation.writes & EXEC_PAIR:
             state = tuple(load._replace(has_same_lanes=False) for load in state)

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -61,7 +62,9 @@ def scan_machine_code(
             raise IrscanError("the assembly has code but no kernel: it lacks an .amdhsa_kernel block")
         file.write_bytes(code_object.image)
         scan = _Scan(code_object, Isa(patterns, code_object.arch), options, launches)
-        judged = list(scan.judge(checks, lambda: tools.disassemble(file, code_object.arch, toolchain)))
+        is_wave64 = all(kernel.wave_size == 64 for kernel in code_object.kernels)
+        disassemble = partial(tools.disassemble, file, code_object.arch, toolchain, is_wave64=is_wave64)
+        judged = list(scan.judge(checks, disassemble))
         if code_object.has_lines and judged:
             scan.places.find_sources(file, toolchain)
     result = InputResult(label, kernels=len(judged), targets=(code_object.arch,))
@@ -100,7 +103,7 @@ class _Scan:
             gc.collect(0)
 
     def _apply(self, checks: Sequence[MachineCheck], kernel: Kernel, graph: Graph) -> KernelVerdict:
-        code = KernelCode(kernel, self._code_object.arch, graph, self.places, self._options.block_sizes, self._launches)
+        code = KernelCode(kernel, self._code_object.arch, graph, self.places, self._options, self._launches)
         answers = [answer for each in checks for answer in each.check(code)]
         verdict = KernelVerdict(
             [each for each in answers if isinstance(each, Finding)],

@@ -133,6 +133,21 @@ def test_scope(tmp_path, name):
     assert outcome(scan_body(tmp_path, f"{body}; s_endpgm", arch)) == expected
 
 
+def test_the_elected_wave_cannot_arrive_for_the_copies_of_others(tmp_path):
+    copy = "v_lshlrev_b32 v1, 2, v0; v_xor_b32 v2, 128, v1; global_load_async_to_lds_b32 v1, v1, s[4:5]"
+    meet, drain, rest = f"{SIGNAL}; {WAIT}", "s_wait_asynccnt 0", f"{BY_WAVE_ID}; {DEPART}; {READ}; s_endpgm"
+    assert outcome(scan_body(tmp_path, f"{copy}; {meet}; {drain}; {rest}", "gfx1250")) == UNFENCED
+    assert outcome(scan_body(tmp_path, f"{copy}; {drain}; {meet}; {rest}", "gfx1250")) == "cleared"
+
+
+def test_a_copy_to_unknown_bytes_is_an_error_only_if_nothing_else_can_be_meant(tmp_path):
+    load = "tensor_load_to_lds s[12:15], s[16:23]"
+    rest = f"{load}; {SIGNAL}; {WAIT}; {READ}; s_endpgm"
+    assert outcome(scan_body(tmp_path, rest, "gfx1250")) == UNFENCED
+    prologue = f"{NO_TRIPS}; {load}; s_wait_tensorcnt 0; .Ldone:"
+    assert outcome(scan_body(tmp_path, f"{prologue}; {rest}", "gfx1250")) == "undecided"
+
+
 def test_one_wave_hands_nothing_over(tmp_path):
     assert outcome(scan_body(tmp_path, f"{ADDRESSES}; {STORE}; s_barrier; {READ}; s_endpgm", threads=64)) == "cleared"
 

@@ -92,6 +92,12 @@ def test_compiled_code_is_cleared_without_a_search(tmp_path, monkeypatch, arch):
     assert [each.verdict for each in scan_code(code).inputs[0].kernel_results] == ["cleared", "cleared"]
 
 
+@pytest.mark.parametrize("flag", ["-O0", "-mwavefrontsize64"])
+def test_other_modes_of_the_compiler_raise_no_alarm(tmp_path, flag):
+    report = scan_code(compile_to_machine_code(tmp_path, COMPILED, "gfx1100", "-c", flag))
+    assert (report.findings, report.inputs[0].status, report.inputs[0].kernels) == ([], "ok", 2)
+
+
 def test_calls_between_the_sections_of_an_unlinked_file_are_followed(tmp_path):
     text = compile_to_machine_code(tmp_path, COMPILED, "gfx942", "-S").decode()
     (tmp_path / "unit.s").write_text(text)

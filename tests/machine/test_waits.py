@@ -70,6 +70,11 @@ KERNELS = {
         ".Lroutine: s_nop 0; s_setpc_b64 s[14:15]",
         "cleared",
     ),
+    "the address's register takes the return address": (
+        "s_getpc_b64 s[10:11]; .La: s_add_u32 s10, s10, .Lroutine - .La; s_addc_u32 s11, s11, 0;"
+        f"s_swappc_b64 s[10:11], s[10:11]; {USE}; s_endpgm; .Lroutine: {LOAD}; s_setpc_b64 s[10:11]",
+        ERROR,
+    ),
     "unknown call": (f"{LOAD}; s_swappc_b64 s[14:15], s[10:11]; {USE}", "undecided"),
     "unknown jump": ("s_setpc_b64 s[10:11]", "unchecked"),
     "word that does not decode": (f"{LOAD}; .long 0xffffffff; {USE}", "unchecked"),
