@@ -121,7 +121,7 @@ def _early_exit(facts: KernelFacts, split: Split) -> Iterator[Finding | Undecide
             at(facts, owed.write.event, f"{leaver} {'writes' if owed.is_written else 'would write'} {name} here"),
             at(facts, owed.read.event, f"{reader} reads that here"),
         ]
-        assumption = "that data is needed; the hardware does not hang, as it stops waiting for ended waves"
+        assumption = "the data that is read matters; the hardware does not hang, as it stops waiting for ended waves"
         outcome = f"ends without it, and its part of {name} is read"
         yield _finding(facts, owed.split, "early return", outcome, related=related, assumption=assumption)
         return

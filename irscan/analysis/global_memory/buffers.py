@@ -12,7 +12,7 @@ from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.footprint import Footprint, Integers
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.usage import Usage
-from irscan.execution.events import Access
+from irscan.execution.events import Access, MemoryEvent
 from irscan.symbolic.arithmetic import ones
 from irscan.symbolic.guards import Guards
 from irscan.symbolic.model import inputs_of
@@ -112,7 +112,12 @@ def thread_limits(guard: Guard) -> set[Term]:
 
 
 def buffers(facts: KernelFacts) -> list[Buffer]:
-    return [Buffer(facts, accesses) for accesses in facts.written_buffers.values() if accesses]
+    """Those with a plain access. Kernels that only add atomically can have thousands, whose addresses are spared."""
+    events = (each for each in facts.trace.events if isinstance(each, MemoryEvent) and each.space == "global")
+    plain = (each for each in events if not each.order and not each.is_volatile)
+    if not any(each.writes or facts.sites.may_be_written(each.instruction) for each in plain):
+        return []
+    return [Buffer(facts, accesses) for accesses in facts.written_buffers.values() if any(map(is_plain, accesses))]
 
 
 @dataclass(frozen=True)

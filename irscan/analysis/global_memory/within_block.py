@@ -8,7 +8,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Buffer, Placed, overlapping, place, thread_limits
 from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
@@ -18,15 +17,13 @@ from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.races.inputs import Inputs, argument_of
-from irscan.analysis.races.pair import Assumption, Pair, Race
+from irscan.analysis.races.pair import Pair, Race
 from irscan.analysis.races.showing import Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import Access
-from irscan.symbolic.arithmetic import signed
 from irscan.symbolic.model import inputs_of
-from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Term, flags_of
+from irscan.symbolic.nodes import BEYOND, CROSS, VARYING, Guard, Term, flags_of
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Solver
-from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.witness import NoWitness
 
 # Z3's work on one kernel, which is about a third of a second.
@@ -51,24 +48,6 @@ def _stand_ins(facts: KernelFacts, first: Placed, second: Placed) -> tuple[Acces
         for side, starts in zip((first, second), np.split(packed[positions], 2), strict=True)
     )
     return ours, ours if first is second else theirs
-
-
-def _with_fewer_assumptions(pair: Pair, race: Race) -> Race:
-    """Once the sizes are fixed, the data in iterations that do not run drops out of the guards."""
-    sizes = {term: value for term, value in race.conflict.witness.inputs.items() if argument_of(term)}
-    assumptions = set(race.assumptions)
-    if Assumption.DATA in assumptions and sizes:
-        again = show(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, sizes)))
-        if isinstance(again, Race) and Assumption.DATA not in again.assumptions:
-            found = again.conflict.witness
-            conflict = replace(again.conflict, witness=replace(found, inputs={**found.inputs, **sizes}))
-            race, assumptions = replace(again, conflict=conflict), assumptions - {Assumption.DATA}
-    # A loop that is over, or an inner one that has nothing left to do, is no empty problem.
-    bounds = inputs_of(*(test for test in tests_in(pair.unparted) if not test.flags & DATA))
-    counts = [signed(sizes.get(term, 0), term.bits) for term in bounds if argument_of(term)]
-    if counts and min(counts) > 0:
-        assumptions.discard(Assumption.EMPTY_LOOP)
-    return replace(race, assumptions=tuple(each for each in Assumption if each in assumptions))
 
 
 class WithinBlock:
@@ -134,7 +113,7 @@ class WithinBlock:
             return shown or NoWitness.NOT_FOUND.value
         if self.is_dropped(shown.conflict):
             return "the value that is read may have no effect where no barrier is passed"
-        return self.other_order(shown.conflict) or _with_fewer_assumptions(pair, shown)
+        return self.other_order(shown.conflict) or shown
 
     def is_dropped(self, conflict: Conflict) -> bool:
         """Whether the value that is read changes nothing, with the arguments of the witness."""

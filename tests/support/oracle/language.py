@@ -58,7 +58,7 @@ def atomic_add(name, array, index):
 
 
 def barrier():
-    return Statement("__syncthreads();", "yield 'barrier', (SITE, i, j, x), None")
+    return Statement("__syncthreads();", "yield 'barrier', (SITE, i, j), None")
 
 
 def shuffle(lane):
