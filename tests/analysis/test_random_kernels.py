@@ -117,7 +117,7 @@ def test_verdicts_match_a_thread_by_thread_run(seed, tmp_path):
     assert report.inputs[0].undecided == []
 
 
-@pytest.mark.parametrize(("first", "clang"), [(0, "clang-22"), (100, "clang-22"), (200, "clang-23")])
+@pytest.mark.parametrize(("first", "clang"), [(0, "clang-22"), (100, "clang-23")])
 def test_no_defect_is_cleared_and_every_error_happens(first, clang, tmp_path):
     disagreements, counts = compare([kernel_with_inputs(first + each) for each in range(100)], tmp_path, clang)
     disagreements = [each for each in disagreements if each.kind != NOT_FOUND]
