@@ -62,7 +62,7 @@ class PassedValue:
 
 @dataclass(frozen=True)
 class Example:
-    """A launch whose block the host computes from the kernel's arguments, worked out for one choice of these."""
+    """A launch with tied arguments, worked out for one choice of these that passes the host's tests."""
 
     sides: tuple[int, ...]
     lds_bytes: Span

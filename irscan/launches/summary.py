@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from itertools import islice, product, takewhile
 
 from irscan.core.findings import Location
 from irscan.core.launches import UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
@@ -43,6 +43,10 @@ _MAX_ARGUMENTS = 64
 _MAX_EXAMPLES = 6
 # A higher limit on a computed value only keeps the grid or an index in range, and says nothing of a block's work.
 _MAX_TELLING_LIMIT = 1 << 15
+# Choices of inputs tried against such limits; four inputs with two values each, or three with three.
+_MAX_TRIED_INPUTS = 32
+# Deeper expressions are no tests of sizes, and walking them as trees could take exponential time.
+_MAX_LIMIT_DEPTH = 10
 _EXAMPLE_INPUTS = (128, 256, 64, 32, 16, 8, 512, 1024, 4096, 1 << 16)
 _NO_LIMITS = frozenset(["urem", "srem", "and", "opaque"])
 _EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
@@ -140,21 +144,28 @@ class _Case:
         )
         if launch.shape is None:
             return replace(launch, examples=tuple(islice(self._examples(), _MAX_EXAMPLES)))
-        return replace(launch, is_certain=not self._is_compared_with_limit(launch))
+        examples = tuple(islice(self._examples_within_limits(), 1))
+        return replace(launch, is_certain=not self._is_compared_with_limit(launch), examples=examples)
 
     def _dimensions(self, sides: Sides) -> Dimensions:
         x, y, z = map(self._spans.of, sides)
         return x, y, z
 
+    def _limits(self) -> dict[Operation, int]:
+        """What tests keep small of that which is computed from unknowns: no range of these can express it."""
+        computed = (each for each in self._known if isinstance(each, Operation) and each.name not in _NO_LIMITS)
+        highest = {each: hull(self._known[each], each.bits).high or 0 for each in computed if each.bits > 8}
+        return {each: high for each, high in highest.items() if 0 < high <= _MAX_TELLING_LIMIT}
+
     def _arguments(self) -> tuple[PassedValue, ...]:
         tied = symbols_of(*map(self._spans.resolve, self._request.block))
-        limited = [subject for subject, values in self._known.items() if _is_limit(subject, values)]
+        limited = self._limits()
         grid = [symbols_of(self._spans.resolve(side)) for side in self._request.grid]
         found = []
         for each in self._fields:
             span, value = self._spans.of(each.value), self._spans.resolve(each.value)
             symbols = symbols_of(value) if span.value is None else frozenset()
-            others = (subject for subject in limited if isinstance(subject, Node) and subject is not _unwidened(value))
+            others = (subject for subject in limited if subject is not _unwidened(value))
             is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
             axes = tuple(axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used))
             if span != UNKNOWN or is_tied or axes:
@@ -186,22 +197,40 @@ class _Case:
         limits = [hull(self._known[each], each.bits).high for each in symbols if each in self._known]
         seen = set()
         for value in (*_EXAMPLE_INPUTS, *sorted(filter(None, limits))):
-            pinned = Constraints(self._known)
-            if not all(pinned.restrict(each, only(value)) for each in symbols) or not pinned.is_consistent():
-                continue
-            case = _Case(self._sighting, self._fields, pinned)
-            sides = tuple(side.value or 0 for side in case._dimensions(self._request.block))
-            if min(sides) > 0 and math.prod(sides) <= MAX_BLOCK_THREADS and sides not in seen:
-                seen.add(sides)
-                yield Example(sides, case._spans.of(self._request.lds_bytes), case._arguments())
+            example = self._example(dict.fromkeys(symbols, value))
+            if example and example.sides not in seen:
+                seen.add(example.sides)
+                yield example
+
+    def _examples_within_limits(self) -> Iterator[Example]:
+        """Arguments that pass the host's tests of a constant block, the largest first."""
+        limits = {each: high for each, high in self._limits().items() if not each.symbols.isdisjoint(self._passed)}
+        symbols = list(dict.fromkeys(symbol for each in limits for symbol in _symbols_in_order(each)))
+        if not any(each.is_tied for each in self._arguments()) or not symbols:
+            return
+        values = sorted({1, *limits.values()}, reverse=True)
+        for chosen in islice(product(values, repeat=len(symbols)), _MAX_TRIED_INPUTS):
+            if example := self._example(dict(zip(symbols, chosen, strict=True))):
+                yield example
+
+    def _example(self, inputs: Mapping[Symbol, int]) -> Example | None:
+        pinned = Constraints(self._known)
+        if not all(pinned.restrict(each, only(value)) for each, value in inputs.items()) or not pinned.is_consistent():
+            return None
+        case = _Case(self._sighting, self._fields, pinned)
+        sides = tuple(side.value or 0 for side in case._dimensions(self._request.block))
+        if min(sides) < 1 or math.prod(sides) > MAX_BLOCK_THREADS:
+            return None
+        return Example(sides, case._spans.of(self._request.lds_bytes), case._arguments())
 
 
-def _is_limit(subject: object, values: Intervals) -> bool:
-    """Whether a test keeps something that is computed from unknowns small, which no range of theirs can express."""
-    is_computed = isinstance(subject, Operation) and subject.bits > 8 and subject.name not in _NO_LIMITS
-    return (
-        is_computed and isinstance(subject, Node) and 0 < (hull(values, subject.bits).high or 0) <= _MAX_TELLING_LIMIT
-    )
+def _symbols_in_order(value: Value) -> Iterator[Symbol]:
+    """As the expression is written; the order of a set would differ from run to run."""
+    if isinstance(value, Symbol) and value is not UNDEFINED:
+        yield value
+    elif isinstance(value, Operation) and value.depth <= _MAX_LIMIT_DEPTH:
+        for operand in value.operands:
+            yield from _symbols_in_order(operand)
 
 
 def _unwidened(value: Value) -> Value:

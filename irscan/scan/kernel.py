@@ -56,7 +56,7 @@ def _judge(facts: KernelFacts, rules: Sequence[Rule]) -> KernelVerdict:
         judgement = Judgement(facts, launch_set, [rule for rule in rules if rule.severity != "note" or not launches])
         for finding in judgement.answers.findings:
             is_shape_free = any(rule.id == finding.rule and rule.traits.holds_at_any_shape for rule in rules)
-            placed = finding if is_shape_free else _with_host(finding, launch_set, judgement.main.launch)
+            placed = finding if is_shape_free else _with_host(finding, launch_set, judgement)
             findings[placed.site] = min(findings.get(placed.site, placed), placed, key=_mildness)
         questions |= dict.fromkeys(judgement.answers.undecided)
         launches += judgement.judged
@@ -87,16 +87,17 @@ def _mildness(finding: Finding) -> int:
     return SEVERITIES.index(finding.severity)
 
 
-def _with_host(finding: Finding, launch_set: LaunchSet, launch: Launch) -> Finding:
+def _with_host(finding: Finding, launch_set: LaunchSet, judgement: Judgement) -> Finding:
     """Shows the launch's line, and what the finding assumes of the code around it."""
-    host = launch_set.host
+    host, launch = launch_set.host, judgement.main.launch
     if host is None or finding.severity == "note":
         return finding
-    if host.wave not in (None, launch.wave):
-        finding = assuming(finding, f"this launch, which seems meant for waves of {host.wave}, happens on this target")
     needed = _needed_arguments(finding, launch.arguments)
     if any(each.is_tied for each in needed) and not isinstance(launch_set, Examples):
-        finding = assuming(finding, "the host's tests let these arguments go with this block")
+        shown = judgement.under_example(finding)
+        finding = shown or assuming(finding, "the host's tests let these arguments go with this block")
+    if host.wave not in (None, launch.wave):
+        finding = assuming(finding, f"this launch, which seems meant for waves of {host.wave}, happens on this target")
     counts = {GridValue(Grid.BLOCK_COUNT, axis).label for each in needed for axis in each.grid_axes}
     if not counts.isdisjoint(finding.details.get("inputs", ())):
         finding = assuming(finding, "the host can compute this grid from these arguments")

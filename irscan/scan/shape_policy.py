@@ -65,6 +65,17 @@ class Judgement:
         elif self._rules:
             self._judge_unknown()
 
+    def under_example(self, finding: Finding) -> Finding | None:
+        """The same defect, if a known launch shows it with arguments that pass the host's tests."""
+        if not isinstance(self._set, KnownLaunch) or not self._set.host:
+            return None
+        launch, rules = self.main.launch, [each for each in self._rules if each.id == finding.rule]
+        examples = (each for each in self._set.host.examples if each.shape == launch.shape)
+        trials = (self._trial(replace(launch, arguments=each.arguments)) for each in examples)
+        return next(
+            (each for trial in trials for each in trial.findings(rules) if defect(each) == defect(finding)), None
+        )
+
     def _trial(self, launch: Launch) -> Trial:
         if launch not in self._trials:
             self._trials[launch] = Trial(self._facts.under(launch))

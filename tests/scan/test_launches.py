@@ -101,6 +101,7 @@ def test_a_launch_for_the_other_wave_size_is_left_out(arch, expected, tmp_path):
         ("stage<<<1, 128>>>(in, out, 128);", []),
         ("if (n <= 128) stage<<<1, 128>>>(in, out, n);", []),
         ("if (n * m <= 128) stage<<<1, 128>>>(in, out, n);", ["warning"]),
+        ("if (n / m == 256) stage<<<1, 128>>>(in, out, n);", ["error"]),
         ("stage<<<1, n>>>(in, out, n);", []),
     ],
 )
