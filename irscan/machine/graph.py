@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from irscan.core.errors import UnsupportedError
 from irscan.machine.instructions import Instruction
-from irscan.machine.jumps import Known, after_run, reads_pc, value_of
+from irscan.machine.jumps import Known, after_run, reads_pc, value_of, worth_keeping
 from irscan.machine.listing import Listing, Run
 from irscan.machine.registers import SCC
 from irscan.program.solver import explore
@@ -18,8 +18,8 @@ _MAX_CALL_DEPTH = 6
 _MAX_BLOCKS = 100_000
 # The same for compiled functions, which begin by waiting for everything. Code built with -O0 has calls without end.
 _MAX_COMPILED_BLOCKS = 2000
-# A call site picks one of a few routines; more values than this come from a loop that steps through a table.
-_MAX_KNOWN_SETS = 32
+# A call site picks one of a few dozen routines; more values than this come from a loop that steps through a table.
+_MAX_KNOWN_SETS = 256
 _DEBUG_TRAP = 3
 _INDIRECT = ("set_pc", "swap_pc")
 _NOTHING_KNOWN: frozenset[Known] = frozenset([frozenset()])
@@ -112,6 +112,8 @@ class _Builder:
         self._listing = listing
         self._blocks: dict[_Place, Block] = {}
         self._unresolved: dict[_Place, bool] = {}
+        self._seen: dict[_Place, frozenset[Known]] = {}
+        self._reads_pc = cache(reads_pc)
         self._follows_addresses = False
 
     def build(self, entry: int) -> Block:
@@ -119,7 +121,7 @@ class _Builder:
         explore({start: _NOTHING_KNOWN}, lambda place: place.address, self._leave, _join)
         if self._unresolved:
             # Few kernels compute a target, so only these pay for following scalar arithmetic.
-            self._blocks, self._unresolved, self._follows_addresses = {}, {}, True
+            self._blocks, self._unresolved, self._seen, self._follows_addresses = {}, {}, {}, True
             explore({start: _NOTHING_KNOWN}, lambda place: place.address, self._leave, _join)
         for place, is_unresolved in self._unresolved.items():
             if is_unresolved:
@@ -138,14 +140,15 @@ class _Builder:
 
     def _leave(self, place: _Place, before: frozenset[Known]) -> Iterator[tuple[_Place, frozenset[Known]]]:
         block = self._block(place)
-        run, after = block.run, before
-        if self._follows_addresses:
-            involved = run.reads | run.writes
-            if any(involved >> register & 1 for known in before for register, _ in known) or reads_pc(run):
-                after = frozenset(after_run(run, known, self._listing.unresolved) for known in before)
-        stale = block.last.operation.writes | 1 << SCC if block.last.operation.form.control else 1 << SCC
-        for known in after:
-            for address, returns in self._destinations(place, block, dict(known)):
+        run, listing = block.run, self._listing
+        fresh, self._seen[place] = before - self._seen.get(place, frozenset()), before
+        for known in sorted(fresh, key=sorted):
+            values, after = dict(known), _NOTHING_KNOWN
+            if self._follows_addresses:
+                if any((run.reads | run.writes) >> register & 1 for register in values) or self._reads_pc(run):
+                    values = after_run(run, known, listing.unresolved)
+                after = worth_keeping(values, block.last.operation, listing.jump_registers)
+            for address, returns in self._destinations(place, block, values):
                 # Compilers let a path that they hold to be impossible run off the end of its function.
                 if address is None:
                     continue
@@ -155,7 +158,7 @@ class _Builder:
                     block.successors.append(successor)
                 if address == run.target:
                     block.taken = successor
-                yield destination, frozenset([frozenset(each for each in known if not stale >> each[0] & 1)])
+                yield destination, after
 
     def _destinations(
         self, place: _Place, block: Block, values: dict[int, int]

@@ -93,7 +93,7 @@ def handovers(code: KernelCode) -> Handovers:
         return Handovers()
     has_partners = code.workgroup.waves > 1 or any(each.operation.barrier_id == CLUSTER for each in code.barriers)
     writes = suspects.at_reads | suspects.at_barriers if has_partners else suspects.at_reads
-    if not code.kernel.lds_bytes and not any(each.operation.form.space == "lds" for each in code.special):
+    if not any(each.operation.form.reads_lds for each in code.special):
         return Handovers()
     # A flat store that a compiler does not wait for is one that it knows to be of global memory.
     flat = sorted((each for each in writes if each.operation.form.space == "flat"), key=lambda each: each.address)
@@ -209,11 +209,15 @@ class _Writes:
         bytes_read = self._footprints.of(read.operation, here)
         self._sight(self._reads, _Sighting(read, bytes_read), here)
         for barrier, writes in ((state.exposed.barrier, state.exposed.writes), (None, copies)):
-            if (key := (barrier, writes, bytes_read, state.has_written, here.paths.doubt)) in self._judged:
+            if (
+                key := (barrier, writes, read.operation.form, bytes_read, state.has_written, here.paths.doubt)
+            ) in self._judged:
                 continue
             self._judged.add(key)
             here.steps += len(writes) // _COMPARISONS_PER_STEP
             for write in writes:
+                if _commute(write.instruction, read):
+                    continue
                 found = self._footprints.overlap(write.footprint, bytes_read, barrier is None)
                 if found:
                     self._show(Handover(write.instruction, barrier, read, found, False, here.witness))
@@ -247,7 +251,8 @@ class _Writes:
             is_in_step = ours.phase is not None and ours.phase == theirs.phase
             for write, read in product(self._exposures[ours], self._reads[theirs]):
                 found = self._footprints.overlap(write.footprint, read.footprint, False)
-                if not found and is_comparable(write.footprint, read.footprint):
+                is_apart = not found and is_comparable(write.footprint, read.footprint)
+                if is_apart or _commute(write.instruction, read.instruction):
                     continue
                 (facts, witness), (other_facts, other) = self._exposures[ours][write], self._reads[theirs][read]
                 if found and is_in_step and contradiction(facts, other_facts) is None:
@@ -256,6 +261,11 @@ class _Writes:
                 else:
                     self.unsure.add(write.instruction)
         return True
+
+
+def _commute(write: Instruction, read: Instruction) -> bool:
+    """Two atomic updates of one kind give the same result in either order."""
+    return write.operation.form is read.operation.form and not read.operation.writes
 
 
 def _may_multicast(write: Instruction, barrier: Instruction | None) -> bool:

@@ -1,13 +1,14 @@
 """Follows the arithmetic by which a long branch or a call computes its target from the program counter."""
 
-from irscan.machine.instructions import Part
+from irscan.machine.instructions import Operation, Part
 from irscan.machine.listing import Run
-from irscan.machine.registers import SCC, Operand
+from irscan.machine.registers import SCC, VGPR, Operand, members
 
 Known = frozenset[tuple[int, int]]
 """The scalar registers that hold a part of a code address, with their values."""
 
 _WORD = 0xFFFFFFFF
+_SCALARS = (1 << VGPR) - 1
 _GET_PC = ("s_getpc_b64", "s_get_pc_i64")
 _ADD = ("s_add_u32", "s_add_i32", "s_add_co_u32", "s_add_co_i32")
 _ADD_WITH_CARRY = ("s_addc_u32", "s_add_co_ci_u32")
@@ -19,19 +20,31 @@ def reads_pc(run: Run) -> bool:
     return any(instruction.operation.form.name in _GET_PC for instruction in run.instructions)
 
 
-def after_run(run: Run, before: Known, unresolved: set[int]) -> Known:
+def after_run(run: Run, before: Known, unresolved: set[int]) -> dict[int, int]:
     """What is known when the last instruction of the run starts to execute, or after it if that is no jump."""
     values = dict(before)
     for address, operation in run.instructions:
         if operation.form.control:
             break
-        computed: dict[int, int] = {}
-        if operation.form.name.startswith("s_") and address + 4 not in unresolved:
-            computed = _compute(operation.parts[0], address, values)
-        if values and operation.writes:
-            values = {register: value for register, value in values.items() if not operation.writes >> register & 1}
+        if not operation.writes & _SCALARS:
+            continue
+        is_computed = operation.form.name.startswith("s_") and address + 4 not in unresolved
+        computed = _compute(operation.parts[0], address, values) if is_computed else {}
+        for register in members(operation.writes & _SCALARS):
+            values.pop(register, None)
         values |= computed
-    return frozenset(values.items())
+    return values
+
+
+def worth_keeping(values: dict[int, int], last: Operation, jump_registers: set[int]) -> frozenset[Known]:
+    """Each address that a later jump may use, by itself, so that their combinations do not multiply."""
+    if SCC in values and last.form.condition in ("scc0", "scc1"):
+        # This branch is on the sign of a distance, in the middle of the sum.
+        return frozenset([frozenset(each for each in values.items() if each[0] != SCC)])
+    spent = last.reads if last.form.control == "set_pc" else last.writes if last.form.control else 0
+    firsts = [each for each in values if each in jump_registers and each + 1 in values and not spent >> each & 1]
+    pairs = [frozenset([(first, values[first]), (first + 1, values[first + 1])]) for first in firsts]
+    return frozenset(pairs or [frozenset()])
 
 
 def value_of(operand: Operand, values: dict[int, int]) -> int | None:

@@ -49,6 +49,10 @@ class Listing:
                 self._addresses.append(address)
                 self._operations.append(operation)
             self._last_of_section.add(len(self._addresses) - 1)
+        self.jump_registers = {
+            each.operands[-1].first for each in known.values() if each.form.control in ("set_pc", "swap_pc")
+        }
+        """The first of each pair of registers through which some instruction jumps or calls."""
         self._entered = set(self._targets.values())
         self._ends = code_object.function_ends
 

@@ -31,7 +31,7 @@ _MAX_STATES = 24
 # The steps of one search: so many for each instruction of the kernel, and a fixed amount that lets small ones finish.
 _MAX_STEPS_PER_INSTRUCTION, _MAX_EXTRA_STEPS = 16, 40_000
 _STEPS_PER_BLOCK = 8
-_HARDEST_EFFORT = 3000
+_HARDEST_EFFORT = 10_000
 _RESULT_REGISTERS = range(VGPR, VGPR + 32)
 
 

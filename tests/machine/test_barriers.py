@@ -62,6 +62,7 @@ HANDOVER = {
     "drained after the barrier": (f"{STORE}; s_barrier; s_waitcnt lgkmcnt(0); {READ}", UNFENCED),
     "drained by the next barrier": (f"{STORE}; s_barrier; s_waitcnt lgkmcnt(0); s_barrier; {READ}", "cleared"),
     "in flight over two barriers": (f"{STORE}; s_barrier; s_barrier; {READ}", UNFENCED),
+    "sums in either order": ("ds_add_u32 v1, v0; s_barrier; ds_add_u32 v2, v0", "cleared"),
     "own bytes": (f"{STORE}; s_barrier; ds_read_b32 v3, v1", "cleared"),
     "other bytes": (f"{STORE}; s_barrier; {READ} offset:512", "cleared"),
     "second address": (f"{STORE} offset:512; s_barrier; ds_read2st64_b32 v[4:5], v2 offset1:2", UNFENCED),
