@@ -8,14 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
-
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.footprint import Integers
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.tainted_memory import TaintedLds, TaintedSlots
 from irscan.execution.events import MemoryEvent
 from irscan.execution.frames import Frame
+from irscan.execution.lanes import SHUFFLES
 from irscan.execution.loads import Loaded
 from irscan.ir.model import Block, Instruction, Value
 from irscan.lowering.skeleton import COPY_INTRINSICS
@@ -294,42 +294,15 @@ class _Pass:
                 return threads if is_matrix else 0
             return guards.whole_waves(guards.of_threads(threads), self.facts.launch.wave).may
         given = from_bitset(self.of(call.operands[value], call) & threads, self.facts.launch.threads)
-        return to_bitset(given.take(sources, mode="clip") & (sources < len(given)))
+        return to_bitset(given[sources])
 
 
-def _source_lanes(facts: KernelFacts, call: Instruction, frame: Frame, effect: Effect) -> np.ndarray | None:
+def _source_lanes(facts: KernelFacts, call: Instruction, frame: Frame, effect: Effect) -> Integers | None:
     """For each thread the one whose value a shuffle gives it, if that is known."""
-    known = GenericValues(facts.launch.threads, {})
-    numbers = {}
-    for name in ("byte", "lane", "up", "down", "xor", "clamp"):
-        if (index := effect.operand(name)) is not None:
-            number = facts.trace.values.number(call.operands[index], frame)
-            if not known.is_exact(number):
-                return None
-            numbers[name] = known.per_thread(number)
-    threads, wave = np.arange(facts.launch.threads), facts.launch.wave
-    lanes = threads % wave
-    if "clamp" in numbers:
-        sources = _ptx_source_lanes(lanes, numbers)
-    elif numbers:
-        sources = (numbers["byte"] >> 2 if "byte" in numbers else numbers["lane"]) % wave
-    else:
+    values, arguments = facts.trace.values, effect.arguments
+    kind = next((each for each in SHUFFLES if each in arguments), None)
+    if kind is None:
         return None
-    result: np.ndarray = threads - lanes + sources
-    return result
-
-
-def _ptx_source_lanes(lanes: np.ndarray, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
-    """As `shfl.sync` picks them: a lane whose source lies outside its segment keeps its own value."""
-    segment = numbers["clamp"] >> 8 & 31
-    limit = lanes & segment | numbers["clamp"] & 31 & ~segment
-    if "up" in numbers:
-        sources = lanes - (numbers["up"] & 31)
-        return np.where(sources >= limit, sources, lanes)
-    if "down" in numbers:
-        sources = lanes + (numbers["down"] & 31)
-    elif "xor" in numbers:
-        sources = lanes ^ numbers["xor"] & 31
-    else:
-        sources = lanes & segment | numbers["lane"] & 31 & ~segment
-    return np.where(sources <= limit, sources, lanes)
+    given = (values.builtins.value(arguments[name], call, frame, 32) for name in (kind, "clamp") if name in arguments)
+    amount, *clamp = (values.algebra.number(each, 32) for each in given)
+    return values.builtins.lanes.sources(kind, amount, clamp[0] if clamp else None)
