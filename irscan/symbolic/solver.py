@@ -115,6 +115,8 @@ class Solver:
         self._wave = wave
         self._session = _Session(question_work)
         self._work = work
+        self._reserve = work // 3
+        """Kept from proofs for witnesses, since a defect matters more than the clearing of its neighbours."""
         self._answers: dict[str, _Answer] = {}
 
     @property
@@ -123,6 +125,8 @@ class Solver:
 
     def refute(self, question: Question) -> tuple[int, int] | NoWitness:
         """IMPOSSIBLE is a proof. Otherwise, if possible, two threads that it could not rule out."""
+        if self._work <= self._reserve:
+            return NoWitness.NOT_FOUND
         found = self._solve(question, Script(self._threads, is_exact=False))
         return found.threads if isinstance(found, Solution) else found
 

@@ -16,6 +16,8 @@ _MAX_PATHS = 12
 _MAX_ATTEMPTS = 16
 # Inputs of one comparison that are varied to repair it.
 _MAX_INPUTS_TRIED = 6
+# Inputs named in a message, which has to stay one sentence.
+_MAX_NAMED_INPUTS = 4
 _SMALL_VALUES = (0, 1, 2, 3, 4, 7, 64, 1024, 1 << 20)
 _SMALL_COUNTS = 8
 _PROBE = 1 << 12
@@ -56,8 +58,17 @@ class Witness:
 
     def describe(self) -> str:
         """Such as "`n` = 3, blockIdx.x = 1"; empty when no input matters."""
-        named = sorted((term.label, signed(value, term.bits)) for term, value in self.inputs.items() if term.label)
-        return ", ".join(f"{label} = {value}" for label, value in named[:4])
+        named = sorted(
+            (is_at_unknown_place(term), term.label, signed(value, term.bits))
+            for term, value in self.inputs.items()
+            if term.label
+        )
+        return ", ".join(dict.fromkeys(f"{label} = {value}" for _, label, value in named[:_MAX_NAMED_INPUTS]))
+
+
+def is_at_unknown_place(term: Term) -> bool:
+    """For an input, whether it is a value in memory at an offset that is not a constant."""
+    return bool(term.label and term.args) and not isinstance(term.args[0], int)
 
 
 def _subject(comparison: Term, thread: int) -> tuple[Term, int]:

@@ -25,6 +25,12 @@ ERRORS = {
     "equal_on_most_data": "x = v == 12345;",
     "an_earlier_store_differs": "if (t == 0) *(volatile int*)&x = 1; if (t == 0) x = 2; if (t == 64) x = 2;",
     "narrow_index_wraps": "a[(unsigned char)(n + 2 * t)] = v;",
+    "last_of_many_rounds": ("for (int i = 0; i < 2000; ++i) { SYNC; b[t] = v + i; SYNC; v += b[t ^ 64]; } b[t] = v;"),
+    "share_of_each_thread": ("for (int i = t; i < 1024; i += 256) a[i] = v; if (t < 1024 >> n) v = a[t << n];"),
+    "hash_table_cleared_late": (
+        "for (int i = t; i < 1024; i += 256) a[i] = -1; "
+        "for (int k = out[0] + t; k < out[1]; k += 256) atomicAdd(&a[(in[k] - n) * 79 & 1023], 1);"
+    ),
     "table_used_early": "b[t] = t * t; v = b[v & 255];",
     "shared_index_against_a_fill": "if (t == 0) x = v & 255; SYNC; b[t] = v; v = b[x];",
     "reduction_without_barrier": "b[t] = v; SYNC; for (int s = n / 2; s; s /= 2) if (t < s) b[t] += b[t + s];",

@@ -16,8 +16,8 @@ from irscan.symbolic.nodes import CROSS, DATA, Guard, Number
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Question, Solver, Span
 from irscan.symbolic.substitution import Substitution
 
-# Z3's work on one kernel, which is about a third of a second.
-_MAX_SOLVER_WORK = 1_000_000
+# Z3's work on one kernel, which is about half a second.
+_MAX_SOLVER_WORK = 1_500_000
 # Searches by trial in one kernel. One that fails costs as much as a whole scan of a small kernel.
 _MAX_CLIMBS = 4
 # The LDS of a block on the target that has most, for dynamic LDS on one whose capacity is not known.

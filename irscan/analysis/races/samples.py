@@ -2,7 +2,7 @@
 
 Arguments that place arrays, such as a pitch, come with a contract that the kernel does not state: too small a value
 makes any rows collide. So the largest values that keep the accesses inside their array are tried. An index from data
-must meet the other access at its least values, and that access must reach as far as the index can.
+must meet the other access at one of its least values, and that access must reach as far as the index can.
 """
 
 import math
@@ -82,14 +82,24 @@ class _Sampler:
         self._counts = _counts_among(_amounts_in([*combine(a.factors, shared, -1), *combine(b.factors, shared, -1)]))
 
     @cached_property
+    def _bounds(self) -> list[list[Term]]:
+        """The inputs of each test that says how many threads take part."""
+        tests = (term for term in terms_in(each.guard for each in self._pair.sides) if term.op in ("ult", "slt"))
+        return [_counts_among(leaves_of(test)) for test in tests if test.flags & (VARYING | DATA) == VARYING]
+
+    @cached_property
     def _limits(self) -> list[Term]:
-        """The inputs that say how many threads take part, which go with the layout."""
-        tests = [term for term in terms_in(each.guard for each in self._pair.sides) if term.op in ("ult", "slt")]
-        return _counts_among(leaves_of(*(test for test in tests if test.flags & (VARYING | DATA) == VARYING)))
+        return _counts_among([leaf for bound in self._bounds for leaf in bound])
 
     @cached_property
     def _masks(self) -> set[Term]:
         return mask_inputs(*(each.offset for each in self._pair.sides))
+
+    @cached_property
+    def _shifts(self) -> set[Term]:
+        """The inputs that are the logarithm of a size."""
+        shifts = (x for x in terms_in(each.offset for each in self._pair.sides) if x.op in ("shl", "lshr", "ashr"))
+        return set(self._counts).intersection(leaves_of(*(shift.args[1] for shift in shifts)))
 
     def samples(self) -> Samples | None:
         data = [[leaf for leaf in leaves if leaf.flags & DATA] for leaves in self._own]
@@ -108,6 +118,10 @@ class _Sampler:
             lengths = [self._scaled(counts, length) for length in (self._threads - self._threads // 8, self._threads)]
             if all(map(self._fits, lengths)):
                 return Samples(lengths) if all(map(self._meet, lengths)) else None
+        if len(counts) == 1 and counts[0] in self._shifts and counts[0] in self._limits:
+            # So is one that says how many elements each thread takes, and with that how many threads take part.
+            shares = [{counts[0]: 2}, {counts[0]: 1}]
+            return Samples(shares) if all(self._fits(each) and self._meet(each) for each in shares) else None
         is_sized = sides[0].object.size is not None
         pinned = list(dict.fromkeys([*counts, *self._limits])) if is_sized else counts
         largest = self._largest(pinned, {})
@@ -130,18 +144,20 @@ class _Sampler:
         layout = self._largest(self._counts, dict.fromkeys(data, 0)) if self._counts else 0
         if layout is None:
             return None
-        fixed = self._scaled(self._counts, layout // 2 or layout)
-        values = [sample for value in (1, 0) if self._fits(sample := fixed | dict.fromkeys(data, value))]
-        if not values or not all(map(self._meet, values)):
+        # A number that no value takes out of the array places nothing; a mask or a remainder lies over it.
+        fixed = self._scaled(self._counts, 1 if layout == _MAX_SAMPLE else layout // 2 or layout)
+        least = [sample for value in (0, 1) if self._fits(sample := fixed | dict.fromkeys(data, value))]
+        values = [sample for sample in least if self._meet(sample)][:1]
+        if not values or not all(self._bytes_at(indexed, sample) & covered for sample in least):
             return None
         reach = self._largest(data, fixed, is_spread=False)
-        if reach is None:
-            return None
-        farthest = self._footprint(indexed, self._model(fixed | dict.fromkeys(data, reach))).byte_set
-        if covered & farthest:
+        if reach is not None and covered & self._bytes_at(indexed, fixed | dict.fromkeys(data, reach)):
             return Samples(values, None if self._may_be_anything(indexed, data) else Assumption.INDEX)
         is_unsized = indexed.object.size is None and other.guard.may.bit_count() > 1
         return Samples(values, Assumption.INDEX) if is_unsized else None
+
+    def _bytes_at(self, access: Access, values: Values) -> int:
+        return self._footprint(access, self._model(values)).byte_set
 
     def _covered_by(self, access: Access) -> int:
         """The bytes that its instruction touches in all iterations."""
@@ -175,6 +191,7 @@ class _Sampler:
         for leaf in leaves:
             value = scale * (2 * self._counts.index(leaf) + 1) if is_spread and leaf in self._counts else scale
             value = 1 << value.bit_length() >> 1 if leaf in self._masks else value
+            value = max(value.bit_length() - 1, 0) if leaf in self._shifts else value
             values[leaf] = min(value, (1 << leaf.bits) - 1)
         return values
 
@@ -197,7 +214,8 @@ class _Sampler:
         return low
 
     def _model(self, values: Mapping[Term, int]) -> Model:
-        return Model(self._threads, {**dict.fromkeys(self._limits, _MAX_SAMPLE), **values})
+        generous = {bound[0]: _MAX_SAMPLE for bound in self._bounds if len(bound) == 1}
+        return Model(self._threads, {**generous, **values})
 
     def _footprint(self, access: Access, model: Model) -> Footprint:
         starts = per_thread(model.value(access.offset), self._threads)

@@ -31,7 +31,7 @@ _MAX_COMPARISONS = 20_000
 # Pairs of footprints with different unknowns in one kernel. Each takes a thousand times as long as a known pair.
 _MAX_VAGUE_PAIRS = 2_000
 # Tries with sample values for one pair of instructions, whose further iterations seldom differ.
-_MAX_SAMPLINGS = 1
+_MAX_SAMPLINGS = 3
 # How many values an index from data may have for the solver to be asked. It only finds wider ones to collide.
 _MAX_PROVABLE_SPREAD = 8
 # With this many accesses open, the kernel will not be cleared, and run-time addresses get no further proofs.

@@ -8,16 +8,16 @@ import numpy as np
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.races.assumptions import may_store_alike, picks_both_writers, race_of, skips_a_loop
-from irscan.analysis.races.inputs import Inputs, argument_of
+from irscan.analysis.races.inputs import Inputs, argument_of, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
 from irscan.analysis.races.samples import Samples, samples_for, without_opaque_addresses
-from irscan.execution.loads import Loaded
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, is_input, terms_in
 from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term, flags_of
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
 from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.witness import is_at_unknown_place
 
 DATA_PICKS_WRITERS = "data decides which threads write"
 MAY_BE_EQUAL = "threads may or may not store the same value"
@@ -51,7 +51,10 @@ def _show_in_any_round(pair: Pair) -> Shown:
     around = [frame.summary for frame in second.frame.outwards() if frame.summary]
     unfinished = [summary.rounds for summary in around]
     found = _show_in(pair, ExactRounds(terms, unfinished))
-    for summary in around:
+    # The last round of a loop with barriers is told by `unparted`, so that loop may lie round the first access alone.
+    left = [frame.summary for frame in first.frame.outwards() if frame.summary and frame.summary not in around]
+    ended = [summary for summary in left if summary.rounds.count in leaves_of(pair.unparted)]
+    for summary in (*around, *ended):
         if found is None and (first.index in summary.events or not pair.unparted.flags & BEYOND):
             found = _show_late(pair, ExactRounds(terms, unfinished, [summary.rounds]), summary.rounds)
     return found
@@ -160,15 +163,11 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     inputs = dict(local.witness.inputs) if isinstance(local, Conflict) else _climbed(pair, _first_meeting(pair))
     if inputs and (isinstance(local, str) or local.witness.assumed):
         # What is in memory is left to the solver, which sees when two reads are of one place.
-        inputs = {leaf: value for leaf, value in inputs.items() if not _is_at_unknown_place(leaf)}
+        inputs = {leaf: value for leaf, value in inputs.items() if not is_at_unknown_place(leaf)}
         narrowed = pair.rebuilt(Substitution.of_values(facts.trace.terms, inputs))
         if narrowed.may_both_run and (found := _solved(narrowed, pinned | inputs)):
             return found
     return _solved(pair, pinned)
-
-
-def _is_at_unknown_place(leaf: Term) -> bool:
-    return isinstance(leaf.identity, Loaded) and not isinstance(leaf.args[0], int)
 
 
 def _first_meeting(pair: Pair) -> tuple[int, int] | None:
