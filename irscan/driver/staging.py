@@ -149,7 +149,11 @@ def stage_file(
             origin = context.new_file(part.data)
         else:
             origin = path  # It may include files beside it.
-        staged.code.append(StagedCode(origin, part.name, arch, part.member, toolchain, part.has_ir))
+        archs = [arch]
+        if is_assembly and not arch:
+            # Assembly that names no target is checked for each one that --arch spells out.
+            archs = [choice.lower() for choice in settings.archs if set(choice).isdisjoint("*?[")] or archs
+        staged.code += (StagedCode(origin, part.name, each, part.member, toolchain, part.has_ir) for each in archs)
         if not (is_assembly or part.has_ir):
             staged.without_ir.append(part.name)
 

@@ -80,6 +80,8 @@ def test_assembly_is_checked_whole_when_named_found_built_or_launched(irscan, re
     write_database(tmp_path, {"k.s": assemble})
     assert statuses(report_of(".")[1]) == [("./k.s", "ok")]
     lines = (tmp_path / "k.s").read_text().splitlines(keepends=True)
+    (tmp_path / "bare.s").write_text("".join(line for line in lines if ".amdgcn_target" not in line))
+    assert [report_of("bare.s", *arch)[0] for arch in ([], ["--arch", "gfx942"])] == [2, 0]
     (tmp_path / "k.s").write_text("".join(line for line in lines if "vmcnt" not in line))
     for inputs in (["k.s"], ["-p", "."]):
         code, report = report_of(*inputs)
