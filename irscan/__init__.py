@@ -11,6 +11,7 @@ from irscan.core.errors import IrscanError
 from irscan.core.findings import Finding, InputResult, KernelResult, Location, Related, Report, Undecided
 from irscan.core.gaps import Gap
 from irscan.core.limits import Limits
+from irscan.core.system import require_linux
 from irscan.version import __version__
 
 __all__ = [
@@ -55,6 +56,8 @@ def check(
     An input that cannot be checked has the status "error" in `Report.inputs`. IrscanError is raised for a mistake in
     the arguments, the configuration, the patterns or the baseline, and when there is no input at all.
     """
+    require_linux()
+
     from irscan.core.cache import Cache
     from irscan.core.options import block_size
     from irscan.core.workers import available_cores

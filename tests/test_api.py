@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from toolbox import ROOT, SAMPLES, run_cli
@@ -51,3 +53,18 @@ def test_the_page_names_the_whole_api_and_its_example_runs(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert "reduce.hip" in capsys.readouterr().out
+
+
+def test_another_system_is_refused_before_anything_of_linux_is_needed():
+    program = (
+        "import signal, sys; del signal.SIGHUP; sys.modules['resource'] = None\n"
+        "from irscan.cli.main import main; sys.platform = 'win32'; sys.exit(main(['check', 'k.bc']))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "irscan: error: irscan runs on Linux only; this is win32\n")
+
+
+def test_the_api_refuses_another_system_too(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    with pytest.raises(irscan.IrscanError, match="Linux only; this is darwin"):
+        irscan.check(CLEAN)

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from irscan.core.errors import IrscanError
 from irscan.core.signals import Stopped, stop_on_signals
+from irscan.core.system import require_linux
 from irscan.version import __version__
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is imported.
@@ -33,8 +34,9 @@ _EPILOG = "Exit codes: 0 passed, 1 findings, 2 an input could not be checked in 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    _prepare_process()
     try:
+        require_linux()
+        _prepare_process()
         code = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except IrscanError as error:

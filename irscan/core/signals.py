@@ -2,7 +2,8 @@
 
 import signal
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# By name, because this is imported before a system without SIGHUP is told that it is not supported.
+STOP_SIGNALS = tuple(each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP"))
 
 
 class Stopped(BaseException):
