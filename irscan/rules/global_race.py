@@ -21,8 +21,8 @@ _EXPLANATION = """
     ```
 
     Only addresses that are equal for every stride, leading dimension and offset count, so this rule takes such values
-    and scatters by data to keep threads apart. It takes different pointer arguments for different buffers. A read and
-    a write that cross, as a row and a column at run-time indices do, are undecided.
+    and scatters by data to keep threads apart. It takes different pointer arguments for different buffers. Accesses
+    that cross, as a row and a column at run-time indices do, are undecided. So are stores through buffer resources.
 
     These are no races: threads that store the same value, atomic and volatile accesses among themselves, a read that
     an atomic on the same address follows, and a constant that is stored when the data has some property.

@@ -12,6 +12,7 @@ from irscan.scan.module import scan_module
 
 HEAD = """__global__ void BLOCK(128) NAME(int* x, int* y, const int* in, int** table, int n, int m, int ld, int off) {
     const int t = threadIdx.x;"""
+PRINTF = 'extern "C" __device__ long __ockl_printf_begin(long);\n'
 GRID_HEAD = HEAD + " const int b = blockIdx.x, g = b * 128 + t;"
 
 WITHIN_A_BLOCK = {
@@ -57,6 +58,11 @@ WITHIN_A_BLOCK = {
     "x[t + n * ld] = 1; __syncthreads(); y[t] = x[m + t * ld];": "cleared",
     "if (t == 0) x[n] = 1; y[t] = x[m];": "undecided",
     "if (t == 0) x[n] = x[m];": "cleared",
+    "x[t + n * ld] = 1; x[m + t * ld] = 2;": "undecided",
+    "x[in[t]] = 1; x[in[t + 128]] = 2;": "cleared",
+    "__builtin_memcpy(x + t * ld, in, n);": "undecided",
+    "__builtin_amdgcn_raw_buffer_store_b32(1, __builtin_amdgcn_make_buffer_rsrc(x, 0, n, 0), t, 0, 0);": "undecided",
+    "x[t] = 1; __ockl_printf_begin(0);": "cleared",
     "if (in[t] == n) x[0] = t;": "undecided",
     # It takes inputs that callers hardly give.
     "int v = x[0]; for (int i = 0; i < n; ++i) __syncthreads(); y[t] = v; if (t == 0) x[0] = 1;": "warning",
@@ -85,7 +91,7 @@ BETWEEN_BLOCKS = {
     ("head", "expected"), [(HEAD, WITHIN_A_BLOCK), (GRID_HEAD, BETWEEN_BLOCKS)], ids=["block", "grid"]
 )
 def test_outcomes(head, expected, clang, tmp_path):
-    assert outcomes(tmp_path, "global-race", head, expected, clang=clang) == expected
+    assert outcomes(tmp_path, "global-race", head, expected, PRINTF, clang=clang) == expected
 
 
 @pytest.mark.parametrize(("blocks", "severities"), [(Span.exactly(1), []), (Span.exactly(8), ["error"])])

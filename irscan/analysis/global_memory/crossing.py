@@ -1,4 +1,4 @@
-"""Finds a read and a write that run through one buffer in different ways, such as a row and a column.
+"""Finds two accesses, at least one a write, that run through one buffer as a row and a column do.
 
 Whether these meet hangs on run-time indices, so neither a race nor its absence can be shown.
 """
@@ -8,7 +8,7 @@ import numpy as np
 from irscan.analysis.global_memory.buffers import Buffer, is_plain
 from irscan.analysis.global_memory.search import MAX_KNOWN_DISTANCE, Search
 from irscan.execution.events import Access
-from irscan.symbolic.nodes import VARYING, flags_of
+from irscan.symbolic.nodes import DATA, VARYING, flags_of
 
 # Pairs that are looked at in one buffer. Kernels with more nearly always have a crossing among the first.
 _MAX_PAIRS = 5_000
@@ -17,14 +17,14 @@ _MAX_PAIRS = 5_000
 def first_crossing(search: Search, buffer: Buffer) -> Access | None:
     """The later access of the first such pair with no barrier between, or the one at which the search gives up."""
     accesses = [each for each in buffer.accesses if is_plain(each)]
-    if all(each.event.writes for each in accesses):
+    if len(accesses) < 2:
         return None
     ways = {(each.offset, each.guard.may): _way(search, each) for each in accesses}
     if len(set(ways.values())) == 1 and () not in ways.values():
         return None
     guards, pairs_left = search.facts.guards, search.facts.scaled(_MAX_PAIRS)
     for position, second in enumerate(accesses):
-        rivals = (each for each in reversed(accesses[:position]) if each.event.writes != second.event.writes)
+        rivals = (each for each in reversed(accesses[:position]) if _may_cross(each, second))
         for first, unparted in search.unparted(rivals, second):
             if (pairs_left := pairs_left - 1) < 0:
                 return second
@@ -34,6 +34,13 @@ def first_crossing(search: Search, buffer: Buffer) -> Access | None:
             if _are_unrelated(search, first, second) and guards.both(unparted, second.guard).may:
                 return second
     return None
+
+
+def _may_cross(first: Access, second: Access) -> bool:
+    """Scatters by data are taken to keep apart from other stores."""
+    if first.event.writes and second.event.writes:
+        return not any(flags_of(each.offset) & DATA and flags_of(each.offset) & VARYING for each in (first, second))
+    return first.event.writes or second.event.writes
 
 
 def _way(search: Search, access: Access) -> tuple[object, ...]:

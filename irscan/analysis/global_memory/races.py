@@ -4,6 +4,8 @@ Addresses meet only if they do for every stride and offset (see `generic`), so a
 nothing but itself.
 """
 
+from functools import partial
+
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.between_blocks import BetweenBlocks
 from irscan.analysis.global_memory.buffers import Buffer, buffers
@@ -11,8 +13,10 @@ from irscan.analysis.global_memory.crossing import first_crossing
 from irscan.analysis.global_memory.search import GlobalRaces, Search
 from irscan.analysis.global_memory.within_block import WithinBlock
 from irscan.analysis.sync.message_passing import flag_watches
-from irscan.execution.events import CLUSTER
+from irscan.execution.events import CLUSTER, Call, Event, MemoryEvent
 from irscan.symbolic.nodes import Term
+
+_UNFOLLOWED = "global memory is written at addresses that are not followed"
 
 
 def _blocks_are_ordered(facts: KernelFacts) -> bool:
@@ -21,11 +25,25 @@ def _blocks_are_ordered(facts: KernelFacts) -> bool:
     return has_flag or any(barrier.id == CLUSTER for barrier in facts.phases.all_barriers)
 
 
+def _is_unfollowed(facts: KernelFacts, event: Event) -> bool:
+    """A store through a buffer resource, by an unknown call, or of a run-time length."""
+    if isinstance(event, MemoryEvent):
+        return event.space == "global" and event.writes and event.size is None
+    if not isinstance(event, Call) or not event.writes_global or event.instruction.block in facts.sites.cfg.dead_ends:
+        return False
+    # Library functions that patterns describe, such as printf, write only the runtime's own buffers.
+    is_instruction = "asm" in event.instruction.keywords or event.symbol.startswith("llvm.")
+    effects = {each.name for each in facts.sites.effects(event.instruction)}
+    return event.is_unknown or (is_instruction and "global_write" in effects)
+
+
 def global_races(facts: KernelFacts) -> GlobalRaces:
     # The smallest come first, so that one large buffer cannot use up the limits of all.
     written = sorted((each for each in buffers(facts) if each.accesses), key=lambda each: len(each.accesses))
+    unfollowed = next(filter(partial(_is_unfollowed, facts), facts.trace.events), None)
+    open_ones = {unfollowed.instruction: _UNFOLLOWED} if unfollowed else {}
     if not written:
-        return GlobalRaces()
+        return GlobalRaces(open=open_ones)
     search, threads = Search(facts), facts.launch.threads
     grid = facts.launch.grid or (None, None, None)
     axes = [] if _blocks_are_ordered(facts) else [axis for axis in search.axes if grid[axis] != 1]
@@ -35,8 +53,8 @@ def global_races(facts: KernelFacts) -> GlobalRaces:
             # A length that fills the block, or the two blocks, that are compared.
             _compare(search, buffer, axes, *(dict.fromkeys(buffer.lengths, threads * blocks) for blocks in (1, 2)))
         if threads > 1 and (access := first_crossing(search, buffer)):
-            search.leave_open(access, "run-time indices decide whether a read and a write of a buffer meet")
-    return search.result
+            search.leave_open(access, "run-time indices decide whether two accesses to a buffer meet")
+    return GlobalRaces(search.result.found, open_ones | search.result.open)
 
 
 def _compare(search: Search, buffer: Buffer, axes: list[int], of_one: dict[Term, int], of_two: dict[Term, int]) -> None:
