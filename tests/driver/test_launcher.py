@@ -198,6 +198,16 @@ def test_a_source_from_standard_input_is_both_checked_and_compiled(tmp_path):
     assert b"exchange" in (tmp_path / "k.o").read_bytes()
 
 
+@pytest.mark.parametrize("archs", [["gfx942"], ["gfx942", "gfx90a"]])
+def test_a_device_only_compile_has_its_machine_code_checked_too(irscan, tmp_path, monkeypatch, archs):
+    write_files(tmp_path, {"k.hip": faulty_source(restrict="")})
+    command = hip_command("k.hip", "-c", "--cuda-device-only", "-Werror", "-o", "k.co", archs=archs)
+    assert irscan("cc", *command) == (0, "", "")
+    assert b"BC\xc0\xde" not in (tmp_path / "k.co").read_bytes()
+    monkeypatch.setattr("irscan.scan.machine_code.scan_machine_code", None)
+    assert (irscan("cc", "--no-cache", *command)[0], (tmp_path / "k.co").exists()) == (2, False)
+
+
 def test_a_killed_launcher_leaves_no_object(tmp_path):
     write_files(tmp_path, {"k.hip": faulty_source(), "k.o": "from the last build"})
     killer = script(tmp_path / "killer", '"$@"; case "$*" in *"-###"*) ;; *) kill -9 $PPID;; esac')

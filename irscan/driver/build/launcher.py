@@ -25,15 +25,18 @@ class Draft:
 
     @staticmethod
     def is_possible(command: CompileCommand, plan: Plan) -> bool:
-        """Whether the command makes one ordinary object, from which the IR can be taken out again."""
+        """Whether the command makes one ordinary object or code object, from which the IR can be taken out again."""
         hosts = [job for job in plan.front_ends if job.is_host]
         compiles = [words for words in plan.steps if words[1:2] == ("-cc1",)]
         output = command.directory / plan.output
+        is_bundled = any("clang-offload-bundler" in words[0] for words in plan.steps[-1:])
+        is_one_object = "-c" in command.words if hosts else len(plan.device_jobs) == 1 or is_bundled
         return (
-            [job.language for job in hosts] == ["hip"]
+            {job.language for job in plan.front_ends} == {"hip"}
+            and len({job.source for job in plan.front_ends}) == 1
             and len(compiles) == len(plan.front_ends)
             and "-emit-obj" in compiles[-1]
-            and "-c" in command.words
+            and is_one_object
             and not any(job.obstacle for job in plan.device_jobs)
             # This one records the command, with the name of its output.
             and not any(word.startswith("-MJ") for word in command.words)
@@ -89,7 +92,8 @@ class Draft:
 
     @property
     def _host_lacks_lines(self) -> bool:
-        return not any(job.has_source_lines for job in self.plan.front_ends if job.is_host)
+        hosts = [job for job in self.plan.front_ends if job.is_host]
+        return not any(job.has_source_lines for job in hosts or self.plan.device_jobs)
 
     @property
     def _device_lacks_lines(self) -> bool:
