@@ -70,6 +70,7 @@ class _Search:
         self.vague_pairs: set[tuple[Footprint, Footprint]] = set()
         self.sampled = Counter[tuple[tuple[Instruction, bool], ...]]()
         self.first_events = {each.event.instruction: each.event for each in reversed(facts.lds_accesses)}
+        self.comparison_limit = facts.scaled(_MAX_COMPARISONS)
         self.comparisons = Counter[MemoryObject]()
 
     def run(self) -> Races:
@@ -131,7 +132,7 @@ class _Search:
     def is_settled(self, access: Access) -> bool:
         """Whether no further pair with this access could change the report."""
         instruction = access.event.instruction
-        if self.comparisons[access.object] > self.facts.scaled(_MAX_COMPARISONS) or len(self.reported) >= _MAX_RACES:
+        if self.comparisons[access.object] > self.comparison_limit or len(self.reported) >= _MAX_RACES:
             self.races.open.setdefault(instruction, TOO_MANY)
             return True
         between_waves = self.reported.get((instruction, Relation.OTHER_WAVE))

@@ -138,7 +138,7 @@ def _refuse(pair: Pair) -> None:
 def redundant_barriers(facts: KernelFacts, statements: Collection[Collection[Barrier]]) -> Iterator[Barrier]:
     """One barrier of each statement that can go from a kernel without races. They can also go all together."""
     candidates = [each for each in statements if not any(_parts_neighbours(facts, barrier) for barrier in each)]
-    if not candidates or not facts.get(_is_plain) or facts.get(races).found or facts.get(races).open:
+    if not candidates or facts.get(races).found or facts.get(races).open or not facts.get(_is_plain):
         return
     removed: set[Instruction] = set()
     for statement in candidates:
