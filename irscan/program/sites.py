@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from irscan.ir.model import Block, Instruction, Value, constant_int
-from irscan.ir.module import Definition
 from irscan.lowering.flat import FlatKernel
 from irscan.lowering.skeleton import ASSUME, COPY_INTRINSICS, DIVISOR, LEAVE, RESTRICT, SCOPE, WATCH
 from irscan.patterns.model import Effect, operands_in
@@ -172,11 +171,6 @@ class Sites:
     @cached_property
     def markers(self) -> list[Instruction]:
         return [site for site in self.all if is_restrict_marker(site)]
-
-    @property
-    def restrict_parameters(self) -> set[tuple[Definition, int]]:
-        numbers = {(constant_int(each.operands[1]) or 0, constant_int(each.operands[2]) or 0) for each in self.markers}
-        return {(self.kernel.module.by_number[function], index) for function, index in numbers}
 
     @cached_property
     def shared_roots(self) -> set[Root]:
