@@ -51,6 +51,8 @@ class Unit:
 
     def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
         """Flattens the kernels together; one that cannot be flattened does not stop the others."""
+        # The flat text of the previous batch has outlived the collections between its kernels.
+        gc.collect(1)
         try:
             flattened = flatten_kernels(kernels, self.skeletons)
         except UnsupportedError as error:

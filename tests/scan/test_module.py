@@ -1,6 +1,12 @@
 """Every kernel of a module is checked."""
 
+import gc
+from collections import Counter
+
 from scanning import only, scan_source
+
+import irscan.scan.batches
+import irscan.scan.module
 
 
 def test_tiny_loops_in_deeply_nested_helpers_leave_addresses_known(tmp_path):
@@ -63,3 +69,20 @@ def test_a_note_that_an_error_supersedes_is_left_out_when_selected_alone(tmp_pat
     template __global__ void kernel<true>(int*);"""
     assert only(scan_source(tmp_path, source, select="noalias-lds,restrict-on-lds").findings).rule == "noalias-lds"
     assert scan_source(tmp_path, source, select="restrict-on-lds").findings == []
+
+
+def test_what_a_batch_of_kernels_needed_is_freed_before_the_next(tmp_path, monkeypatch):
+    alive, judge = [], irscan.scan.module.judge_kernel
+
+    def counting(facts, rules):
+        alive.append(Counter(type(each).__name__ for each in gc.get_objects()))
+        return judge(facts, rules)
+
+    monkeypatch.setattr(irscan.scan.module, "judge_kernel", counting)
+    monkeypatch.setattr(irscan.scan.batches, "_MAX_BATCH_KERNELS", 2)
+    kernel = (
+        "__global__ void BLOCK(64) k#(int* out) { __shared__ int s[64]; s[threadIdx.x] = #; *out = s[threadIdx.x]; }"
+    )
+    gc.collect()
+    scan_source(tmp_path, "\n".join(kernel.replace("#", str(number)) for number in range(6)))
+    assert len({(each["Module"], each["KernelFacts"], each["Frame"]) for each in alive}) == 1
