@@ -56,7 +56,7 @@ class Judgement:
             # These rules get no further examples, so they also see the arguments unpinned.
             general = self._trial(replace(first.launch, lds_bytes=None, arguments=launch_set.host.arguments))
             self.answers.findings += general.findings(shape_free)
-            self.answers.undecided += general.undecided(shape_free)
+            self.answers.undecided += general.undecided(rule for rule in shape_free if not first.findings([rule]))
         if isinstance(launch_set, KnownLaunch):
             self.answers.findings += first.findings(self._rules)
             self.answers.undecided += first.undecided(self._rules)
