@@ -32,7 +32,7 @@ _OUTPUT_FLAG_WITH_VALUE = re.compile(
     r"|-fcuda-include-gpubinary|-dwarf-debug-flags|-record-command-line"
 )
 _RENAMES_PATHS = ("-fdebug-prefix-map=", "-fdebug-compilation-dir=")
-_SET_ANEW = ("-dwarf-version=", "-cuid=", "-discard-value-names")
+_SET_ANEW = ("-dwarf-version=", "-cuid=")
 _NO_LINES = ("-debug-info-kind=line-directives-only",)
 _SPIRV_ARCH = "amdgcnspirv"
 SPIRV_STAND_IN = "gfx942"
@@ -126,7 +126,7 @@ class FrontEndJob:
         return [*self.prefix, self.program, "-cc1", *self.flags, *action, "-x", self.language, self.source]
 
     def for_analysis(self) -> "FrontEndJob":
-        """With source lines, the names of values, true paths and checksums of the files, and without warnings."""
+        """With source lines, true paths and checksums of the files, and without warnings."""
         flags = [flag for flag in self.flags if not flag.startswith((*_RENAMES_PATHS, *_SET_ANEW))]
         # The driver's id for the unit is a hash of the whole command, so it differs even with the name of the output.
         flags.append(f"-cuid={digest(str(self.path))[:16]}")

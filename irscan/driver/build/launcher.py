@@ -11,7 +11,6 @@ from irscan.inputs.command import CompileCommand, with_flags
 from irscan.inputs.discovery import UNCHECKED_SUFFIX
 from irscan.inputs.jobs import Plan
 
-# Keeping the names of values too would put those of parameters into the code object.
 _KEEP_IR = ("-Xclang", "-fembed-bitcode=all")
 _SOURCE_LINES = "-gline-tables-only"
 
