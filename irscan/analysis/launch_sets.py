@@ -75,6 +75,10 @@ class LaunchSets:
             shapes += unlikely_shapes(self._sites)
         return [each for each in self._guesses(shapes, launch_set.host) if each not in launch_set.launches]
 
+    def rows(self, launch_set: LaunchSet, counts: Iterable[int]) -> tuple[Launch, ...]:
+        """Blocks of one axis, as far as the kernel and the host allow them."""
+        return self._guesses(((count, 1, 1) for count in counts), launch_set.host)
+
     def in_turn(self, launch_set: LaunchSet) -> Iterator[Launch]:
         """The likely launches, then the further ones, which are worked out only if they are asked for."""
         yield from launch_set.launches

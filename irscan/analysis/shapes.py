@@ -4,11 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
+from itertools import permutations, product
 
 from irscan.core.names import template_numbers
 from irscan.core.options import MAX_BLOCK_THREADS, BlockSize
 from irscan.execution.launch import Declared, as_shape
+from irscan.ir.model import Instruction, Value, constant_int
 from irscan.ir.module import Variable
 from irscan.ir.types import LDS_SPACE, Type
 from irscan.program.sites import Sites, pointer_operands
@@ -75,6 +76,23 @@ def unlikely_shapes(sites: Sites) -> list[BlockSize]:
     sides = [1 << power for power in range(MAX_BLOCK_THREADS.bit_length())]
     shapes = (as_shape(each) for each in product(sides, repeat=sites.axes_used))
     return sorted((shape for shape in shapes if math.prod(shape) >= _SMALLEST_WAVE), key=math.prod, reverse=True)
+
+
+def block_strides(sites: Sites) -> Iterator[int]:
+    """The constants by which the kernel multiplies a block index."""
+    for scaled in sites.kernel.instructions():
+        if scaled.opcode in ("mul", "shl"):
+            for index, factor in permutations(scaled.operands):
+                if (number := constant_int(factor)) and _is_block_index(sites, index):
+                    yield number if scaled.opcode == "mul" else 1 << number % 64
+
+
+def _is_block_index(sites: Sites, value: Value) -> bool:
+    if not isinstance(value, Instruction):
+        return False
+    if value.opcode in ("zext", "sext"):
+        return _is_block_index(sites, value.operands[0])
+    return value.opcode == "call" and any(each.name == "block_id" for each in sites.effects(value))
 
 
 def _splits(threads: int, axes: int, wave: int) -> list[BlockSize]:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.launch_sets import Alternatives, Examples, Guess, KnownLaunch, LaunchSet
-from irscan.analysis.shapes import reads_thread_id
+from irscan.analysis.shapes import block_strides, reads_thread_id
 from irscan.analysis.unrun import Cause, unrun_sites
 from irscan.core.errors import UnsupportedError
 from irscan.core.findings import Finding, Location, Related, Undecided
@@ -144,9 +144,13 @@ class Judgement:
         return any(each.launch.has_several_waves and not each.facts.fit.overrun for each in self._allowed)
 
     def _weighed(self, finding: Finding) -> Finding | None:
+        rule = next(each for each in self._rules if each.id == finding.rule)
+        if finding.severity != "note" and not rule.traits.refutes_shape:
+            for trial in self._at_block_stride:
+                if defect(finding) not in map(defect, trial.findings([rule])) and not self._has_other_error(trial):
+                    return None
         if finding.severity != "error":
             return assuming(finding, self._assumption(self.main.launch))
-        rule = next(each for each in self._rules if each.id == finding.rule)
         small: list[Trial] = []
         is_everywhere = True
         for trial in self._allowed:
@@ -173,6 +177,18 @@ class Judgement:
         others = "other block of several waves" if small else "other block"
         reason = f"shown with {self.main.launch.text} threads per block; no {others} that fits is free of defects"
         return replace(finding, related=(*finding.related, Related(reason, self._facts.places.definition)))
+
+    @cached_property
+    def _at_block_stride(self) -> list[Trial]:
+        """The run with the N of a `blockIdx.x * N` below the guess: it fits global memory as a shape fits an array."""
+        sites, main = self._facts.sites, self.main.launch
+        if not isinstance(self._set, Guess) or sites.axes_used > 1:
+            return []
+        # One wave would excuse every fault of a barrier.
+        least = main.wave + 1 if sites.has_barrier else main.wave // 2
+        strides = sorted(each for each in block_strides(sites) if least <= each < main.threads)
+        launches = self._facts.launch_sets.rows(self._set, strides[-1:])
+        return [trial for launch in launches for trial in self._if_allowed(launch)]
 
     def _has_other_error(self, trial: Trial) -> bool:
         return any(trial.errors([test]) - self.main.errors([test]) for test in _shape_tests())

@@ -146,3 +146,8 @@ def test_selecting_a_rule_does_not_change_its_findings(attribute, tmp_path):
     assert severities(tmp_path, body, attribute) == [("lds-bounds", "error")]
     assert severities(tmp_path, body, attribute, select="lds-bounds") == [("lds-bounds", "error")]
     assert severities(tmp_path, body, attribute, select="lds-uninit") == []
+
+
+@pytest.mark.parametrize("stride", [48, 128])
+def test_the_distance_between_blocks_tells_the_size_where_no_array_does(stride, tmp_path):
+    assert severities(tmp_path, f"data[(size_t)blockIdx.x * {stride} + t] += 1;") == []
