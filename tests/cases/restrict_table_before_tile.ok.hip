@@ -1,6 +1,5 @@
 // expect: none
 // arch: gfx942
-// open: noalias-lds
 // The table lies before the tile in one array. A run-time limit clamps the tile's rows, and nobody writes the table.
 #include "gpu.h"
 

@@ -152,6 +152,8 @@ class Exchanges:
             return None
         if not facts.footprints(first).byte_set & facts.footprints(second).byte_set:
             return None
+        if self._is_table_before_tile(earlier, later) or self._is_table_before_tile(later, earlier):
+            return None
         self._comparisons += 1
         guards = facts.guards
         when = guards.both(guards.both(earlier.when, later.when), guards.someone(second.guard))
@@ -184,6 +186,13 @@ class Exchanges:
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
         return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None
+
+    def _is_table_before_tile(self, reader: _Party, writer: _Party) -> bool:
+        """Whether the parameter reads known bytes, past which another pointer writes unless its index is negative."""
+        if reader.access.event.writes or writer.is_based or reader.access.object.space != "lds":
+            return False
+        table, tile = self._facts.footprints(reader.access), self._facts.footprints(writer.access)
+        return table.is_known and table.high <= tile.low and all(factor > 0 for factor in tile.factors.values())
 
     def _once_reached(self, first: Access, second: Access, harmful: HarmfulPairs) -> Conflict | None:
         """The conflict of two accesses of which it is open only when they run, as in a late iteration, not who does.

@@ -209,7 +209,7 @@ class _Sampler:
             return _MAX_SAMPLE
         high = _MAX_SAMPLE
         while high - low > max(low // _PRECISION, 1):
-            middle = math.isqrt(low * high) if high > 4 * low else (low + high) // 2
+            middle = math.isqrt(max(low, 1) * high) if high > 4 * max(low, 1) else (low + high) // 2
             low, high = (middle, high) if fits(middle) else (low, middle)
         return low
 
