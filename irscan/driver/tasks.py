@@ -74,7 +74,7 @@ def survey_device(context: Context, module: StagedModule) -> tuple[Survey, Reada
     own = symbols.device_symbols(text)
     # A callee in another unit may hold all the LDS and barriers that a kernel has.
     may_cooperate = depends_on_launches(text) or bool(own.needs and own.kernels)
-    wants_launches = may_cooperate and _rules_use_launches(context)
+    wants_launches = may_cooperate and _rules_use_launches(context, text)
     survey = Survey(targets.module_arch(text), own, wants_launches, len(text) // _TEXT_PER_BITCODE)
     _remember(context, readable, survey)
     return survey, replace(readable, text=context.new_file(text.encode()))
@@ -228,8 +228,16 @@ def _may_launch(module: StagedModule, kernels: Collection[str]) -> bool:
     return re.search(pattern, module.origin.path.read_bytes()) is not None
 
 
-def _rules_use_launches(context: Context) -> bool:
-    return any(not rule.traits.needs_noalias_into_lds for rule in _selected_rules(context) if rule.check)
+def _rules_use_launches(context: Context, text: str) -> bool:
+    """The restrict rules alone need the host's code only where a `noalias` parameter may point into LDS."""
+    rules = [rule for rule in _selected_rules(context) if rule.check]
+    if not all(rule.traits.needs_noalias_into_lds for rule in rules):
+        return True
+    from irscan.scan.unit import Unit, analysing
+
+    with analysing():
+        unit = Unit(text, context.settings.options)
+        return bool(rules) and any(map(unit.may_pass_lds_as_noalias, unit.module.kernels))
 
 
 def _selected_rules(context: Context) -> list["Rule"]:

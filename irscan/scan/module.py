@@ -88,9 +88,7 @@ class Scan:
     def _is_candidate(self, kernel: Definition) -> bool:
         if not all(rule.traits.needs_noalias_into_lds for rule in self._rules):
             return True
-        triage = self._unit.triage
-        has_scopes = self._unit.module.has_alias_scopes and triage.uses_lds(kernel)
-        return bool(self._rules) and (has_scopes or bool(triage.restrict_into_lds(kernel)))
+        return bool(self._rules) and self._unit.may_pass_lds_as_noalias(kernel)
 
     def check(self, facts: KernelFacts) -> None:
         judge = partial(judge_kernel, rules=self._rules)

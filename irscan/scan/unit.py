@@ -49,6 +49,11 @@ class Unit:
     def declared(self, kernel: Definition) -> Declared:
         return declared_size(kernel, self.options.block_sizes, self._launches.get(kernel.symbol, ()))
 
+    def may_pass_lds_as_noalias(self, kernel: Definition) -> bool:
+        """In optimized IR, any alias scope may be what is left of such a parameter."""
+        has_scopes = self.module.has_alias_scopes and self.triage.uses_lds(kernel)
+        return has_scopes or bool(self.triage.restrict_into_lds(kernel))
+
     def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
         """Flattens the kernels together; one that cannot be flattened does not stop the others."""
         # The flat text of the previous batch has outlived the collections between its kernels.
