@@ -12,3 +12,5 @@ __global__ void BLOCK(256) argmax_tie_free(const float* in, float* out, const un
     __syncthreads();
     out[g] = in[g] / pivot;
 }
+
+// open: lds-uninit

@@ -30,3 +30,5 @@ __global__ void BLOCK(128) async_four_stage_drain(const int* in, int* out, int n
     }
     out[g] = sum;
 }
+
+// open: barrier-unfenced

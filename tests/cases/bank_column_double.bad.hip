@@ -10,5 +10,5 @@ __global__ void BLOCK(64) bank_column_double(const double* in, double* out) {
     for (unsigned c = 0; c < 32; ++c)
         tile[t][c] = in[g * 32 + c];
     __syncthreads();
-    out[g] = tile[63 - t][5];
+    out[g] = tile[63 - t][5];  // want: note bank-conflict
 }

@@ -11,5 +11,5 @@ __global__ void BLOCK(1024) bank_xor_swizzle(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 1024 + t;
     tile[at(t / 32, t % 32)] = in[g];
     __syncthreads();
-    out[g] = tile[at(t % 32, t / 32)];
+    out[g] = tile[at(t % 32, t / 32)];  // want: note bank-conflict
 }

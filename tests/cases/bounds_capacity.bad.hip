@@ -5,7 +5,7 @@
 
 constexpr unsigned kRows = 40;
 
-__global__ void BLOCK(256) bounds_capacity(const float* in, float* out) {
+__global__ void BLOCK(256) bounds_capacity(const float* in, float* out) {  // want: error lds-bounds
     __shared__ float a[kRows][256], b[kRows][256];
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;

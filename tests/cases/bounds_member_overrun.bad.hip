@@ -10,7 +10,7 @@ __global__ void BLOCK(256) bounds_member_overrun(const float* in, float* out) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
     for (unsigned i = t; i <= 256; i += 256)
-        storage.line[i] = in[g + i];
+        storage.line[i] = in[g + i];  // want: error lds-bounds
     __syncthreads();
-    out[g] = storage.line[t] + storage.line[t + 1];
+    out[g] = storage.line[t] + storage.line[t + 1];  // want: error lds-bounds
 }

@@ -10,5 +10,5 @@ __global__ void BLOCK(256) bounds_negative_index(const float* in, float* out) {
     line[t] = in[g];
     __syncthreads();
     const int left = (int)t - 1;
-    out[g] = line[t] - line[left];
+    out[g] = line[t] - line[left];  // want: error lds-bounds
 }

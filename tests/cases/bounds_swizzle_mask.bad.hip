@@ -8,7 +8,7 @@ __global__ void BLOCK(192) bounds_swizzle_mask(const float* in, float* out) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 192 + t;
     const unsigned slot = t ^ (t / 128 * 64);
-    tile[slot] = in[g];
+    tile[slot] = in[g];  // want: error lds-bounds
     __syncthreads();
-    out[g] = tile[slot ^ 1];
+    out[g] = tile[slot ^ 1];  // want: error lds-bounds
 }

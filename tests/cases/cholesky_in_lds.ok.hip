@@ -22,3 +22,5 @@ __global__ void BLOCK(256) cholesky_in_lds(const float* in, float* out, int n) {
     }
     out[g] = a[r][c];
 }
+
+// open: lds-bounds, lds-uninit

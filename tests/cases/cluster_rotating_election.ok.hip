@@ -14,3 +14,5 @@ CLUSTER(2) __global__ void BLOCK(128) cluster_rotating_election(const float* in,
         __builtin_amdgcn_s_barrier_wait(-3);
     }
 }
+
+// open: barrier-unbalanced

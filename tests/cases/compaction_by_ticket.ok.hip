@@ -16,3 +16,5 @@ __global__ void BLOCK(256) compaction_by_ticket(const int* in, int* out) {
     if ((int)t < count)
         out[g] = kept[t];
 }
+
+// open: lds-bounds, lds-race, lds-uninit

@@ -9,7 +9,7 @@ __global__ void BLOCK(256) divergent_ballot(const float* in, float* out) {
     float v = in[g];
     if (__builtin_amdgcn_ballot_w64(v < 0)) {
         v = -v;
-        __syncthreads();
+        __syncthreads();  // want: warning barrier-divergent
     }
     __syncthreads();
     out[g] = v;

@@ -11,7 +11,7 @@ __global__ void BLOCK(256) divergent_data_loop(const float* in, float* out) {
     while (true) {
         if (t == 0)
             lead = v;
-        __syncthreads();
+        __syncthreads();  // want: warning barrier-divergent
         const float seen = lead;
         __syncthreads();
         if (v < 1.0f)

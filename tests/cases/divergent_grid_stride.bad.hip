@@ -7,6 +7,6 @@ __global__ void BLOCK(256) divergent_grid_stride(float* data, int n) {
     const int t = threadIdx.x;
     for (int i = t; i < n; i += 256) {
         data[i] *= 2;
-        __syncthreads();
+        __syncthreads();  // want: note barrier-divergent
     }
 }

@@ -3,7 +3,7 @@
 // Blocks take turns at a total under a lock, but reach it through a restrict argument.
 #include "gpu.h"
 
-__global__ void BLOCK(64) global_lock_restrict(const float* __restrict__ in, float* __restrict__ total, int* lock) {
+__global__ void BLOCK(64) global_lock_restrict(const float* __restrict__ in, float* __restrict__ total, int* lock) {  // want: error noalias-sync
     if (threadIdx.x != 0)
         return;
     while (__scoped_atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_DEVICE)) {}

@@ -20,3 +20,5 @@ __global__ void BLOCK(256) lds_hash_table(const int* in, int* out) {
     __syncthreads();
     out[g] = keys[t] >= 0 ? values[t] : 0;
 }
+
+// open: lds-bounds, lds-race, lds-uninit

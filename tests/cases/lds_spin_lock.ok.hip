@@ -19,3 +19,5 @@ __global__ void BLOCK(256) lds_spin_lock(const float* in, float* out) {
     __syncthreads();
     out[g] = total;
 }
+
+// open: lds-race

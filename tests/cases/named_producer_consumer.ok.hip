@@ -24,3 +24,5 @@ __global__ void BLOCK(64) named_producer_consumer(const float* in, float* out) {
     }
     __syncthreads();
 }
+
+// open: lds-race

@@ -4,6 +4,6 @@
 #include "gpu.h"
 
 __global__ void BLOCK(256) offset_cast_too_late(float* workspace) {
-    const size_t base = (size_t)(blockIdx.y * 4096 * 4096);
+    const size_t base = (size_t)(blockIdx.y * 4096 * 4096);  // want: warning offset-overflow
     workspace[base + threadIdx.x] = 0;
 }

@@ -5,7 +5,7 @@
 
 struct Layout {
     unsigned bytes;
-    __device__ unsigned of(unsigned tile) const { return tile * bytes; }
+    __device__ unsigned of(unsigned tile) const { return tile * bytes; }  // want: warning offset-overflow
 };
 
 __global__ void BLOCK(256) offset_in_helper(char* workspace) {

@@ -5,5 +5,5 @@
 
 __global__ void BLOCK(256) offset_loop_accumulated(char* workspace, unsigned tiles) {
     for (unsigned tile = blockIdx.x; tile < tiles; tile += 1024)
-        workspace[tile * (1u << 24) + threadIdx.x] = 0;
+        workspace[tile * (1u << 24) + threadIdx.x] = 0;  // want: warning offset-overflow
 }

@@ -4,5 +4,5 @@
 #include "gpu.h"
 
 __global__ void BLOCK(256) offset_shift(char* workspace) {
-    workspace[(blockIdx.x << 24) + threadIdx.x] = 0;
+    workspace[(blockIdx.x << 24) + threadIdx.x] = 0;  // want: warning offset-overflow
 }

@@ -3,7 +3,7 @@
 // Two restrict parameters reach the same element of a private array.
 #include "gpu.h"
 
-__device__ void add(float* __restrict__ to, const float* __restrict__ from) {
+__device__ void add(float* __restrict__ to, const float* __restrict__ from) {  // want: error noalias-overlap
     for (int i = 0; i < 4; ++i)
         to[i] += from[i];
 }

@@ -19,3 +19,5 @@ __global__ void BLOCK(256) partial_tile_guard(const float* in, float* out, int n
     }
     out[g] = sum;
 }
+
+// open: lds-bounds, lds-uninit

@@ -20,3 +20,5 @@ __global__ void BLOCK(128) smooth(float* data, int rounds) {
         __syncthreads();
     }
 }
+
+// open: lds-bounds, lds-uninit

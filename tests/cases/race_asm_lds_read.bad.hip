@@ -9,6 +9,6 @@ __global__ void BLOCK(256) race_asm_lds_read(const int* in, int* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
     int v;
-    asm volatile("ds_read_b32 %0, %1\n\ts_waitcnt lgkmcnt(0)" : "=v"(v) : "v"(AS_LDS(line + 255 - t)) : "memory");
+    asm volatile("ds_read_b32 %0, %1\n\ts_waitcnt lgkmcnt(0)" : "=v"(v) : "v"(AS_LDS(line + 255 - t)) : "memory");  // want: error lds-race
     out[g] = v;
 }

@@ -10,7 +10,7 @@ __global__ void BLOCK(128) race_bit_fields(const int* in, int* out) {
     if (t < 64)
         masks[t] = 0;
     __syncthreads();
-    masks[t % 64] |= (in[g] & 1) << t / 64;
+    masks[t % 64] |= (in[g] & 1) << t / 64;  // want: error lds-race
     __syncthreads();
     out[g] = masks[t / 2];
 }

@@ -9,7 +9,7 @@ __global__ void BLOCK(256) race_continue_skips_barrier(const float* in, float* o
     const size_t g = (size_t)blockIdx.x * 256 + t;
     float sum = 0;
     for (int k = 0; k < n; ++k) {
-        line[t] = in[(size_t)k * 256 + t];
+        line[t] = in[(size_t)k * 256 + t];  // want: error lds-race
         __syncthreads();
         sum += line[255 - t];
         if (skip[k])

@@ -9,7 +9,7 @@ __global__ void BLOCK(256) race_counter_reset(const int* in, int* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     if (t == 0)
         total = 0;
-    atomicAdd(&total, in[g]);
+    atomicAdd(&total, in[g]);  // want: error lds-race
     __syncthreads();
     out[g] = total;
 }

@@ -11,7 +11,7 @@ __global__ void BLOCK(256) race_dynamic_aliases(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     float* values = rest;
     keys[t] = in[2 * g];
-    values[255 - t] = in[2 * g + 1];
+    values[255 - t] = in[2 * g + 1];  // want: error lds-race
     __syncthreads();
     out[g] = keys[t ^ 1] * values[t ^ 1];
 }

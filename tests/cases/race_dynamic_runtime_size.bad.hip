@@ -9,5 +9,5 @@ __global__ void BLOCK(256) race_dynamic_runtime_size(const float* in, float* out
     for (int i = threadIdx.x; i < n; i += 256)
         row[i] = in[base + i];
     for (int i = threadIdx.x; i < n; i += 256)
-        out[base + i] = row[n - 1 - i];
+        out[base + i] = row[n - 1 - i];  // want: error lds-race
 }

@@ -14,7 +14,7 @@ __global__ void BLOCK(256) race_epilogue_parity(const float* in, float* out, uns
         sum += stage[k & 1][255 - t];
     }
     float* spare = stage[0];
-    spare[t] = sum;
+    spare[t] = sum;  // want: error lds-race
     __syncthreads();
     out[g] = spare[t ^ 64];
 }

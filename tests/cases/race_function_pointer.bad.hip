@@ -8,7 +8,7 @@ __device__ void idle() {}
 __device__ float mirror(float* line, float v, void (*between)()) {
     line[threadIdx.x] = v;
     between();
-    return line[255 - threadIdx.x];
+    return line[255 - threadIdx.x];  // want: error lds-race
 }
 
 __global__ void BLOCK(256) race_function_pointer(const float* in, float* out) {

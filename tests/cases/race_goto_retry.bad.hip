@@ -9,7 +9,7 @@ __global__ void BLOCK(256) race_goto_retry(const float* in, float* out, int roun
     const size_t g = (size_t)blockIdx.x * 256 + t;
     float v = in[g];
 again:
-    line[t] = v;
+    line[t] = v;  // want: error lds-race
     __syncthreads();
     v += line[(t + 100) % 256];
     if (--rounds > 0)

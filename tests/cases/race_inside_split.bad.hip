@@ -10,7 +10,7 @@ __global__ void BLOCK(128) race_inside_split(const float* in, float* out) {
     line[t] = in[g];
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     __builtin_amdgcn_s_barrier_signal(-1);
-    const float v = line[127 - t];
+    const float v = line[127 - t];  // want: error lds-race
     __builtin_amdgcn_s_barrier_wait(-1);
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
     out[g] = v;

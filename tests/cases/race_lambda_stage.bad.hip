@@ -13,5 +13,5 @@ __global__ void BLOCK(256) race_lambda_stage(const float* in, float* out) {
         const float other = line[t ^ mask];
         return v + other;
     };
-    out[g] = exchange(exchange(in[g], 64), 128);
+    out[g] = exchange(exchange(in[g], 64), 128);  // want: error lds-race
 }

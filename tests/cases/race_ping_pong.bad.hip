@@ -16,7 +16,7 @@ __global__ void BLOCK(256) race_ping_pong(const float* in, float* out, int n) {
         if (producer)
             slots[0][t] = in[(size_t)(k + 1) * 128 + t];
         else
-            sum += slots[0][t - 128];
+            sum += slots[0][t - 128];  // want: error lds-race
         __syncthreads();
     }
     out[g] = sum;

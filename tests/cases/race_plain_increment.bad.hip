@@ -10,7 +10,7 @@ __global__ void BLOCK(256) race_plain_increment(const int* in, int* out) {
     if (t == 0)
         total = 0;
     __syncthreads();
-    total += in[g];
+    total += in[g];  // want: error lds-race
     __syncthreads();
     out[g] = total;
 }

@@ -10,7 +10,7 @@ __attribute__((amdgpu_flat_work_group_size(256, 256))) __global__ void race_plan
     __shared__ float cube[256];
     const unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
     const size_t g = (size_t)blockIdx.x * 256 + z * 64 + y * 8 + x;
-    cube[z * 32 + y * 8 + x] = in[g];
+    cube[z * 32 + y * 8 + x] = in[g];  // want: error lds-race
     __syncthreads();
     out[g] = cube[z * 32 + x * 8 + y];
 }

@@ -11,7 +11,7 @@ __global__ void BLOCK(256) race_pointer_swap(const float* in, float* out, int st
     from[t] = in[g];
     __syncthreads();
     for (int k = 0; k < steps; ++k) {
-        to[t] = from[t] + from[(t + 64) % 256];
+        to[t] = from[t] + from[(t + 64) % 256];  // want: error lds-race
         __syncthreads();
         from = to;
         to = from;

@@ -9,5 +9,5 @@ __global__ void BLOCK(256) race_runtime_pitch(const float* in, float* out, unsig
     const size_t g = (size_t)blockIdx.x * 256 + t;
     const unsigned pitch = 16 + padding % 4;
     tile[t / 16 * pitch + t % 16] = in[g];
-    out[g] = tile[t % 16 * pitch + t / 16];
+    out[g] = tile[t % 16 * pitch + t / 16];  // want: error lds-race
 }

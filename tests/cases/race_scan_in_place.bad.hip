@@ -11,7 +11,7 @@ __global__ void BLOCK(256) race_scan_in_place(const int* in, int* out) {
     for (unsigned d = 1; d < 256; d *= 2) {
         __syncthreads();
         const int left = t >= d ? line[t - d] : 0;
-        line[t] += left;
+        line[t] += left;  // want: error lds-race
     }
     out[g] = line[t];
 }

@@ -9,5 +9,5 @@ __global__ void BLOCK(256) race_sched_barrier(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
     __builtin_amdgcn_sched_barrier(0);
-    out[g] = line[255 - t];
+    out[g] = line[255 - t];  // want: error lds-race
 }

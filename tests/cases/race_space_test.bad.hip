@@ -15,7 +15,7 @@ __global__ void BLOCK(256) block_total(const float* in, float* out) {
     __shared__ float total;
     if (threadIdx.x == 0) total = 0;
     __syncthreads();
-    add_anywhere(&total, in[threadIdx.x]);
+    add_anywhere(&total, in[threadIdx.x]);  // want: error lds-race
     __syncthreads();
     out[threadIdx.x] = total;
 }

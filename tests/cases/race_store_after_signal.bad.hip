@@ -12,5 +12,5 @@ __global__ void BLOCK(128) race_store_after_signal(const float* in, float* out) 
     line[t] = in[g];
     __builtin_amdgcn_s_barrier_wait(-1);
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
-    out[g] = line[127 - t];
+    out[g] = line[127 - t];  // want: error lds-race
 }

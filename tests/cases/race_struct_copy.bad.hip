@@ -10,5 +10,5 @@ __global__ void BLOCK(128) race_struct_copy(const Body* in, Body* out) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
     bodies[t] = in[g];
-    out[g] = bodies[(t + 64) % 128];
+    out[g] = bodies[(t + 64) % 128];  // want: error lds-race
 }

@@ -14,7 +14,7 @@ __global__ void BLOCK(256) race_switch_case(const float* in, float* out, int mod
         out[g] = line[255 - t];
         break;
     case 3:
-        out[g] = line[t ^ 128];
+        out[g] = line[t ^ 128];  // want: error lds-race
         break;
     default:
         out[g] = line[t];

@@ -9,5 +9,5 @@ __attribute__((amdgpu_flat_work_group_size(256, 256))) __global__ void race_tran
     const unsigned x = threadIdx.x, y = threadIdx.y;
     const size_t g = (size_t)blockIdx.x * 256 + y * 16 + x;
     tile[y][x] = in[g];
-    out[g] = tile[x][y];
+    out[g] = tile[x][y];  // want: error lds-race
 }

@@ -15,7 +15,7 @@ __global__ void BLOCK(256) race_triple_buffer(const float* in, float* out, int t
     for (int k = 0; k < tiles; ++k) {
         __syncthreads();
         ring[(k + kAhead) % 3][t] = in[(size_t)(k + kAhead) * 256 + t];
-        sum += ring[k % 3][255 - t];
+        sum += ring[k % 3][255 - t];  // want: error lds-race
     }
     out[g] = sum;
 }

@@ -11,7 +11,7 @@ __global__ void BLOCK(256) race_two_arrays_table(const float* in, float* out, in
     a[t] = in[g];
     __syncthreads();
     for (int k = 0; k < steps; ++k) {
-        buffers[~k & 1][t] = buffers[k & 1][255 - t] * 2;
+        buffers[~k & 1][t] = buffers[k & 1][255 - t] * 2;  // want: error lds-race
     }
     out[g] = buffers[steps & 1][t];
 }

@@ -16,3 +16,5 @@ __global__ void BLOCK(256) race_two_arrays_table(const float* in, float* out, in
     }
     out[g] = buffers[steps & 1][t];
 }
+
+// open: lds-uninit

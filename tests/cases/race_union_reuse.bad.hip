@@ -10,7 +10,7 @@ __global__ void BLOCK(256) race_union_reuse(const float* in, double* out) {
     storage.keys[t] = in[g];
     __syncthreads();
     const float key = storage.keys[t];
-    storage.sums[t] = key;
+    storage.sums[t] = key;  // want: error lds-race
     __syncthreads();
     out[g] = storage.sums[255 - t];
 }

@@ -7,7 +7,7 @@ __global__ void BLOCK(128) race_vector_stride(const float* in, float* out) {
     __shared__ float line[512];
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
-    __builtin_memcpy(line + t * 2, in + g * 4, 16);
+    __builtin_memcpy(line + t * 2, in + g * 4, 16);  // want: error lds-race
     __syncthreads();
     out[g] = line[255 - t];
 }

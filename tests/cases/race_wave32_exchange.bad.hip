@@ -11,5 +11,5 @@ __global__ void BLOCK(128) race_wave32_exchange(const float* in, float* out) {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
     __builtin_amdgcn_wave_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-    out[g] = line[t ^ 32];
+    out[g] = line[t ^ 32];  // want: error lds-race
 }

@@ -3,7 +3,7 @@
 // Dynamic LDS is aligned through an integer and then exchanged through a restrict parameter.
 #include "gpu.h"
 
-__device__ float mirror(float* __restrict__ p, float v) {
+__device__ float mirror(float* __restrict__ p, float v) {  // want: error noalias-lds
     p[threadIdx.x] = v;
     __syncthreads();
     return p[255 - threadIdx.x];

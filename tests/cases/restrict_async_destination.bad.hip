@@ -7,7 +7,7 @@ __device__ inline void copy_async(const int* from, int* to) {
     __builtin_amdgcn_global_load_async_to_lds_b32(AS_GLOBAL(from), AS_LDS(to), 0, 0);
 }
 
-__device__ int stage(int* __restrict__ line, const int* in) {
+__device__ int stage(int* __restrict__ line, const int* in) {  // want: error noalias-lds
     copy_async(in, line + threadIdx.x);
     __builtin_amdgcn_s_wait_asynccnt(0);
     __syncthreads();

@@ -14,3 +14,5 @@ __global__ void BLOCK(128) restrict_csr_own_entries(const int* __restrict__ star
     for (int j = start[blockIdx.x] + t; j < start[blockIdx.x + 1]; j += 128)
         values[j] /= part[0];
 }
+
+// open: noalias-sync

@@ -3,7 +3,7 @@
 // The barrier is inside a callback that runs while the restrict parameter is live.
 #include "gpu.h"
 
-template <class Sync> __device__ float rotate(float* __restrict__ line, long i, float v, Sync sync) {
+template <class Sync> __device__ float rotate(float* __restrict__ line, long i, float v, Sync sync) {  // want: error noalias-lds
     line[i] = v;
     sync();
     return line[(i + 65) % 128];

@@ -1,6 +1,6 @@
 // expect: none
 // arch: gfx942
-// open: noalias-lds
+// open: lds-race, noalias-lds
 // `source` is only read, and the output starts where it ends if the block has `width` threads.
 #include "gpu.h"
 

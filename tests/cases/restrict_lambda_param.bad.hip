@@ -7,7 +7,7 @@ __global__ void BLOCK(256) restrict_lambda_param(const float* in, float* out) {
     __shared__ float line[256];
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
-    auto smooth = [t](auto* __restrict__ p, float v) {
+    auto smooth = [t](auto* __restrict__ p, float v) {  // want: error noalias-lds
         p[t] = v;
         __syncthreads();
         if (t < 128)

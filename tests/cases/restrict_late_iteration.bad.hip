@@ -3,7 +3,7 @@
 // The helper first runs in the eighth round of a loop whose length only the arguments know.
 #include "gpu.h"
 
-__device__ float swap_leader(float* __restrict__ leader, float v) {
+__device__ float swap_leader(float* __restrict__ leader, float v) {  // want: error noalias-lds
     const float old = *leader;
     __syncthreads();
     if (threadIdx.x == 0)

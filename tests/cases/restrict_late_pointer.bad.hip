@@ -3,7 +3,7 @@
 // The helper is given a local variable at first, and LDS only in late rounds of a loop.
 #include "gpu.h"
 
-__device__ float swap_leader(float* __restrict__ leader, float v) {
+__device__ float swap_leader(float* __restrict__ leader, float v) {  // want: error noalias-lds
     const float old = *leader;
     __syncthreads();
     if (threadIdx.x == 0)

@@ -28,3 +28,5 @@ __global__ void BLOCK(256) restrict_late_pointer(const float* in, float* out, in
     }
     out[(size_t)blockIdx.x * 256 + threadIdx.x] = sum;
 }
+
+// open: lds-bounds

@@ -3,7 +3,7 @@
 // One wave hands LDS to another through a flag while a restrict parameter covers it.
 #include "gpu.h"
 
-__device__ float pass(float* __restrict__ slot, int* flag, float v) {
+__device__ float pass(float* __restrict__ slot, int* flag, float v) {  // want: error noalias-lds
     if (threadIdx.x == 0) {
         *slot = v;
         __scoped_atomic_store_n(flag, 1, __ATOMIC_RELEASE, __MEMORY_SCOPE_WRKGRP);

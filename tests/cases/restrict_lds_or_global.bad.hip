@@ -3,7 +3,7 @@
 // Short rows use LDS and long rows global scratch, and both go to one restrict parameter.
 #include "gpu.h"
 
-__device__ float mirror(float* __restrict__ p, float v) {
+__device__ float mirror(float* __restrict__ p, float v) {  // want: error noalias-lds, error noalias-sync
     p[threadIdx.x] = v;
     __syncthreads();
     return p[255 - threadIdx.x];

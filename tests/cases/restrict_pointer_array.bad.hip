@@ -3,7 +3,7 @@
 // An LDS pointer is picked from an array at run time and passed as restrict across a barrier.
 #include "gpu.h"
 
-__device__ float mirror(float* __restrict__ p, float v) {
+__device__ float mirror(float* __restrict__ p, float v) {  // want: error noalias-lds
     p[threadIdx.x] = v;
     __syncthreads();
     return p[255 - threadIdx.x];

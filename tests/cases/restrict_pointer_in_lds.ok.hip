@@ -19,3 +19,5 @@ __global__ void BLOCK(256) restrict_pointer_in_lds(const float* in, float* out) 
     __syncthreads();
     out[g] = mirror(current, in[g]);
 }
+
+// open: lds-bounds

@@ -3,7 +3,7 @@
 // A recursive tree sum holds its LDS as restrict across its barriers.
 #include "gpu.h"
 
-__device__ void fold(float* __restrict__ line, unsigned half) {
+__device__ void fold(float* __restrict__ line, unsigned half) {  // want: error noalias-lds
     if (threadIdx.x < half)
         line[threadIdx.x] += line[threadIdx.x + half];
     __syncthreads();

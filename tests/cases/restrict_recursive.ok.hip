@@ -20,3 +20,5 @@ __global__ void BLOCK(256) restrict_recursive(const float* in, float* out) {
     fold(line, 128);
     out[g] = line[0];
 }
+
+// open: barrier-unbalanced, barrier-unfenced, global-race, lds-bounds, lds-race

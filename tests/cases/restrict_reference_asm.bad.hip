@@ -3,7 +3,7 @@
 // A restrict reference to an LDS scalar is read after an asm barrier behind which thread 0 wrote it.
 #include "gpu.h"
 
-__device__ int broadcast(int& __restrict__ slot, int v) {
+__device__ int broadcast(int& __restrict__ slot, int v) {  // want: error noalias-lds
     if (threadIdx.x == 0)
         slot = v;
     asm volatile("s_waitcnt lgkmcnt(0)\n\ts_barrier" ::: "memory");

@@ -13,7 +13,7 @@ __device__ inline void depart() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-__device__ float collect(const float* __restrict__ line, int i) {
+__device__ float collect(const float* __restrict__ line, int i) {  // want: error noalias-lds
     depart();
     return line[i];
 }

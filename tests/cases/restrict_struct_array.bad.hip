@@ -5,7 +5,7 @@
 
 struct View { float* data; };
 
-__device__ float mirror(float* __restrict__ p, float v) {
+__device__ float mirror(float* __restrict__ p, float v) {  // want: error noalias-lds
     p[threadIdx.x] = v;
     __syncthreads();
     return p[255 - threadIdx.x];

@@ -3,7 +3,7 @@
 // Workgroups of a cluster swap values through a restrict workspace.
 #include "gpu.h"
 
-CLUSTER(2) __global__ void BLOCK(128) restrict_sync_cluster(const float* in, float* out, float* __restrict__ work) {
+CLUSTER(2) __global__ void BLOCK(128) restrict_sync_cluster(const float* in, float* out, float* __restrict__ work) {  // want: error noalias-sync
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
     work[g] = in[g];

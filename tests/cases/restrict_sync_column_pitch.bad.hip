@@ -4,7 +4,7 @@
 #include "gpu.h"
 
 __global__ void BLOCK(128)
-    restrict_sync_column_pitch(const float* in, float* out, float* __restrict__ work, long pitch) {
+    restrict_sync_column_pitch(const float* in, float* out, float* __restrict__ work, long pitch) {  // want: warning noalias-sync
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
     work[t * pitch + blockIdx.x] = in[g];

@@ -3,7 +3,7 @@
 // Rows wait for the rows they depend on and read their results through restrict.
 #include "gpu.h"
 
-__global__ void BLOCK(64) restrict_sync_csr_solve(const int* __restrict__ start, const int* __restrict__ column,
+__global__ void BLOCK(64) restrict_sync_csr_solve(const int* __restrict__ start, const int* __restrict__ column,  // want: error noalias-sync
                                                   float* __restrict__ y, int* done) {
     const unsigned t = threadIdx.x;
     if (t)

@@ -4,7 +4,7 @@
 #include "gpu.h"
 
 __global__ void __launch_bounds__(256)
-    restrict_sync_runtime_reverse(const float* in, float* out, float* __restrict__ work, int n) {
+    restrict_sync_runtime_reverse(const float* in, float* out, float* __restrict__ work, int n) {  // want: warning noalias-sync
     const unsigned t = threadIdx.x;
     work += (long)blockIdx.x * n;
     for (int i = t; i < n; i += blockDim.x)

@@ -3,7 +3,7 @@
 // Blocks take turns to accumulate into a restrict output.
 #include "gpu.h"
 
-__global__ void BLOCK(128) restrict_sync_turnstile(const float* __restrict__ in, float* __restrict__ out, int* turn) {
+__global__ void BLOCK(128) restrict_sync_turnstile(const float* __restrict__ in, float* __restrict__ out, int* turn) {  // want: error noalias-sync
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
     if (t == 0)

@@ -5,7 +5,7 @@
 
 extern __shared__ int pool[];
 
-__device__ void scatter(const int* __restrict__ places, const int* in, int* out, int last_row) {
+__device__ void scatter(const int* __restrict__ places, const int* in, int* out, int last_row) {  // want: error noalias-lds
     const int t = threadIdx.x;
     int* tile = pool + 64;
     tile[t < last_row ? t : last_row] = in[t < last_row ? t : last_row];

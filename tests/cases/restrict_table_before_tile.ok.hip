@@ -18,3 +18,5 @@ __global__ void BLOCK(128) restrict_table_before_tile(const int* in, int* out, i
     __syncthreads();
     scatter(pool, in, out, last_row);
 }
+
+// open: lds-race, lds-uninit

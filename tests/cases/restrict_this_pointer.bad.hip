@@ -5,7 +5,7 @@
 
 struct Exchange {
     float line[256];
-    __device__ float mirror(float v) __restrict__ {
+    __device__ float mirror(float v) __restrict__ {  // want: error noalias-lds
         line[threadIdx.x] = v;
         __syncthreads();
         return line[255 - threadIdx.x];

@@ -14,3 +14,5 @@ __global__ void BLOCK(256) restrict_upper_from_lower(float* __restrict__ a, long
     if (r < c)
         a[r * pitch + c] = tile[c][r];
 }
+
+// open: noalias-sync

@@ -13,3 +13,5 @@ __global__ void BLOCK(128) relax(const int* edges, int* distance, int* parent, i
         __syncthreads();
     }
 }
+
+// open: global-race

@@ -12,3 +12,5 @@ __global__ void BLOCK(256) spread(const int* in, int* out, unsigned size) {
     __syncthreads();
     out[threadIdx.x] = padded[start + size] + padded[start + size - 1];
 }
+
+// open: lds-bounds, lds-race, lds-uninit

@@ -5,7 +5,7 @@
 
 template <int kStage>
 __device__ void schedule() {
-    __builtin_amdgcn_sched_group_barrier(0x008, 4 >> kStage, 0);
+    __builtin_amdgcn_sched_group_barrier(0x008, 4 >> kStage, 0);  // want: error sched-degenerate
     if constexpr (kStage < 3)
         schedule<kStage + 1>();
 }

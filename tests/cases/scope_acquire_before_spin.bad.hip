@@ -6,7 +6,7 @@
 __device__ void await(int* flag) {
     __threadfence();
     for (;;) {
-        if (__scoped_atomic_load_n(flag, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE))
+        if (__scoped_atomic_load_n(flag, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE))  // want: error fence-scope
             break;
         __builtin_amdgcn_s_sleep(2);
     }

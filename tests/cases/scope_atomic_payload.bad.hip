@@ -8,7 +8,7 @@ __global__ void BLOCK(64) scope_atomic_payload(const int* in, int* out, int* sum
     if (t)
         return;
     atomicAdd(sum, in[blockIdx.x]);
-    if (atomicAdd(ticket, 1) == blocks - 1) {
+    if (atomicAdd(ticket, 1) == blocks - 1) {  // want: warning fence-scope
         *out = *sum;
     }
 }

@@ -12,5 +12,5 @@ __global__ void BLOCK(64) scope_cas_lock_unfenced(const float* in, float* total,
     while (!__scoped_atomic_compare_exchange_n(lock, &seen, 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE));
     __threadfence();
     *total += in[blockIdx.x];
-    __scoped_atomic_exchange_n(lock, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+    __scoped_atomic_exchange_n(lock, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);  // want: error fence-scope
 }

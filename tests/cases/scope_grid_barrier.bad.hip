@@ -7,11 +7,11 @@ __global__ void BLOCK(256) scope_grid_barrier(const float* in, float* mid, float
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
     mid[g] = in[g] * 2;
-    __syncthreads();
+    __syncthreads();  // want: error fence-scope
     if (t == 0) {
         atomicAdd(arrived, 1);
         while (__scoped_atomic_load_n(arrived, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) < 8) {}
     }
-    __syncthreads();
+    __syncthreads();  // want: error fence-scope
     out[g] = mid[(g + 256) % 2048];
 }

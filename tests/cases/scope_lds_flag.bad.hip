@@ -14,9 +14,9 @@ __global__ void BLOCK(128) scope_lds_flag(const int* in, int* out) {
     __syncthreads();
     if (t == 0) {
         value = in[g];
-        __scoped_atomic_store_n(&ready, 1, __ATOMIC_RELEASE, kScope);
+        __scoped_atomic_store_n(&ready, 1, __ATOMIC_RELEASE, kScope);  // want: error fence-scope
     } else if (t >= 64) {
-        while (!__scoped_atomic_load_n(&ready, __ATOMIC_ACQUIRE, kScope)) {}
+        while (!__scoped_atomic_load_n(&ready, __ATOMIC_ACQUIRE, kScope)) {}  // want: error fence-scope
         out[g] = value;
     }
 }

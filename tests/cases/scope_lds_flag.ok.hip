@@ -20,3 +20,5 @@ __global__ void BLOCK(128) scope_lds_flag(const int* in, int* out) {
         out[g] = value;
     }
 }
+
+// open: lds-race

@@ -10,7 +10,7 @@ __global__ void BLOCK(64) scope_local_only_fence(const float* in, float* out, fl
     if (blockIdx.x == 0) {
         *work = *in;
         __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent", "local");
-        __scoped_atomic_store_n(flag, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+        __scoped_atomic_store_n(flag, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);  // want: error fence-scope
     } else {
         while (!__scoped_atomic_load_n(flag, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_DEVICE)) {
         }

@@ -15,6 +15,6 @@ __global__ void BLOCK(64) scope_look_back(const int* in, int* prefix, int* ready
         before = prefix[b - 1];
     }
     prefix[b] = before + in[b];
-    __threadfence_block();
+    __threadfence_block();  // want: error fence-scope
     __scoped_atomic_store_n(ready + b, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
 }

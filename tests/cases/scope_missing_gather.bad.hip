@@ -12,7 +12,7 @@ __global__ void BLOCK(256) scope_missing_gather(const int* in, int* mid, int* ou
         if (t == 0)
             __scoped_atomic_store_n(ready + blockIdx.x, 1, __ATOMIC_RELEASE, __MEMORY_SCOPE_DEVICE);
     } else {
-        while (!__scoped_atomic_load_n(ready + blockIdx.x - 1, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_WRKGRP)) {}
+        while (!__scoped_atomic_load_n(ready + blockIdx.x - 1, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_WRKGRP)) {}  // want: error fence-scope
         out[g] = mid[g - 256];
     }
 }

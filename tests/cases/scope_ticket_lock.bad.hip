@@ -12,7 +12,7 @@ struct Lock {
         }
     }
 
-    __device__ void give() { __scoped_atomic_fetch_add(&serving, 1u, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); }
+    __device__ void give() { __scoped_atomic_fetch_add(&serving, 1u, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); }  // want: error fence-scope
 };
 
 __global__ void BLOCK(64) scope_ticket_lock(const float* in, float* out, Lock* lock) {

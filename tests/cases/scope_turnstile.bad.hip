@@ -10,7 +10,7 @@ __global__ void BLOCK(256) scope_turnstile(const float* in, float* out, int* tur
         while (__scoped_atomic_load_n(turn, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_DEVICE) != (int)blockIdx.x) {}
     __syncthreads();
     out[t] += in[g];
-    __syncthreads();
+    __syncthreads();  // want: error fence-scope
     if (t == 0)
         atomicAdd(turn, 1);
 }

@@ -8,7 +8,7 @@ __global__ void BLOCK(64) scope_volatile_flag(int* payload, volatile int* flag, 
         return;
     if (blockIdx.x == 0) {
         *payload = value;
-        *flag = 1;
+        *flag = 1;  // want: error fence-scope
     } else {
         while (!*flag) {}
         __threadfence();

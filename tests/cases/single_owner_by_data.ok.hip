@@ -12,3 +12,5 @@ __global__ void BLOCK(256) single_owner_by_data(const int* in, int* out) {
     __syncthreads();
     out[g] = winner;
 }
+
+// open: lds-race, lds-uninit

@@ -29,3 +29,5 @@ __global__ void BLOCK(128) split_nested_tiles(const float* in, float* out, int m
         }
     out[g] = sum;
 }
+
+// open: barrier-unbalanced

@@ -22,3 +22,5 @@ __global__ void BLOCK(128) split_pending_flag(const float* in, float* out, int n
     }
     out[g] = sum;
 }
+
+// open: barrier-unbalanced

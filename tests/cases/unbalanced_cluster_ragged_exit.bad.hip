@@ -9,5 +9,5 @@ CLUSTER(2) __global__ void BLOCK(128) unbalanced_cluster_ragged_exit(const float
     __builtin_amdgcn_s_cluster_barrier();
     out[g] = in[g];
     if (__builtin_amdgcn_cluster_workgroup_id_x() == 0)
-        __builtin_amdgcn_s_cluster_barrier();
+        __builtin_amdgcn_s_cluster_barrier();  // want: warning barrier-unbalanced
 }

@@ -8,7 +8,7 @@ CLUSTER(2) __global__ void BLOCK(128) unbalanced_every_wave_signals(const float*
     const size_t g = (size_t)blockIdx.x * 128 + t;
     const bool first = __builtin_amdgcn_s_barrier_signal_isfirst(-1);
     __builtin_amdgcn_s_barrier_wait(-1);
-    __builtin_amdgcn_s_barrier_signal(-3);
+    __builtin_amdgcn_s_barrier_signal(-3);  // want: error barrier-unbalanced
     __builtin_amdgcn_s_barrier_wait(-3);
     out[g] = in[g] + first;
 }

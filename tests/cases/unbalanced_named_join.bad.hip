@@ -10,7 +10,7 @@ __global__ void BLOCK(128) unbalanced_named_join(const float* in, float* out) {
     if (t < 32)
         __builtin_amdgcn_s_barrier_init(&ready, 4);
     __syncthreads();
-    __builtin_amdgcn_s_barrier_signal_var(&ready, 4);
-    __builtin_amdgcn_s_barrier_wait(1);
+    __builtin_amdgcn_s_barrier_signal_var(&ready, 4);  // want: error barrier-unbalanced
+    __builtin_amdgcn_s_barrier_wait(1);  // want: error barrier-unbalanced
     out[g] = in[g];
 }

@@ -10,5 +10,5 @@ __global__ void BLOCK(128) unbalanced_near_conditions(const float* in, float* ou
         __builtin_amdgcn_s_barrier_signal(-1);
     out[g] = in[g];
     if (n > 0)
-        __builtin_amdgcn_s_barrier_wait(-1);
+        __builtin_amdgcn_s_barrier_wait(-1);  // want: error barrier-unbalanced
 }

@@ -19,7 +19,7 @@ __global__ void BLOCK(128) unbalanced_parity(const float* in, float* out, unsign
     float sum = 0;
     for (unsigned k = 0; k < n; ++k) {
         if (k % 2 == 0)
-            arrive();
+            arrive();  // want: error barrier-unbalanced
         else
             depart();
         sum += in[g + k];

@@ -28,3 +28,5 @@ __global__ void BLOCK(128) unbalanced_parity(const float* in, float* out, unsign
         depart();
     out[g] = sum;
 }
+
+// open: barrier-unbalanced

@@ -9,7 +9,7 @@ __device__ inline void arrive() {
 }
 
 __device__ inline void depart() {
-    __builtin_amdgcn_s_barrier_wait(-1);
+    __builtin_amdgcn_s_barrier_wait(-1);  // want: error barrier-unbalanced
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 

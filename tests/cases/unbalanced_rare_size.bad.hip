@@ -6,7 +6,7 @@
 __global__ void BLOCK(128) unbalanced_rare_size(const float* in, float* out, unsigned n) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 128 + t;
-    __builtin_amdgcn_s_barrier_signal(-1);
+    __builtin_amdgcn_s_barrier_signal(-1);  // want: error barrier-unbalanced
     if (n > 100000 && n % 4096 == 0) {
         out[g] = 0;
         return;

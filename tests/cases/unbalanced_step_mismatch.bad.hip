@@ -23,7 +23,7 @@ __global__ void BLOCK(128) unbalanced_step_mismatch(const float* in, float* out,
         depart();
         sum += in[g + k];
         if (k + 1 < n)
-            arrive();
+            arrive();  // want: error barrier-unbalanced
     }
     out[g] = sum;
 }

@@ -14,7 +14,7 @@ __global__ void BLOCK(128) unbalanced_switch(const float* in, float* out, int mo
         __builtin_amdgcn_s_barrier_wait(-1);
     default:
         v += 1;
-        __builtin_amdgcn_s_barrier_wait(-1);
+        __builtin_amdgcn_s_barrier_wait(-1);  // want: error barrier-unbalanced
     }
     out[g] = v;
 }

@@ -8,6 +8,6 @@ __global__ void BLOCK(256) unfenced_asm_barrier(const float* in, float* out) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
-    asm volatile("s_barrier" ::: "memory");
+    asm volatile("s_barrier" ::: "memory");  // want: error barrier-unfenced
     out[g] = line[255 - t];
 }

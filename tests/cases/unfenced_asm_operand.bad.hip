@@ -12,6 +12,6 @@ __global__ void BLOCK(128) unfenced_asm_operand(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 128 + t;
     __shared__ float line[128];
     line[t] = in[g];
-    sync<1>();
+    sync<1>();  // want: error barrier-unfenced
     out[g] = line[127 - t];
 }

@@ -20,7 +20,7 @@ __global__ void BLOCK(128) unfenced_async_batches(const int* in, int* out) {
         CLOSE_BATCH();
     }
     LEAVE_PENDING(2);
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     const int first = stage[0][127 - t];
     LEAVE_PENDING(0);
     __syncthreads();

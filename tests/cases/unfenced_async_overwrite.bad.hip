@@ -13,7 +13,7 @@ __global__ void BLOCK(128) unfenced_async_overwrite(const int* in, int* out, int
         __builtin_amdgcn_s_wait_asynccnt(0);
         __syncthreads();
         const int v = line[127 - t];
-        asm volatile("s_barrier_signal -1\ns_barrier_wait -1" ::: "memory");
+        asm volatile("s_barrier_signal -1\ns_barrier_wait -1" ::: "memory");  // want: warning barrier-unfenced
         sum += v;
     }
     out[g] = sum;

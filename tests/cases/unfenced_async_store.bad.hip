@@ -10,7 +10,7 @@ __global__ void BLOCK(128) unfenced_async_store(const int* in, int* out, int* mo
     line[t] = in[g];
     __syncthreads();
     __builtin_amdgcn_global_store_async_from_lds_b32(AS_GLOBAL(out + g), AS_LDS(line + 127 - t), 0, 0);
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     line[t] = t;
     __syncthreads();
     more[g] = line[t ^ 64];

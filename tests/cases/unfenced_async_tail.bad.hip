@@ -21,7 +21,7 @@ __global__ void BLOCK(128) unfenced_async_tail(const int* in, int* out, int n) {
             __builtin_amdgcn_s_wait_asynccnt(1);
         } else
             __builtin_amdgcn_s_wait_asynccnt(1);
-        __syncthreads();
+        __syncthreads();  // want: error barrier-unfenced
         sum += stage[k & 1][127 - t];
         __syncthreads();
     }

@@ -10,6 +10,6 @@ __global__ void BLOCK(256) unfenced_atomic_histogram(const int* in, int* out) {
     bins[t] = 0;
     __syncthreads();
     __scoped_atomic_fetch_add(bins + (in[g] & 255), 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: warning barrier-unfenced
     out[g] = bins[t];
 }

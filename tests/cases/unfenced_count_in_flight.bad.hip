@@ -11,7 +11,7 @@ __global__ void BLOCK(256) unfenced_count_in_flight(const int* in, int* out) {
     __builtin_amdgcn_global_load_lds(AS_GLOBAL(in + 2 * g + 1), AS_LDS(stage[1] + t / 64 * 64), 4, 0, 0);
     COMPILER_BARRIER();
     __builtin_amdgcn_s_waitcnt(VMCNT(1));
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: error barrier-unfenced
     COMPILER_BARRIER();
     const int first = stage[1][255 - t];
     COMPILER_BARRIER();

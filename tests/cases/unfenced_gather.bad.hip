@@ -8,6 +8,6 @@ __global__ void BLOCK(256) unfenced_gather(const int* in, int* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     __shared__ int table[256];
     table[t] = in[t];
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: warning barrier-unfenced
     out[g] = table[in[g] & 255];
 }

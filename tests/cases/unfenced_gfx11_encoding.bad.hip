@@ -10,7 +10,7 @@ __global__ void BLOCK(128) unfenced_gfx11_encoding(const float* in, float* out) 
     line[t] = in[g];
     COMPILER_BARRIER();
     __builtin_amdgcn_s_waitcnt(0x0f70);
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: error barrier-unfenced
     COMPILER_BARRIER();
     out[g] = line[127 - t];
 }

@@ -9,7 +9,7 @@ __global__ void BLOCK(256) unfenced_global_only_fence(const float* in, float* ou
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "global");
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: error barrier-unfenced
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "global");
     out[g] = line[255 - t];
 }

@@ -9,6 +9,6 @@ __global__ void BLOCK(256) unfenced_movable_store(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
     __builtin_amdgcn_s_waitcnt(LGKMCNT(0));
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: warning barrier-unfenced
     out[g] = line[255 - t];
 }

@@ -13,7 +13,7 @@ __global__ void BLOCK(256) unfenced_one_branch(const float* in, float* out, int 
         line[t] = in[g];
         __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     }
-    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_s_barrier();  // want: error barrier-unfenced
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
     out[g] = line[255 - t];
 }

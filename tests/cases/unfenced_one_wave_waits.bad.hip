@@ -14,6 +14,6 @@ __global__ void BLOCK(128) unfenced_one_wave_waits(const int* in, int* out) {
     copy_async(in + g, line + t);
     if (t < 32)
         __builtin_amdgcn_s_wait_asynccnt(0);
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     out[g] = line[127 - t];
 }

@@ -16,7 +16,7 @@ __global__ void BLOCK(128) unfenced_tensor_load(const int* in, int* out, int8 sh
 #if __clang_major__ >= 23
         __builtin_amdgcn_tensor_load_to_lds((uint4)base, shape, int4{}, int4{}, int8{}, 0);
 #else
-        __builtin_amdgcn_tensor_load_to_lds_d2(base, shape, 0);
+        __builtin_amdgcn_tensor_load_to_lds_d2(base, shape, 0);  // want: warning barrier-unfenced
 #endif
     }
     __builtin_amdgcn_s_wait_asynccnt(0);

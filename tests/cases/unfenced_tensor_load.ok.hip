@@ -23,3 +23,5 @@ __global__ void BLOCK(128) unfenced_tensor_load(const int* in, int* out, int8 sh
     __syncthreads();
     out[g] = line[127 - t];
 }
+
+// open: lds-race, lds-uninit

@@ -8,6 +8,6 @@ __global__ void BLOCK(256) unfenced_wait_after_barrier(const float* in, float* o
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
     line[t] = in[g];
-    asm volatile("s_barrier\n\ts_waitcnt lgkmcnt(0)" ::: "memory");
+    asm volatile("s_barrier\n\ts_waitcnt lgkmcnt(0)" ::: "memory");  // want: error barrier-unfenced
     out[g] = line[255 - t];
 }

@@ -8,7 +8,7 @@ __global__ void BLOCK(256) uninit_atomic_sum(const int* in, int* out) {
     const unsigned t = threadIdx.x;
     const size_t g = (size_t)blockIdx.x * 256 + t;
     __syncthreads();
-    atomicAdd(&sums[t % 4], in[g]);
+    atomicAdd(&sums[t % 4], in[g]);  // want: error lds-uninit
     __syncthreads();
-    out[g] = sums[t / 64];
+    out[g] = sums[t / 64];  // want: error lds-uninit
 }

@@ -10,5 +10,5 @@ __global__ void BLOCK(128) uninit_memset_elements(const int* in, int* out) {
     __builtin_memset(rows[t], 0, 8);
     rows[t][0] = in[g];
     __syncthreads();
-    out[g] = rows[127 - t][0] + rows[127 - t][5];
+    out[g] = rows[127 - t][0] + rows[127 - t][5];  // want: error lds-uninit
 }

@@ -9,5 +9,5 @@ __global__ void BLOCK(256) uninit_padding_column(const float* in, float* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     tile[t / 16 * 17 + t % 16] = in[g];
     __syncthreads();
-    out[g] = tile[t % 16 * 16 + t / 16];
+    out[g] = tile[t % 16 * 16 + t / 16];  // want: error lds-uninit
 }

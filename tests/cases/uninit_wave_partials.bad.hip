@@ -12,6 +12,6 @@ __global__ void BLOCK(256) uninit_wave_partials(const float* in, float* out) {
     __syncthreads();
     float sum = 0;
     for (int w = 0; w < 8; ++w)
-        sum += partial[w];
+        sum += partial[w];  // want: error lds-uninit
     out[g] = sum;
 }

@@ -15,3 +15,5 @@ __global__ void BLOCK(128) work_through(const int* __restrict__ slots, int* __re
         __syncthreads();
     }
 }
+
+// open: noalias-sync

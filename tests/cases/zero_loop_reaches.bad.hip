@@ -8,6 +8,6 @@ __global__ void BLOCK(256) zero_loop_reaches(const int* in, int* out) {
     const size_t g = (size_t)blockIdx.x * 256 + t;
     int sum = 0;
     for (int step = 0, width = 8; step < 5; ++step, width /= 2)
-        sum += in[g] % width;
+        sum += in[g] % width;  // want: error zero-divisor
     out[g] = sum;
 }

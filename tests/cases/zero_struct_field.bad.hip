@@ -5,7 +5,7 @@
 
 struct Shape {
     int rows, columns;
-    __device__ NOINLINE int row_of(int i) const { return i / columns; }
+    __device__ NOINLINE int row_of(int i) const { return i / columns; }  // want: error zero-divisor
 };
 
 __global__ void BLOCK(256) zero_struct_field(const int* in, int* out) {

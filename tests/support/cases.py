@@ -33,6 +33,13 @@ class Case:
         return set(self.header("expect")) - {"none"}
 
     @property
+    def wanted(self):
+        """Line, severity and rule for each item of the comments `// want: error RULE, ...`."""
+        lines = enumerate(self.path.read_text().split("\n"), 1)
+        marks = ((number, line.partition("// want: ")[2]) for number, line in lines)
+        return {(number, *item.split()) for number, mark in marks if mark for item in mark.split(", ")}
+
+    @property
     def block_sizes(self):
         """What `// flags: --block-size N` gives, for languages that cannot state an exact size."""
         return tuple(("*", (int(flag.removeprefix("--block-size ")), 1, 1)) for flag in self.header("flags"))

@@ -6,5 +6,5 @@
 __global__ void BLOCK(128) global_column_then_rows(float* matrix, const float* update, int rows, int pitch, int column) {
     const int t = threadIdx.x;
     if (t < rows) matrix[t * pitch + column] -= update[t];
-    if (t < rows) matrix[t * pitch + column + 1] *= matrix[column];
+    if (t < rows) matrix[t * pitch + column + 1] *= matrix[column];  // want: error global-race
 }

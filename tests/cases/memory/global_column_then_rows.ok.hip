@@ -9,3 +9,5 @@ __global__ void BLOCK(128) global_column_then_rows(float* matrix, const float* u
     __syncthreads();
     if (t < rows) matrix[t * pitch + column + 1] *= matrix[column];
 }
+
+// open: global-race

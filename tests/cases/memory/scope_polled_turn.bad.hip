@@ -11,5 +11,5 @@ __global__ void BLOCK(128) scope_polled_turn(float* rows, int* turn) {
     __syncthreads();
     rows[(b + 1) * 128 + t] += rows[b * 128 + t];
     __threadfence();
-    if (t == 0) *turn = b + 1;
+    if (t == 0) *turn = b + 1;  // want: error fence-scope
 }

@@ -9,7 +9,7 @@ __global__ void BLOCK(128) uninit_ragged_tree(const float* in, float* sums, int 
     if (g < n) part[t] = in[g];
     for (int half = 64; half > 0; half /= 2) {
         __syncthreads();
-        if (t < half) part[t] += part[t + half];
+        if (t < half) part[t] += part[t + half];  // want: error lds-uninit
     }
     if (t == 0) sums[blockIdx.x] = part[0];
 }

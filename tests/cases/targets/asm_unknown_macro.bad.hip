@@ -11,3 +11,5 @@ __global__ void BLOCK(256) k(const float* in, float* out) {
     asm volatile("block_sync" ::: "memory");
     out[t] = ring[255 - t];
 }
+
+// open: lds-race

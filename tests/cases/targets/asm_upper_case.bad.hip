@@ -8,5 +8,5 @@ __global__ void BLOCK(256) k(const float* in, float* out) {
     __shared__ float ring[256];
     ring[t] = in[t];
     asm volatile("S_WAITCNT vmcnt(0) & LGKMCNT(0); S_BARRIER" ::: "memory");
-    out[t] = ring[(t + 64) % 256];
+    out[t] = ring[(t + 64) % 256];  // want: error lds-race
 }

@@ -5,7 +5,7 @@
 kernel void k(global float* part, global atomic_int* ticket, global float* out, int blocks) {
     if (get_local_id(0)) return;
     part[get_group_id(0)] = get_group_id(0);
-    if (atomic_fetch_add_explicit(ticket, 1, memory_order_acq_rel, memory_scope_work_group) != blocks - 1) return;
+    if (atomic_fetch_add_explicit(ticket, 1, memory_order_acq_rel, memory_scope_work_group) != blocks - 1) return;  // want: error fence-scope
     float sum = 0;
     for (int b = 0; b < blocks; ++b) sum += part[b];
     *out = sum;

@@ -5,7 +5,7 @@
 
 __global__ void BLOCK(256) k(const float* in, float* out, int count) {
     const unsigned t = threadIdx.x;
-    __builtin_amdgcn_s_barrier_signal(-1);
+    __builtin_amdgcn_s_barrier_signal(-1);  // want: error barrier-unbalanced
     if (count == 0) __builtin_amdgcn_endpgm();
     __builtin_amdgcn_s_barrier_wait(-1);
     out[t] = in[t];

@@ -10,5 +10,5 @@ __global__ void k(const float* in, float* out) {
     const unsigned t = TID;
     __shared__ int exponent[256];
     __nv_frexpf(in[t], &exponent[t]);
-    out[t] = exponent[255 - t];
+    out[t] = exponent[255 - t];  // want: error lds-race
 }

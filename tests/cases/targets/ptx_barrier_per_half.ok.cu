@@ -11,3 +11,5 @@ __global__ void k(const float* in, float* out) {
     asm volatile("bar.sync %0, 128;" ::"r"(1 + t / 128) : "memory");
     out[t] = ring[t ^ 64];
 }
+
+// open: lds-race

@@ -17,6 +17,6 @@ __global__ void k(const float* in, float* out) {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], 1024;\n"
                      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 1024, [%2];"
                      ::"r"(shared_address(row)), "l"(in), "r"(barrier) : "memory");
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     out[t] = row[t];
 }

@@ -21,3 +21,5 @@ __global__ void k(const float* in, float* out) {
                  ::"r"(barrier) : "memory");
     out[t] = row[t];
 }
+
+// open: barrier-unbalanced, barrier-unfenced, lds-race

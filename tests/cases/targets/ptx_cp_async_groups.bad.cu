@@ -14,6 +14,6 @@ __global__ void k(const float* in, float* out) {
         asm volatile("cp.async.commit_group;" ::: "memory");
     }
     asm volatile("cp.async.wait_group %0;" ::"n"(1) : "memory");
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     out[t] = stages[1][1023 - t];
 }

@@ -10,7 +10,7 @@ __global__ void k(const float* in, float* out) {
     unsigned is_elected = 0;
     asm volatile("{ .reg .b32 %%rx; .reg .pred %%px; elect.sync %%rx|%%px, 0xFFFFFFFF; @%%px mov.s32 %0, 1; }" : "+r"(is_elected));
     const unsigned warp = __nvvm_shfl_sync_idx_i32(~0u, t / 32, 0, 31);
-    if (is_elected) chosen[0] = in[t];
+    if (is_elected) chosen[0] = in[t];  // want: error lds-race
     __syncthreads();
     out[t] = chosen[0];
 }

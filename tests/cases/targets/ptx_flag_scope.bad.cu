@@ -9,7 +9,7 @@ __global__ void k(float* part, unsigned* flag, float* out) {
     if (t) return;
     if (BID == 0) {
         part[0] = 1;
-        asm volatile("st.release.cta.global.u32 [%0], %1;" ::"l"(flag), "r"(1) : "memory");
+        asm volatile("st.release.cta.global.u32 [%0], %1;" ::"l"(flag), "r"(1) : "memory");  // want: error fence-scope
     } else {
         unsigned seen;
         do asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(flag) : "memory");

@@ -12,7 +12,7 @@ __global__ void k(const float* in, float* out) {
     for (int i = 0; i < 4; ++i) tile[256 * i + t] = in[256 * i + t];
     unsigned low, high;
     // Only the first sixteen lanes give an address, so the others' may lie outside the tile.
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"  // want: error lds-race
                  : "=r"(low), "=r"(high) : "r"(shared_address(tile + 64 * (t % 32))));
     out[t] = low + high;
 }

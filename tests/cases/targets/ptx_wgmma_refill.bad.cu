@@ -18,7 +18,7 @@ __global__ void k(const float* in, float* out) {
                  "wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {%0, %1, %2, %3}, %4, %4, 1, 1, 1;\n"
                  "wgmma.commit_group.sync.aligned;\n wgmma.wait_group.sync.aligned 1;"
                  : "+f"(a), "+f"(b), "+f"(c), "+f"(d) : "l"(descriptor) : "memory");
-    __syncthreads();
+    __syncthreads();  // want: error barrier-unfenced
     tile[t] = a + b + c + d;
     out[t] = tile[t];
 }

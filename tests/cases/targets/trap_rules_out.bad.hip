@@ -10,5 +10,5 @@ __global__ void BLOCK(256) k(const float* in, float* out, int rounds) {
     if (rounds < 0) asm volatile("s_trap 2");
     ring[t] = in[t];
     for (int r = 0; r < rounds; ++r) __syncthreads();
-    out[t] = ring[255 - t];
+    out[t] = ring[255 - t];  // want: warning lds-race
 }
