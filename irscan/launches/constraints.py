@@ -21,6 +21,8 @@ from irscan.launches.intervals import Intervals, complement, every, intersection
 Subject = Node | Join
 # An unknown with no more possible values than this, as behind the cases of a `switch`, is tried with each.
 _MAX_LISTED_VALUES = 8
+# An unknown with no more possible values than this has each held against the tests of what is computed from it.
+_MAX_SIFTED_VALUES = 256
 
 
 class Constraints(dict[Subject, Intervals]):
@@ -87,6 +89,24 @@ class Constraints(dict[Subject, Intervals]):
                 if simpler is not subject and not self.restrict(simpler, allowed):
                     return False
         return True
+
+    def sift(self) -> bool:
+        """Drops the values of an unknown that fail a test of something computed from it, as `n / 2 >= 256` is."""
+        tests: dict[Node, list[Operation]] = {}
+        for subject in self:
+            if isinstance(subject, Operation) and len(subject.symbols) == 1:
+                tests.setdefault(next(iter(subject.symbols)), []).append(subject)
+        for symbol, computed in tests.items():
+            if not 1 < intervals.count(self.get(symbol, ())) <= _MAX_SIFTED_VALUES:
+                continue
+            passing = [each for each in intervals.members(self[symbol]) if self._passes(symbol, each, computed)]
+            if not self.restrict(symbol, intervals.union((each, each) for each in passing)):
+                return False
+        return True
+
+    def _passes(self, symbol: Node, value: int, tests: Sequence[Operation]) -> bool:
+        pinned = Constraints({symbol: only(value)})
+        return all(_may_be(pinned.resolve(each), self[each]) for each in tests)
 
     def resolve(self, value: Value, known: dict[Node, Value] | None = None) -> Value:
         """The value with all that is settled filled in."""

@@ -48,6 +48,8 @@ _MAX_TRIED_INPUTS = 32
 # Deeper expressions are no tests of sizes, and walking them as trees could take exponential time.
 _MAX_LIMIT_DEPTH = 10
 _EXAMPLE_INPUTS = (128, 256, 64, 32, 16, 8, 512, 1024, 4096, 1 << 16)
+# It is odd, so that the last tile is ragged.
+_LARGE_INPUT = (1 << 15) - 1
 _NO_LIMITS = frozenset(["urem", "srem", "and", "opaque"])
 _EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
 _WAVE_SIZES = frozenset([32, 64])
@@ -77,7 +79,7 @@ def readings(program: HostProgram, sighting: Sighting) -> Iterator[Reading | Non
     if cases is None:
         cases = known.cases([request.kernel], _MAX_CASES) or [known]
     found: list[tuple[Reading, bool]] = []
-    for case in cases:
+    for case in filter(Constraints.sift, map(Constraints, cases)):
         names = names_in(case.resolve(request.kernel))
         if not names:
             yield None
@@ -152,10 +154,19 @@ class _Case:
         return x, y, z
 
     def _limits(self) -> dict[Operation, int]:
-        """What tests keep small of that which is computed from unknowns: no range of these can express it."""
+        """What tests keep small or large of that which is computed from unknowns, each with an input worth trying.
+
+        No range of the unknowns can express such a test.
+        """
         computed = (each for each in self._known if isinstance(each, Operation) and each.name not in _NO_LIMITS)
-        highest = {each: hull(self._known[each], each.bits).high or 0 for each in computed if each.bits > 8}
-        return {each: high for each, high in highest.items() if 0 < high <= _MAX_TELLING_LIMIT}
+        limits = {}
+        for each in computed:
+            span = hull(self._known[each], each.bits) if each.bits > 8 else UNKNOWN
+            if span.high and 0 < span.high <= _MAX_TELLING_LIMIT:
+                limits[each] = span.high
+            elif span.low and span.low > 1 and len(each.symbols) == 1:
+                limits[each] = _LARGE_INPUT
+        return limits
 
     def _arguments(self) -> tuple[PassedValue, ...]:
         tied = symbols_of(*map(self._spans.resolve, self._request.block))

@@ -232,3 +232,13 @@ def test_a_collected_link_settles_what_its_units_left_open(irscan, tmp_path):
     link = [linker, "--hip-link", "-fgpu-rdc", "--offload-arch=gfx942", "-nogpulib", "kernel.o", "mirror.o", "relay.o"]
     assert irscan("cc", "--collect=reports", *link)[0] == 0
     assert irscan("merge", "reports")[0] == 0
+
+
+def test_the_restrict_rules_alone_read_the_launch_of_a_suspect(report_of, tmp_path):
+    helper = """
+    __device__ float first(float* __restrict__ slots) { slots[threadIdx.x] = 1; __syncthreads(); return slots[0]; }
+    __global__ void fill(float* out) { __shared__ float slots[128]; out[threadIdx.x] = first(slots); }
+    """
+    write_build(tmp_path, {"k.hip": LAUNCHING + helper + launch(96)})
+    code, report = report_of("-p", ".", "--select", "noalias-lds")
+    assert (code, shapes(report)) == (1, [("launch", ["96"])])

@@ -216,3 +216,22 @@ def test_odd_host_code_gives_the_size_or_an_unknown_launch(leap, stage, tmp_path
     flags = ("-x", "hip", "-nogpulib", "-nogpuinc", "-g", "-fprofile-instr-generate", "-ffp-model=strict")
     launches = read(tmp_path, KERNEL + ODD_HOST_CODE.replace("LEAP", LEAPS[leap]), stage=stage, flags=flags)
     assert blocks_by_kernel(launches)["kernel"] in ([{"192"}] if leap == "none" else [{"192"}, {"?"}])
+
+
+def test_a_size_that_no_argument_leads_to_is_no_launch(tmp_path):
+    body = "if (n > 1 && n <= 58) kernel<<<1, (n + n % 2) / 2 >= 256 ? 1024 : 64>>>(p, n);"
+    launches = read(tmp_path, KERNEL + f"void run(int* p, int n) {{ {body} }}")
+    assert [each.shape for each in launches] == [(64, 1, 1)]
+
+
+def test_a_test_of_a_computed_value_narrows_a_small_argument(tmp_path):
+    body = "if (n > 0 && n <= 200) kernel<<<1, n / 2 >= 32 ? 256 : 64>>>(p, n);"
+    launches = read(tmp_path, KERNEL + f"void run(int* p, int n) {{ {body} }}")
+    assert {each.shape[0]: each.arguments[0].span for each in launches} == {256: Span(64, 200), 64: Span(1, 63)}
+
+
+def test_an_argument_that_a_computed_value_keeps_large_is_tied(tmp_path):
+    [launch] = read(tmp_path, KERNEL + "void run(int* p, int n) { if (n / 2 >= 256) kernel<<<1, 1024>>>(p, n); }")
+    [example] = launch.examples
+    assert launch.arguments[0].is_tied
+    assert example.arguments[0].span.value >= 512
