@@ -18,7 +18,8 @@ Member = Definition | Variable
 # Which instructions a target has shows in the calls that a kernel makes. These features change what code means.
 _MEANINGFUL_FEATURE = re.compile(r"[+-](?:wavefrontsize\d+|cumode|tgsplit|precise-memory)")
 _TARGET_ATTRIBUTE = re.compile(r' "target-(?:cpu|features)"="[^"]*"')
-_TYPE_NUMBER = re.compile(r'\.\d+"?$|"$')
+# Clang numbers types of equal names, and linking the device library numbers them again.
+_TYPE_NUMBER = re.compile(r'(?:\.\d+)+"?$|"$')
 _DEBUG_NODE = re.compile(r"(?:distinct )?!DI")
 
 

@@ -174,3 +174,16 @@ def test_the_layout_of_a_type_is_in_the_key_whatever_its_name(tmp_path, judged, 
     for first in ("i32", "i64", "i32"):
         scan_module(read_ir(text.replace("FIRST", first).encode()), "k", ScanOptions(), (), Cache(tmp_path))
     assert len(judged) == 2
+
+
+def test_the_numbers_of_a_type_are_not_in_the_key(tmp_path, judged):
+    text = """target triple = "amdgcn-amd-amdhsa"
+    NAME = type { i32, i32 }
+    define amdgpu_kernel void @kernel(ptr %out) {
+      %second = getelementptr NAME, ptr %out, i32 0, i32 1
+      store i32 0, ptr %second
+      ret void
+    }"""
+    for name in ("%class.anon", "%class.anon.1", "%class.anon.1.7"):
+        scan_module(read_ir(text.replace("NAME", name).encode()), "k", ScanOptions(), (), Cache(tmp_path))
+    assert len(judged) == 1
