@@ -115,6 +115,7 @@ def test_findings_can_be_filtered_and_opened(visit, samples_report):
 def test_a_bank_conflict_has_a_heat_map_before_and_after_padding(visit, samples_report):
     page = visit(samples_report)
     page.get_by_label("rule").select_option("bank-conflict")
+    expect(page.locator(".heat")).to_have_count(2)
     before, after = page.locator(".heat").all()
     expect(before).to_contain_text("32-way conflict")
     expect(before.locator(".heat4")).to_have_count(8)
