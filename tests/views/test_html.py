@@ -80,8 +80,8 @@ def samples_report(tmp_path_factory):
 def test_findings_can_be_filtered_and_opened(visit, samples_report):
     page = visit(samples_report)
     entries, detail = page.locator(".entry"), page.locator("#detail")
+    expect(entries.nth(2)).to_be_attached()
     total = entries.count()
-    assert total >= 3
     page.get_by_label("severity").select_option("note")
     expect(entries).to_have_text([re.compile("bank-conflict")])
     page.get_by_label("severity").select_option("")
