@@ -14,7 +14,7 @@ from irscan.execution.launch import Declared, Launch
 from irscan.execution.objects import is_dynamic
 from irscan.execution.recorder import Recorder
 from irscan.execution.values import Values
-from irscan.execution.walk import DEFAULT_LIMITS, LoopLimits, Trace, run_kernel
+from irscan.execution.walk import DEFAULT_LIMITS, AbandonedError, LoopLimits, Trace, run_kernel
 from irscan.lowering.flat import FlatKernel
 from irscan.patterns.target import Target
 from irscan.program.calls import Calls
@@ -27,13 +27,13 @@ from irscan.symbolic.terms import Terms
 _Fact = TypeVar("_Fact")
 # Shapes tried in search of one that fits before any rule has found fault with the kernel.
 _MAX_FIRST_SHAPES = 7
-# Instructions run in that search, unless each shape so far overruns an array: a tenth of a second or so.
+# Basic blocks run in that search, unless each shape so far overruns an array: a tenth of a second or so.
 _MAX_FIRST_SHAPE_WORK = 30_000
 # The hardest search, in percent of the default. It has a limit so that every scan ends.
 _MAX_EFFORT = 10_000
 # Arguments up to this are flags, widths and small sides, and always go into a run as constants.
 _MAX_SMALL_CONSTANT = 16
-# Instructions run with larger ones as constants too, beyond which these only bind the witnesses.
+# Basic blocks run with larger ones as constants too, beyond which these only bind the witnesses.
 _MAX_UNROLLED_STEPS = 8_000
 # The same for accesses and barriers, which the rules take a second for two thousand of.
 _MAX_UNROLLED_EVENTS = 800
@@ -123,12 +123,15 @@ class KernelFacts:
         if all(value <= _MAX_SMALL_CONSTANT for value in constants):
             return self._run(DEFAULT_LIMITS)
         # A constant count of items unrolls every loop over them, which tells little and can take minutes to judge.
-        unrolled = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2))
-        is_whole = unrolled.steps < _MAX_UNROLLED_STEPS
-        if is_whole and len(unrolled.events) <= _MAX_UNROLLED_EVENTS:
+        try:
+            unrolled = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2, abandon_at=_MAX_UNROLLED_STEPS))
+        except AbandonedError:
+            self._root.work += _MAX_UNROLLED_STEPS
+            return self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
+        if len(unrolled.events) <= _MAX_UNROLLED_EVENTS:
             return unrolled
         general = self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
-        return unrolled if is_whole and len(unrolled.events) <= 2 * len(general.events) else general
+        return unrolled if len(unrolled.events) <= 2 * len(general.events) else general
 
     def _run(self, limits: LoopLimits, largest_constant: int | None = None) -> Trace:
         values = Values(self.sites, self.launch, Terms(self.launch.threads))

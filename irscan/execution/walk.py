@@ -47,6 +47,12 @@ class LoopLimits:
     """Of one loop whose trip count is known."""
     blocks: int = 30_000
     """Run in the whole kernel."""
+    abandon_at: int | None = None
+    """With this many blocks run, the caller has no use for the trace, and gets `AbandonedError`."""
+
+
+class AbandonedError(Exception):
+    pass
 
 
 DEFAULT_LIMITS = LoopLimits()
@@ -112,6 +118,8 @@ class _Walk:
         self.first_frames.setdefault(block, frame)
         self.clock += len(block.instructions)
         self.steps += 1
+        if self.steps == self.limits.abandon_at:
+            raise AbandonedError
         for site in self.sites.of_block[block]:
             if site.opcode != "load":
                 self.changes.note_site(site, frame.time(site), guard)

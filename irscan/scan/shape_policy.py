@@ -21,7 +21,7 @@ from irscan.scan.trial import Answers, Trial, defect
 _NO_SUCH_BLOCK = "the kernel is made for more threads than a block can have"
 _LARGEST_WAVE = 64
 _UNRUN_CODE = "no block size that was tried runs this code; --block-size gives the real one"
-# Instructions run for one kernel, beyond which only its likely shapes are tried: a second or two.
+# Basic blocks run for one kernel, beyond which only its likely shapes are tried: a second or two.
 _MAX_SEARCH_WORK = 400_000
 # Shapes tried in search of one that runs code which the first left out. Size tests rarely have more cases.
 _MAX_SHAPES_FOR_UNRUN_CODE = 7
