@@ -1,15 +1,13 @@
 """From the text of a host module to its launches."""
 
-import gc
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 
 from irscan.core.findings import Location
 from irscan.core.launches import MAX_ARGUMENT_VARIANTS, KernelLaunch
+from irscan.core.python_runtime import without_collection
 from irscan.ir.module import Definition
 from irscan.ir.source import Place
 from irscan.launches.interpreter import Interpreter
@@ -23,7 +21,8 @@ _MAX_RECURSION = 20_000
 
 def read_launches(host_ir: str) -> tuple[KernelLaunch, ...]:
     """`host_ir` is valid IR as LLVM prints it. A launch that cannot be read is there too, with unknown sizes."""
-    with _interpreting():
+    # Nearly all that is made stays in use to the end, so collecting garbage would only cost time.
+    with without_collection(_MAX_RECURSION):
         return _read(HostProgram(host_ir))
 
 
@@ -78,17 +77,3 @@ def _doubt_alternatives(group: list[Reading]) -> None:
         if ours.launch.block != theirs.launch.block and any(b and not intersection(a, b) for a, b in tests):
             for each in (ours, theirs):
                 each.launch = replace(each.launch, is_certain=False)
-
-
-@contextmanager
-def _interpreting() -> Iterator[None]:
-    """Nearly all that is made stays in use to the end, so collecting garbage would only cost time."""
-    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, _MAX_RECURSION))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_collecting:
-            gc.enable()

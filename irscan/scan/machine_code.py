@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from irscan.core.gaps import Gap
 from irscan.core.launches import KernelLaunch
 from irscan.core.names import short_name
 from irscan.core.options import ScanOptions
+from irscan.core.python_runtime import without_collection
 from irscan.machine import tools
 from irscan.machine.code_object import CodeObject, Kernel, read_code_object
 from irscan.machine.graph import Graph
@@ -53,7 +53,8 @@ def scan_machine_code(
         and (options.select is None or each.id in options.select)
         and (each.adds_to_ir or not beside_ir)
     ]
-    with TemporaryDirectory(prefix="irscan-") as folder, _without_collection():
+    # The listing is millions of objects that all stay alive, so garbage is collected only between kernels.
+    with TemporaryDirectory(prefix="irscan-") as folder, without_collection():
         file = Path(folder) / "code.o"
         if isinstance(code, Path):
             tools.assemble(code, file, arch, toolchain)
@@ -131,15 +132,3 @@ def _in_source(kernel: JudgedKernel, placed: Callable[[Location], Location]) -> 
     questions = [replace(each, location=each.location and placed(each.location)) for each in kernel.verdict.undecided]
     verdict = replace(kernel.verdict, findings=findings, undecided=questions)
     return replace(kernel, location=placed(kernel.location), verdict=verdict)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """The listing is millions of objects that all stay alive, so garbage is collected only between kernels."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()

@@ -2,15 +2,15 @@
 
 import gc
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 from irscan.analysis.facts import KernelFacts
 from irscan.core.errors import IrscanError, UnsupportedError
 from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
+from irscan.core.python_runtime import without_collection
 from irscan.execution.launch import Declared, declared_size
 from irscan.inputs.targets import module_arch
 from irscan.ir.module import Definition, Module
@@ -74,15 +74,6 @@ class Unit:
             yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition), self.options.effort)
 
 
-@contextmanager
-def analysing() -> Iterator[None]:
+def analysing() -> AbstractContextManager[None]:
     """Sets the interpreter up for analysis: deep recursion, and garbage collection only between kernels."""
-    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, _MAX_RECURSION))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_collecting:
-            gc.enable()
+    return without_collection(_MAX_RECURSION)
