@@ -39,14 +39,15 @@ class _Reader:
         outline = self._outline(source)
         if where.column == 0 and where.line == where.function_line:
             code = _blamed_parameter(outline, source, finding)
-            alike = [each for each in outline.statements if code in each.text and each.text.endswith("{")]
-            twins = [each for each in alike if _defines(each, finding.function)]
+            twins = [each for each in _definitions(outline, finding.function) if code in each.text]
         else:
             code = _code(statement, where)
-            alike = [each for each in outline.statements if each.text == statement.text]
+            twins = list(outline.with_text(statement.text))
             # A macro can hide the function's name, but not the line on which it starts.
-            own = next((each for each in statement.headers() if where.function_line in each.lines), None)
-            twins = [each for each in alike if own is None or _lies_in(each, own, finding.function)]
+            own = next((each for each in statement.headers if where.function_line in each.lines), None)
+            if own and len(twins) > 1:
+                bodies = {own, *_definitions(outline, finding.function)}
+                twins = [each for each in twins if not bodies.isdisjoint(each.headers)]
         rank = sum(
             _scope(each) == _scope(statement) for each in twins if each.tokens[0].start < statement.tokens[0].start
         )
@@ -92,20 +93,15 @@ def _blamed_parameter(outline: Outline, source: Source, finding: Finding) -> str
         return ""
 
 
-def _defines(header: Statement, function: str) -> bool:
-    """Whether `header` may be that of `function`, or of an overload, a specialization or a namesake."""
+def _definitions(outline: Outline, function: str) -> list[Statement]:
+    """The headers that may be that of `function`, or of an overload, a specialization or a namesake."""
     name = stable_name(function).rpartition("::")[2]
-    if name.startswith("operator"):
-        return "operator" in header.text or "](" in header.text
-    return any(f"{name}{bracket}" in header.text for bracket in "(<")
-
-
-def _lies_in(statement: Statement, own: Statement, function: str) -> bool:
-    return any(header is own or _defines(header, function) for header in statement.headers())
+    one, other = ("operator", "](") if name.startswith("operator") else (f"{name}(", f"{name}<")
+    return [each for each in outline.headers if one in each.text or other in each.text]
 
 
 def _scope(statement: Statement) -> Sequence[str]:
-    return [statement.text, *(header.text for header in statement.headers())]
+    return [statement.text, *(header.text for header in statement.headers)]
 
 
 def _shortened(code: str) -> str:

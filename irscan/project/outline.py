@@ -1,7 +1,7 @@
 """The statements of a C++ source file, and the braces that each stands in. Macros are not expanded."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -25,12 +25,14 @@ class Statement:
     def lines(self) -> range:
         return range(self.tokens[0].line, self.tokens[-1].line + 1)
 
-    def headers(self) -> Iterator["Statement"]:
+    @cached_property
+    def headers(self) -> list["Statement"]:
         """Innermost first."""
-        header = self.header
+        found, header = [], self.header
         while header:
-            yield header
+            found.append(header)
             header = header.header
+        return found
 
 
 class Outline:
@@ -38,6 +40,21 @@ class Outline:
         self.tokens = list(tokenize(source))
         self.code = [token for token in self.tokens if token.kind not in ("comment", "directive")]
         self.statements = list(_statements(self.code))
+
+    def with_text(self, text: str) -> Sequence[Statement]:
+        return self._by_text.get(text, ())
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Statement]]:
+        found: dict[str, list[Statement]] = {}
+        for statement in self.statements:
+            found.setdefault(statement.text, []).append(statement)
+        return found
+
+    @cached_property
+    def headers(self) -> list[Statement]:
+        """The statements that open braces."""
+        return [each for each in self.statements if each.tokens[-1].text == "{"]
 
     def statement_at(self, offset: int) -> Statement | None:
         """The one that holds the byte at `offset`, or else the next."""
