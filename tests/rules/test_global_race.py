@@ -24,6 +24,8 @@ WITHIN_A_BLOCK = {
     "x[0] = t;": "error",
     "if (t == 0) x[0] = 0; atomicAdd(x, in[t]);": "error",
     "atomicAdd(x, in[t]); y[t] = x[0];": "error",
+    "y[t] = x[127 - t]; atomicAdd(x + t, in[t]);": "error",
+    "y[t] = x[127 - t]; __syncthreads(); atomicAdd(x + t, in[t]);": "cleared",
     "if (t < n) x[t] = x[n - 1 - t];": "error",
     "x[t * ld] -= x[0];": "error",
     "x[off + t + m * ld] /= x[off + m * ld];": "error",

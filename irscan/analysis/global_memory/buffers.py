@@ -81,7 +81,7 @@ class Buffer:
         if not writes or not plain:
             return False
         if len(plain) == 1 and not plain[0].event.writes:
-            return plain[0] is second and not self.is_seed(second)
+            return not self.is_seed(plain[0])
         return len(writes) == 2 or not _raises_flag(writes[0])
 
 
