@@ -27,8 +27,8 @@ _EXPLANATION = """
     These are no races: threads that store the same value, atomic and volatile accesses among themselves, a read that
     an atomic on the same address follows, and a constant that is stored when the data has some property.
 
-    A race between blocks is a warning unless a launch in the host code shows that there can be several. Blocks that
-    wait for each other by a flag or a cluster barrier are left to `fence-scope`.
+    A race between blocks is a warning unless a launch in the host code shows that there can be several. Where blocks
+    may wait for each other by a flag or a cluster barrier, it is undecided, and `fence-scope` judges the hand-over.
 """
 
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // A relaxed spin is followed by one acquiring load of the same flag.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The total is reached through an ordinary pointer.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The last block to draw a ticket sums the partials, behind device fences on both sides.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // All threads write, a barrier gathers them, and one thread's device release publishes the whole block.
 #include "gpu.h"
 

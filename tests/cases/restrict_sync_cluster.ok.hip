@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx1250
+// open: global-race
 // Workgroups of a cluster swap values through a plain workspace.
 #include "gpu.h"
 

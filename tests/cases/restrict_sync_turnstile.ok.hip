@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // Blocks take turns to accumulate into a plain output.
 #include "gpu.h"
 

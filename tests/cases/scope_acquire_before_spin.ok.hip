@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx1100
+// open: global-race
 // The acquire fence follows the spin.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // Device fences enclose the guarded update.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The grid barrier of eight blocks releases and acquires at device scope.
 #include "gpu.h"
 

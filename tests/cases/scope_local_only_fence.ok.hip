@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The agent release covers global memory.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The lock is taken and released at device scope.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The prefix is published behind a device fence.
 #include "gpu.h"
 

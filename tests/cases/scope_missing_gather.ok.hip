@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The consumer acquires at device scope.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The flag is raised with a release at device scope.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // The ticket lock is released with an agent release.
 #include "gpu.h"
 

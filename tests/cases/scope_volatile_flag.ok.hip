@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // A device fence separates the payload from the volatile flag.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // Peers publish partial tiles with an agent release, and the owner acquires each before adding it.
 #include "gpu.h"
 

@@ -85,6 +85,8 @@ BETWEEN_BLOCKS = {
     "table[b][t] += 1;": "cleared",
     "for (int j = in[b] + t; j < in[b + 1]; j += 128) x[j] += 1;": "cleared",
     "if (t == 0 && in[b] == n) x[0] = b;": "undecided",
+    "x[g] = 1; __syncthreads(); if (atomicAdd(*table, 1) == n) y[g] = x[g ^ 128];": "undecided",
+    "x[g] = 1; __syncthreads(); if (atomicAdd(*table, 1) == n) y[g] = x[g];": "cleared",
 }
 
 

@@ -4,7 +4,10 @@ Addresses meet only if they do for every stride and offset (see `generic`), so a
 nothing but itself.
 """
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.between_blocks import BetweenBlocks
@@ -14,13 +17,22 @@ from irscan.analysis.global_memory.search import GlobalRaces, Search
 from irscan.analysis.global_memory.within_block import WithinBlock
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import CLUSTER, Call, Event, MemoryEvent
+from irscan.ir.model import Instruction
 from irscan.symbolic.nodes import Term
 
 _UNFOLLOWED = "global memory is written at addresses that are not followed"
+_MAY_BE_ORDERED = "a flag or a cluster barrier may order the accesses of two blocks"
 
 
-def _blocks_are_ordered(facts: KernelFacts) -> bool:
-    """Whether blocks wait for each other. `fence-scope` judges what they hand over."""
+class _Lengths(NamedTuple):
+    """Run-time lengths that fill the block, or the two blocks, that are compared."""
+
+    of_one: dict[Term, int]
+    of_two: dict[Term, int]
+
+
+def _blocks_may_be_ordered(facts: KernelFacts) -> bool:
+    """Whether blocks seem to wait for each other. `fence-scope` judges what they hand over."""
     has_flag = any(event.space == "global" for event, _ in facts.get(flag_watches))
     return has_flag or any(barrier.id == CLUSTER for barrier in facts.phases.all_barriers)
 
@@ -46,18 +58,29 @@ def global_races(facts: KernelFacts) -> GlobalRaces:
         return GlobalRaces(open=open_ones)
     search, threads = Search(facts), facts.launch.threads
     grid = facts.launch.grid or (None, None, None)
-    axes = [] if _blocks_are_ordered(facts) else [axis for axis in search.axes if grid[axis] != 1]
+    axes, may_be_ordered = [axis for axis in search.axes if grid[axis] != 1], _blocks_may_be_ordered(facts)
     for buffer in written:
-        _compare(search, buffer, axes, {}, {})
-        if buffer.lengths:
-            # A length that fills the block, or the two blocks, that are compared.
-            _compare(search, buffer, axes, *(dict.fromkeys(buffer.lengths, threads * blocks) for blocks in (1, 2)))
+        for lengths in _lengths(buffer, threads):
+            WithinBlock(search, buffer, lengths.of_one).run()
+            for axis in () if may_be_ordered else axes:
+                BetweenBlocks(search, buffer, axis, lengths.of_two).run()
         if threads > 1 and (access := first_crossing(search, buffer)):
             search.leave_open(access, "run-time indices decide whether two accesses to a buffer meet")
+    if may_be_ordered:
+        open_ones |= _meetings_of_blocks(facts, written, axes)
     return GlobalRaces(search.result.found, open_ones | search.result.open)
 
 
-def _compare(search: Search, buffer: Buffer, axes: list[int], of_one: dict[Term, int], of_two: dict[Term, int]) -> None:
-    WithinBlock(search, buffer, of_one).run()
-    for axis in axes:
-        BetweenBlocks(search, buffer, axis, of_two).run()
+def _lengths(buffer: Buffer, threads: int) -> Iterator[_Lengths]:
+    yield _Lengths({}, {})
+    if buffer.lengths:
+        yield _Lengths(dict.fromkeys(buffer.lengths, threads), dict.fromkeys(buffer.lengths, 2 * threads))
+
+
+def _meetings_of_blocks(facts: KernelFacts, written: list[Buffer], axes: list[int]) -> dict[Instruction, str]:
+    """Which accesses a flag orders is not followed, so none that meet are races, and none are cleared."""
+    search = Search(facts)
+    for buffer, axis in product(written, axes):
+        for lengths in _lengths(buffer, facts.launch.threads):
+            BetweenBlocks(search, buffer, axis, lengths.of_two).run()
+    return search.result.open | {race.second.event.instruction: _MAY_BE_ORDERED for race in search.result.found}

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx942
+// open: global-race
 // It waits for them at a barrier first.
 #include "gpu.h"
 

@@ -1,5 +1,6 @@
 // expect: none
 // arch: gfx90a
+// open: global-race
 // The atomic releases and acquires across the device.
 
 kernel void k(global float* part, global atomic_int* ticket, global float* out, int blocks) {

@@ -1,5 +1,6 @@
 // expect: none
 // arch: sm_80
+// open: global-race
 // flags: --block-size 256
 // Release and acquire in assembly, across the device.
 #include "ptx.h"
