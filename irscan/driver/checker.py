@@ -199,10 +199,8 @@ class Checker:
         """They are not worth running a compiler again."""
         if not self.context.settings.pictures or result.views is not None:
             return False
-        from irscan.views.model import is_worth_drawing
-
         is_at_hand = module.readable is not None and isinstance(module.readable.module.origin, Stored)
-        return is_at_hand and is_worth_drawing(result.report)
+        return is_at_hand and bool(result.report.findings)
 
     async def _judge(self, label: str, text: Path, module: ModuleOutcome) -> Report:
         from irscan.scan.shares import join_shares, share_count

@@ -287,11 +287,6 @@ class Inspection:
         return {each.symbol: each for each in found if each.target == module.target}
 
 
-def is_worth_drawing(report: Report) -> bool:
-    """Whether a module whose result is cached should be read again for its pictures."""
-    return any(finding.severity != "note" for finding in report.findings)
-
-
 @dataclass
 class IllustratedReport(Report):
     """A report for the HTML format alone."""

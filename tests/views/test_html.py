@@ -123,6 +123,13 @@ def test_a_bank_conflict_has_a_heat_map_before_and_after_padding(visit, samples_
     expect(after.locator(".heat1")).to_have_count(256)
 
 
+def test_a_note_has_its_picture_after_a_cached_run(tmp_path):
+    arguments = ["--no-progress", "--cache-dir", tmp_path / "cache", SAMPLES / "ir" / "transpose_banks.bc"]
+    run_cli("check", *arguments)
+    [note] = embedded(write_html(tmp_path / "report.html", "check", *arguments, code=0))["findings"]
+    assert note["view"] == 0
+
+
 def test_a_miscompile_has_its_accesses_per_phase(visit, tmp_path):
     source = MISCOMPILES / "lost_scan_steps.hip"
     before = compile_hip(source, tmp_path / "before.bc", clang="clang-23")
