@@ -27,7 +27,9 @@ def test_each_fault_of_the_cluster_gemm(fault, rule, line, tmp_path):
 
 def test_the_cluster_gemm_itself_is_clean(tmp_path):
     report = scan_file(compile_hip(SAMPLES / "cluster_gemm.hip", tmp_path / "gemm.bc", arch="gfx1250"))
-    assert (report.findings, report.inputs[0].undecided) == ([], [])
+    assert report.findings == []
+    # Which accesses of two blocks its cluster barriers order is not followed.
+    assert [each.rule for each in report.inputs[0].undecided] == ["global-race"]
 
 
 CUDA = """
