@@ -12,9 +12,7 @@ from irscan.analysis.sync.phases import Phases
 from irscan.execution.events import Access, MemoryEvent, MemoryObject
 from irscan.execution.launch import Declared, Launch
 from irscan.execution.objects import is_dynamic
-from irscan.execution.recorder import Recorder
-from irscan.execution.values import Values
-from irscan.execution.walk import DEFAULT_LIMITS, AbandonedError, LoopLimits, Trace, run_kernel
+from irscan.execution.walk import Trace, run_kernel
 from irscan.lowering.flat import FlatKernel
 from irscan.patterns.target import Target
 from irscan.program.calls import Calls
@@ -22,7 +20,6 @@ from irscan.program.places import Places
 from irscan.program.sites import Sites
 from irscan.symbolic.guards import Guards
 from irscan.symbolic.nodes import Guard
-from irscan.symbolic.terms import Terms
 
 _Fact = TypeVar("_Fact")
 # Shapes tried in search of one that fits before any rule has found fault with the kernel.
@@ -31,12 +28,6 @@ _MAX_FIRST_SHAPES = 7
 _MAX_FIRST_SHAPE_WORK = 30_000
 # The hardest search, in percent of the default. It has a limit so that every scan ends.
 _MAX_EFFORT = 10_000
-# Arguments up to this are flags, widths and small sides, and always go into a run as constants.
-_MAX_SMALL_CONSTANT = 16
-# Basic blocks run with larger ones as constants too, beyond which these only bind the witnesses.
-_MAX_UNROLLED_STEPS = 8_000
-# The same for accesses and barriers, which the rules take a second for two thousand of.
-_MAX_UNROLLED_EVENTS = 800
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 
 
@@ -63,6 +54,13 @@ class KernelFacts:
             self._derived[analysis] = analysis(self)
         result: _Fact = self._derived[analysis]
         return result
+
+    def release(self) -> None:
+        """Frees what was worked out under all launches. No fact can be asked for afterwards."""
+        for facts in (*self._siblings.values(), self):
+            if facts is not self and "trace" in vars(facts):
+                facts.trace.release()
+            vars(facts).clear()
 
     def scaled(self, cap: int) -> int:
         """A limit on a search, raised or lowered by `--effort`."""
@@ -119,24 +117,7 @@ class KernelFacts:
     def trace(self) -> Trace:
         if self._root is self:
             return self.under(self.launch).trace
-        constants = (each.span.value or 0 for each in self.launch.arguments)
-        if all(value <= _MAX_SMALL_CONSTANT for value in constants):
-            return self._run(DEFAULT_LIMITS)
-        # A constant count of items unrolls every loop over them, which tells little and can take minutes to judge.
-        try:
-            unrolled = self._run(LoopLimits(blocks=_MAX_UNROLLED_STEPS // 2, abandon_at=_MAX_UNROLLED_STEPS))
-        except AbandonedError:
-            self._root.work += _MAX_UNROLLED_STEPS
-            return self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
-        if len(unrolled.events) <= _MAX_UNROLLED_EVENTS:
-            return unrolled
-        general = self._run(DEFAULT_LIMITS, _MAX_SMALL_CONSTANT)
-        return unrolled if len(unrolled.events) <= 2 * len(general.events) else general
-
-    def _run(self, limits: LoopLimits, largest_constant: int | None = None) -> Trace:
-        values = Values(self.sites, self.launch, Terms(self.launch.threads))
-        values.objects.assume(self.launch, largest_constant)
-        trace = run_kernel(self.sites, self.launch, Recorder(self.sites, values), limits)
+        trace = run_kernel(self.sites, self.launch)
         self._root.work += trace.steps
         return trace
 

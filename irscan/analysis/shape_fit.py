@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, stored_values
+from irscan.analysis.memory.footprint import Footprint, Footprints, stored_values
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.sync.phases import Phases
 from irscan.execution.events import Access, Exit, MemoryObject
 from irscan.execution.walk import Trace

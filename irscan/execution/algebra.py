@@ -91,13 +91,16 @@ class Algebra:
     def moved(self, pointer: Pointer, distance: Number) -> Pointer:
         if distance == 0:
             return pointer
-        add = self.terms.binary
-        return Pointer(
-            tuple(
-                Address(a.when, a.object, add("add", 64, a.offset, distance), a.noalias_calls)
-                for a in pointer.addresses
-            )
-        )
+        if pointer.moves is None:
+            pointer.moves = {}
+        moved = pointer.moves.get(distance)
+        if moved is None:
+            addresses = [
+                Address(each.when, each.object, self.terms.binary("add", 64, each.offset, distance), each.noalias_calls)
+                for each in pointer.addresses
+            ]
+            moved = pointer.moves[distance] = Pointer(tuple(addresses))
+        return moved
 
     def choose(self, condition: Guard, bits: int, then: Result, otherwise: Result) -> Result:
         guards = self.guards
@@ -139,8 +142,10 @@ class Algebra:
         """The value without the choices that `guard` decides, such as the one that a `break` left behind."""
         if isinstance(value, Pointer):
             offsets = [self._number_given(each.offset, guard) for each in value.addresses]
+            if offsets == [each.offset for each in value.addresses]:
+                return value
             return Pointer(tuple(replace(x, offset=new) for x, new in zip(value.addresses, offsets, strict=True)))
-        return value if isinstance(value, Guard) else self._number_given(value, guard)
+        return self._number_given(value, guard) if isinstance(value, Term) else value
 
     def _number_given(self, value: Number, guard: Guard) -> Number:
         while isinstance(value, Term) and value.op == "select":

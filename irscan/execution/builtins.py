@@ -255,5 +255,5 @@ class Builtins:
         if bits < 2 or not call.operands or not call.operands[0].type.count:
             return None
         vector, algebra = call.operands[0], self._values.algebra
-        members = (algebra.number(self._values.of(vector, frame, (n,)), bits) for n in range(vector.type.count))
+        members = [algebra.number(self._values.of(vector, frame, (n,)), bits) for n in range(vector.type.count)]
         return reduce(lambda a, b: operate(self._terms, name, bits, a, b), members)

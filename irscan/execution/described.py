@@ -1,7 +1,7 @@
 """Turns the effects that patterns give to a call, or to assembly, into events."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Literal, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from irscan.core.errors import UnsupportedError
 from irscan.execution import events
-from irscan.execution.accesses import Accesses
+from irscan.execution.accesses import Accesses, OfEffect
 from irscan.execution.atomics import atomic_operation
 from irscan.execution.descriptors import CHUNK_BYTES, CHUNKS_PER_ROW, Descriptor
 from irscan.execution.events import WORKGROUP, AccessKind, Barrier, Event, MemoryEvent, Pointer
@@ -36,15 +36,17 @@ _CALL_EFFECTS = frozenset(["global_read", "global_write", "unknown", "unlisted",
 _MAX_MATRIX_ROWS = 256
 
 
-@dataclass(slots=True)
 class _Step:
     """One effect, in one run of its call."""
 
-    effect: Effect
-    site: Instruction
-    frame: Frame
-    guard: Guard
-    constants: Operands
+    __slots__ = ("constants", "effect", "frame", "guard", "site")
+
+    def __init__(self, effect: Effect, site: Instruction, frame: Frame, guard: Guard, constants: Operands) -> None:
+        self.effect = effect
+        self.site = site
+        self.frame = frame
+        self.guard = guard
+        self.constants = constants
 
     def number(self, name: str, default: int | None = None) -> int | None:
         return self.effect.number(name, self.constants, default)
@@ -124,13 +126,13 @@ class DescribedCalls:
             case "access" | "atomic":
                 self._generic_access(step)
             case name if name in _CALL_EFFECTS:
-                self._call(step, {name})
+                self._call(step, frozenset([name]))
             case _:
                 raise UnsupportedError(f"the effect `{effect.name}` is not supported")
 
-    def _call(self, step: _Step, names: set[str]) -> None:
+    def _call(self, step: _Step, names: frozenset[str]) -> None:
         """Records the call itself, with what it may do at addresses that are not described."""
-        site, frame, is_opaque = step.site, step.frame, bool(names & {"unknown", "unlisted"})
+        site, frame, is_opaque = step.site, step.frame, "unknown" in names or "unlisted" in names
         call = events.Call(site, step.guard, self._sites.symbol(site), step.constants)
         call.reads_global, call.writes_global = "global_read" in names, is_opaque or "global_write" in names
         call.is_unknown, call.mnemonic = "unknown" in names, step.effect.mnemonic
@@ -174,7 +176,7 @@ class DescribedCalls:
         value, guards = self._number(step, name, 32), self._guards
         if not isinstance(value, Term) or value.op != "lanes":
             return [(step.guard, value)]
-        groups = ((guards.of_threads(to_bitset(value.lanes == each)), each) for each in sorted({*value.lanes.tolist()}))
+        groups = [(guards.of_threads(to_bitset(value.lanes == each)), each) for each in sorted({*value.lanes.tolist()})]
         return [(guard, each) for threads, each in groups if (guard := guards.both(step.guard, threads)).may]
 
     def _numbered(self, barrier: Barrier, value: Number) -> Barrier:
@@ -193,9 +195,17 @@ class DescribedCalls:
         return any(each.name == "signal" and "threads" in each.arguments for each in self._sites.all_effects)
 
     def _event(
-        self, step: _Step, kind: AccessKind, space: str, size: int | None, pointer: Callable[[], Pointer]
+        self,
+        step: _Step,
+        kind: AccessKind,
+        space: str,
+        size: int | None,
+        pointer: Callable[[], Pointer],
+        stored: Callable[[], Number] | None = None,
+        result: Instruction | None = None,
     ) -> MemoryEvent:
-        event = self._accesses.event(step.site, step.frame, step.guard, kind, space, size, pointer)
+        details = OfEffect(self._accesses, pointer, stored, result)
+        event = MemoryEvent(step.site, step.guard, step.frame, kind, space, size, details)
         event.counter = step.effect.word("counter")
         return event
 
@@ -263,9 +273,8 @@ class DescribedCalls:
         is_per_wave, lanes = bool(step.number("per_lane")), values.builtins.lanes
         size, distance = self._place_of_lane(step, self._size(step))
         if (addressing := step.number("lanes")) is not None:
-            step = replace(
-                step, guard=self._guards.both(step.guard, terms.compare("ult", 64, lanes.number(64), addressing))
-            )
+            guard = self._guards.both(step.guard, terms.compare("ult", 64, lanes.number(64), addressing))
+            step = _Step(step.effect, step.site, step.frame, guard, step.constants)
 
         def locate() -> Pointer:
             start = self._pointer(step, space)
@@ -273,7 +282,10 @@ class DescribedCalls:
                 start = values.algebra.pointer(lanes.first(start, step.guard), _POINTER)
             return values.algebra.moved(start, distance)
 
-        event = self._event(step, kind, space, size, locate)
+        is_stored = "value" in arguments and kind == "write"
+        stored = partial(self._number, step, "value", min(8 * (size or 8), 64)) if is_stored else None
+        has_result = kind != "write" and step.site.type.kind in ("int", "float", "ptr")
+        event = self._event(step, kind, space, size, locate, stored, step.site if has_result else None)
         event.order, event.scope = step.order("relaxed" if kind == "update" else ""), step.scope
         event.is_volatile, event.is_per_wave = bool(step.number("volatile")), is_per_wave
         event.is_joined = bool(step.number("joined"))
@@ -281,10 +293,6 @@ class DescribedCalls:
         event.is_transposed = is_sized_by_result or "lanes" in arguments or "rows" in arguments
         if kind == "update":
             event.operation = atomic_operation(step.effect.mnemonic or self._sites.symbol(step.site))
-        if "value" in arguments and kind == "write":
-            event.stored = partial(self._number, step, "value", min(8 * (size or 8), 64))
-        if kind != "write" and step.site.type.kind in ("int", "float", "ptr"):
-            event.result = partial(values.number, step.site, step.frame)
         self._accesses.add(event)
 
     def _matrix_read(self, step: _Step) -> None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 from irscan.execution.atomics import AtomicOperation
 from irscan.execution.frames import Frame
@@ -28,7 +27,7 @@ class MemoryObject:
     """For the launch's own data, the offsets of its fields."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Address:
     """One place that a pointer may point at. `noalias_calls` are the noalias parameters that it is based on."""
 
@@ -38,12 +37,19 @@ class Address:
     noalias_calls: tuple["NoaliasCall", ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
 class Pointer:
-    addresses: tuple[Address, ...]
+    __slots__ = ("addresses", "moves")
+
+    def __init__(self, addresses: tuple[Address, ...]) -> None:
+        self.addresses = addresses
+        self.moves: dict[Number, Pointer] | None = None
+        """The pointers that were made from it, by their distance. Each round of a loop asks for the same."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pointer) and self.addresses == other.addresses
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Event:
     instruction: Instruction
     guard: Guard
@@ -57,7 +63,17 @@ class Event:
         return "asm" in self.instruction.keywords
 
 
-@dataclass(eq=False)
+class Details(Protocol):
+    """Works out the address and the values of a memory event, which few analyses need."""
+
+    def accesses(self, event: "MemoryEvent") -> list["Access"]: ...
+
+    def stored(self, frame: Frame) -> Number | None: ...
+
+    def result(self, frame: Frame) -> Number | None: ...
+
+
+@dataclass(eq=False, slots=True)
 class MemoryEvent(Event):
     """A load, store, atomic or copy on LDS or global memory. Its address is worked out on first use."""
 
@@ -65,9 +81,7 @@ class MemoryEvent(Event):
     kind: AccessKind
     space: str
     size: int | None
-    resolve: Callable[["MemoryEvent"], list["Access"]]
-    stored: Callable[[], Number | None] | None = None
-    result: Callable[[], Number | None] | None = None
+    details: Details
     order: str = ""
     """The atomic ordering; "" for a plain access."""
     scope: str = "system"
@@ -81,10 +95,23 @@ class MemoryEvent(Event):
     """Whether it is a further address of the instruction before it, and so counts as no operation of its own."""
     is_transposed: bool = False
     """Whether the hardware deals the bytes out among the lanes, so that the bank model does not apply."""
+    _accesses: "list[Access] | None" = field(default=None, init=False)
 
-    @cached_property
+    @property
     def accesses(self) -> list["Access"]:
-        return self.resolve(self)
+        if self._accesses is None:
+            self._accesses = self.details.accesses(self)
+        return self._accesses
+
+    def forget_accesses(self) -> None:
+        self._accesses = None
+
+    def stored(self) -> Number | None:
+        """None if it stores nothing that can be told. For a copy, the address of its source."""
+        return self.details.stored(self.frame)
+
+    def result(self) -> Number | None:
+        return self.details.result(self.frame)
 
     @property
     def writes(self) -> bool:
@@ -107,7 +134,7 @@ class Access:
     noalias_calls: tuple["NoaliasCall", ...] = ()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Barrier(Event):
     """A whole barrier or one half. `id` is a number, a named barrier's name, or None when it is not a constant."""
 
@@ -125,12 +152,12 @@ class Barrier(Event):
     """Whether it is an mbarrier, whose arrivals and phases are not followed."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class WaveBarrier(Event):
     pass
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Fence(Event):
     order: str
     scope: str
@@ -150,12 +177,12 @@ class Fence(Event):
         return SCOPES.index(self.scope) >= SCOPES.index("workgroup")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class CompilerBarrier(Event):
     """Volatile assembly, which the optimizer moves no access past."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Drain(Event):
     """Waits until at most `leave` operations of a counter are in flight; None if that is not a constant."""
 
@@ -163,14 +190,14 @@ class Drain(Event):
     leave: int | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Commit(Event):
     """Closes a group of background operations."""
 
     counter: str = "groups"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Call(Event):
     """A call that was not inlined, one that a path rule asks about, or a statement of assembly."""
 
@@ -196,24 +223,24 @@ class Call(Event):
         return "a recursive, indirect or external call may hold a barrier"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Divide(Event):
     divisor: Callable[[], Number | None]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Branch(Event):
     """A branch that not all threads, or not all inputs, take the same way."""
 
     edges: list[tuple[Block, Guard]]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Exit(Event):
     pass
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class NoaliasCall(Event):
     """One run of a function with a noalias parameter, from this event to the one at `end`."""
 
@@ -225,6 +252,6 @@ class NoaliasCall(Event):
     end: int = -1
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class ScopeStart(Event):
     """Where the compiler inlined a function with a noalias parameter."""

@@ -1,7 +1,7 @@
 """The record of one pass through a loop body, from which values are computed on demand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from irscan.ir.model import Block, Instruction
@@ -11,12 +11,14 @@ from irscan.symbolic.rounds import LaterRounds
 from irscan.symbolic.substitution import Substitution
 
 
-@dataclass(slots=True)
 class Edge:
-    source: Block
-    frame: "Frame"
-    target: Block
-    guard: Guard
+    __slots__ = ("frame", "guard", "source", "target")
+
+    def __init__(self, source: Block, frame: "Frame", target: Block, guard: Guard) -> None:
+        self.source = source
+        self.frame = frame
+        self.target = target
+        self.guard = guard
 
 
 @dataclass(eq=False, slots=True)
@@ -30,20 +32,22 @@ class Summary:
     """If threads leave the loop in different rounds, turns its values into those that each takes along."""
 
 
-@dataclass(eq=False, slots=True)
 class Frame:
     """One iteration of `loop`; the outermost frame is the kernel's body."""
 
-    loop: Loop
-    parent: "Frame | None" = None
-    previous: "Frame | None" = None
-    summary: Summary | None = None
-    """Set if it stands for every iteration after `previous`."""
-    incoming: dict[Block, list[Edge]] = field(default_factory=dict)
-    entered: dict[Block, tuple[int, Guard]] = field(default_factory=dict)
-    """When each block ran, and for whom."""
-    exits: dict[Loop, list[Edge]] = field(default_factory=dict)
-    values: dict[Any, Any] = field(default_factory=dict)
+    __slots__ = ("entered", "exits", "incoming", "loop", "parent", "previous", "summary", "values")
+
+    def __init__(self, loop: Loop, parent: "Frame | None" = None, previous: "Frame | None" = None) -> None:
+        self.loop = loop
+        self.parent = parent
+        self.previous = previous
+        self.summary: Summary | None = None
+        """Set if it stands for every iteration after `previous`."""
+        self.incoming: dict[Block, list[Edge]] = {}
+        self.entered: dict[Block, tuple[int, Guard]] = {}
+        """When each block ran, and for whom."""
+        self.exits: dict[Loop, list[Edge]] = {}
+        self.values: dict[object, Any] = {}
 
     @property
     def is_summary(self) -> bool:

@@ -42,7 +42,7 @@ class Lanes:
     def first(self, value: Result, active: Guard) -> Result:
         """The value in the first active lane."""
         if isinstance(value, Pointer):
-            moved = ((each, self._algebra.number(self.first(each.offset, active), 64)) for each in value.addresses)
+            moved = [(each, self._algebra.number(self.first(each.offset, active), 64)) for each in value.addresses]
             return Pointer(tuple(replace(address, offset=offset) for address, offset in moved))
         if isinstance(value, int) or not value.flags & VARYING:
             return value

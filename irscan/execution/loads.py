@@ -1,8 +1,8 @@
 """The results of loads. Stack slots and constants are followed exactly; other memory is an unknown function."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from irscan.execution.algebra import UNMODELLED, Result
@@ -25,15 +25,24 @@ _EVERYWHERE = (0, 1 << 64)
 _MAX_TABLE_ENTRIES = 64
 
 
-@dataclass(slots=True)
 class _Write:
     """A store, copy or fill of a stack slot; without a frame, one whose effect is unknown."""
 
-    time: int
-    instruction: Instruction | None
-    frame: Frame | None
-    flags: int = UNMODELLED
-    extent: tuple[int, int] | None = None
+    __slots__ = ("extent", "flags", "frame", "instruction")
+
+    def __init__(self, instruction: Instruction | None, frame: Frame | None, flags: int = UNMODELLED) -> None:
+        self.instruction = instruction
+        self.frame = frame
+        self.flags = flags
+        self.extent: tuple[int, int] | None = None
+
+
+class _History:
+    """The writes to one stack slot, and when they were made."""
+
+    def __init__(self) -> None:
+        self.times: list[int] = []
+        self.writes: list[_Write] = []
 
 
 class Loaded(NamedTuple):
@@ -51,14 +60,16 @@ class Observed(NamedTuple):
     path: "Path"
 
 
-@dataclass(frozen=True, slots=True)
 class Read:
     """A load of a value of type `of`, by the threads of `guard`."""
 
-    of: Type
-    time: int
-    frame: Frame
-    guard: Guard
+    __slots__ = ("frame", "guard", "of", "time")
+
+    def __init__(self, of: Type, reader: Instruction, frame: Frame) -> None:
+        self.of = of
+        self.time = frame.time(reader)
+        self.frame = frame
+        self.guard = frame.guard(reader)
 
 
 class Memory:
@@ -66,17 +77,23 @@ class Memory:
         self._values = values
         self.sites = sites
         self.algebra = values.algebra
-        self._writes: dict[MemoryObject, list[_Write]] = {}
+        self._histories: dict[MemoryObject, _History] = defaultdict(_History)
         self.changes = Changes(values)
 
-    def record_write(self, slot: Instruction, instruction: Instruction, frame: Frame, is_understood: bool) -> None:
-        write = _Write(frame.time(instruction), instruction, frame if is_understood else None)
-        self._writes.setdefault(self._values.objects.of_slot(slot), []).append(write)
+    def record_write(self, slot: MemoryObject, instruction: Instruction, time: int, frame: Frame | None) -> None:
+        """Without the frame, what it writes is unknown."""
+        history = self._histories[slot]
+        history.times.append(time)
+        history.writes.append(_Write(instruction, frame))
 
     def forget(self, slot: Instruction, time: int) -> None:
         """Notes that loop iterations which were not run may have written the slot."""
-        forgotten = _Write(time, None, None, UNMODELLED | BEYOND)
-        self._writes.setdefault(self._values.objects.of_slot(slot), []).append(forgotten)
+        history = self._histories[self._values.objects.of_slot(slot)]
+        history.times.append(time)
+        history.writes.append(_Write(None, None, UNMODELLED | BEYOND))
+
+    def release(self) -> None:
+        self._histories.clear()
 
     def record_change(self, time: int) -> None:
         """Notes a point after which global memory may hold other values."""
@@ -90,7 +107,9 @@ class Memory:
     def load(self, load: Instruction, frame: Frame, path: "Path") -> Result:
         of, offset = load.type.at(path)
         pointer = self.algebra.moved(self._values.pointer(load.operands[0], frame), offset)
-        read = Read(of, frame.time(load), frame, frame.guard(load))
+        read = Read(of, load, frame)
+        if len(pointer.addresses) == 1:
+            return self.read_at(pointer.addresses[0], read, load)
         options = [(each.when, self.algebra.coerce(self.read_at(each, read, load), of)) for each in pointer.addresses]
         return self.algebra.merge(options, of.bits)
 
@@ -98,7 +117,7 @@ class Memory:
         """What a load or copy finds at one of its addresses. A subclass may know more of the memory."""
         target, offset = address.object, address.offset
         if target.space == "private":
-            return self._from_slot(target, offset, read)
+            return self._from_slot(target, offset, read, read.of)
         found: Result | None = None
         if target.space == "launch":
             found = self._values.builtins.launch_field(target, offset, read.of.size)
@@ -114,7 +133,7 @@ class Memory:
         target, offset, terms = address.object, address.offset, self._values.terms
         is_written = target.space in ("lds", "global") and self.sites.may_be_written(reader)
         since, flags = -1, DATA if target.space == "lds" else 0
-        if not {"volatile", "atomic"}.isdisjoint(reader.keywords):
+        if "volatile" in reader.keywords or "atomic" in reader.keywords:
             # It may change between the reads of two threads, unless it is LDS that would then be raced for.
             is_contended = is_written and (target.space == "global" or "atomic" in reader.keywords)
             since, flags = read.time, UNMODELLED if is_contended else DATA
@@ -137,6 +156,11 @@ class Memory:
         """The `wanted` bytes at `offset` within `value`, if they can be had from its scalars."""
         if not 0 <= offset <= value.type.size - wanted.size:
             return None
+        if value.type.size == wanted.size and not value.type.members:
+            return self._values.of(value, frame)
+        return self._smaller_part(value, frame, offset, wanted)
+
+    def _smaller_part(self, value: Value, frame: Frame, offset: int, wanted: Type) -> Result | None:
         current, path, outer_offset = value.type, list[int](), offset
         while (
             current.members
@@ -189,43 +213,43 @@ class Memory:
         options = [(compare("eq", 64, offset, at), found) for at, found in entries if found is not None]
         return self.algebra.merge(options, read.of.bits) if options else None
 
-    def _from_slot(self, slot: MemoryObject, offset: Number, read: Read) -> Result:
-        guards, writes = self._values.terms.guards, self._writes.get(slot, [])
+    def _from_slot(self, slot: MemoryObject, offset: Number, read: Read, of: Type) -> Result:
+        """`of` is the type that is read, or a part of it."""
         if not isinstance(offset, int):
-            is_cheap = read.of.kind == "ptr" or (offset.op == "select" and offset.choices)
-            found = (
-                self._from_table(offset, slot.size or 0, read, lambda at: self._from_slot(slot, at, read))
-                if is_cheap
-                else None
-            )
-            return self.algebra.unknown(read.of.bits, UNMODELLED | offset.flags) if found is None else found
-        end = bisect_left(writes, read.time, key=lambda write: write.time)
-        options, uncovered = list[tuple[Guard, Result]](), read.guard
-        for position in range(end - 1, -1, -1):
-            write = writes[position]
+            return self._from_slot_at_unknown(slot, offset, read)
+        guards, history, end = self._values.terms.guards, self._histories[slot], offset + of.size
+        options: list[tuple[Guard, Result]] = []
+        uncovered = read.guard
+        for position in range(bisect_left(history.times, read.time) - 1, -1, -1):
+            write = history.writes[position]
             start, stop = write.extent or self._locate(write, slot)
-            if start >= offset + read.of.size or offset >= stop:
+            if start >= end or offset >= stop:
                 continue
             if write.frame is None or write.instruction is None or len(options) >= _MAX_SOURCES:
-                options.append((uncovered, self.algebra.unknown(read.of.bits, write.flags)))
+                options.append((uncovered, self.algebra.unknown(of.bits, write.flags)))
                 break
             reached = guards.both(uncovered, write.frame.guard(write.instruction))
             if reached.may:
-                is_whole = start <= offset and offset + read.of.size <= stop
-                if is_whole:
-                    value = self._written(write.instruction, write.frame, offset - start, read)
+                if start <= offset and end <= stop:
+                    value = self._written(write.instruction, write.frame, offset - start, of)
                 else:
-                    value = self._in_halves(
-                        read.of, lambda of, at: self._from_slot(slot, offset + at, replace(read, of=of))
-                    )
-                options.append((reached, self.algebra.unknown(read.of.bits) if value is None else value))
-                uncovered = guards.without(uncovered, reached)
-                if not uncovered.may:
+                    value = self._from_slot_in_halves(slot, offset, read, of)
+                options.append((reached, self.algebra.unknown(of.bits) if value is None else value))
+                if reached is uncovered or not (uncovered := guards.without(uncovered, reached)).may:
                     break
         if len(options) == 1:
             return options[0][1]
-        options = [(guard, self.algebra.coerce(value, read.of)) for guard, value in options]
-        return self.algebra.merge(options, read.of.bits) if options else self.algebra.unknown(read.of.bits)
+        options = [(guard, self.algebra.coerce(each, of)) for guard, each in options]
+        return self.algebra.merge(options, of.bits) if options else self.algebra.unknown(of.bits)
+
+    def _from_slot_at_unknown(self, slot: MemoryObject, offset: Term, read: Read) -> Result:
+        found: Result | None = None
+        if read.of.kind == "ptr" or (offset.op == "select" and offset.choices):
+            found = self._from_table(offset, slot.size or 0, read, lambda at: self._from_slot(slot, at, read, read.of))
+        return self.algebra.unknown(read.of.bits, UNMODELLED | offset.flags) if found is None else found
+
+    def _from_slot_in_halves(self, slot: MemoryObject, offset: int, read: Read, of: Type) -> Result | None:
+        return self._in_halves(of, lambda half, at: self._from_slot(slot, offset + at, read, half))
 
     def _locate(self, write: _Write, slot: MemoryObject) -> tuple[int, int]:
         """Works out which bytes of the slot a write may touch. Unless they are certain, it becomes an unknown one."""
@@ -236,7 +260,9 @@ class Memory:
         addresses = values.pointer(instruction.operands[is_store], write.frame).addresses
         size = instruction.operands[0].type.size if is_store else values.number(instruction.operands[2], write.frame)
         starts = [address.offset for address in addresses if address.object is slot]
-        if not starts:
+        if len(addresses) == len(starts) == 1 and isinstance(first := starts[0], int) and isinstance(size, int):
+            write.extent = first, first + size
+        elif not starts:
             write.extent = 0, 0
         elif isinstance(size, int) and all(isinstance(start, int) for start in starts):
             known = [start for start in starts if isinstance(start, int)]
@@ -247,17 +273,17 @@ class Memory:
             write.frame, write.flags = None, UNMODELLED | self.algebra.flags(addresses[0].offset)
         return write.extent
 
-    def _written(self, write: Instruction, frame: Frame, offset: int, read: Read) -> Result | None:
+    def _written(self, write: Instruction, frame: Frame, offset: int, of: Type) -> Result | None:
         """What `write` put at `offset` from its own start, if that is known."""
         values = self._values
         if write.opcode == "store":
-            return self._part(write.operands[0], frame, offset, read.of)
+            return self._part(write.operands[0], frame, offset, of)
         if write.operands[1].type.kind == "ptr":
             sources = self.algebra.moved(values.pointer(write.operands[1], frame), offset).addresses
-            then = Read(read.of, frame.time(write), frame, frame.guard(write))
+            then = Read(of, write, frame)
             return self.read_at(sources[0], then, write) if len(sources) == 1 else None
         byte = values.number(write.operands[1], frame)
-        return int.from_bytes(bytes([byte]) * read.of.size) & ones(read.of.bits) if isinstance(byte, int) else None
+        return int.from_bytes(bytes([byte]) * of.size) & ones(of.bits) if isinstance(byte, int) else None
 
 
 def _indexed_array(values: "Values", pointer: Value, frame: Frame, size: int) -> tuple[int, int] | None:

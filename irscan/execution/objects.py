@@ -38,18 +38,14 @@ class Objects:
         self._kernel = kernel
         self._algebra = algebra
         self._objects: dict[object, MemoryObject] = {}
+        self._arguments: dict[tuple[Argument, tuple[int, ...]], Result] = {}
         self._labels: dict[int, str] = {}
         self._dynamic_bytes: int | None = None
         self._passed: dict[tuple[int, int, int], Span] = {}
-        self._largest_constant: int | None = None
         self._struct_arguments: dict[MemoryObject, int] = {}
 
-    def assume(self, launch: Launch, largest_constant: int | None = None) -> None:
-        """Takes in what the host says of dynamic LDS, the arguments and the grid. Call it before the run.
-
-        An argument above `largest_constant` stays an unknown, which witnesses must give that value.
-        """
-        self._largest_constant = largest_constant
+    def assume(self, launch: Launch) -> None:
+        """Takes in what the host says of dynamic LDS, the arguments and the grid. Call it before the run."""
         if launch.lds_bytes is not None and launch.lds_bytes <= _MAX_LDS_BYTES:
             self._dynamic_bytes = launch.lds_bytes
         self._passed = {(each.index, each.offset, each.bits): each.span for each in launch.arguments}
@@ -71,14 +67,11 @@ class Objects:
         return self._passed.get((self._struct_arguments.get(struct, -1), offset, bits), UNKNOWN)
 
     def _constant(self, span: Span, bits: int) -> int | None:
-        if span.value is None or (self._largest_constant is not None and span.value > self._largest_constant):
-            return None
-        return span.value & ones(bits)
+        return None if span.value is None else span.value & ones(bits)
 
     def _limit(self, value: Term, span: Span) -> None:
         terms, bits = self._algebra.terms, value.bits
-        tests = [("eq", span.value)] if span.value is not None else [("sge", span.low), ("sle", span.high)]
-        for predicate, bound in tests:
+        for predicate, bound in (("sge", span.low), ("sle", span.high)):
             if bound is not None and bits > 1:
                 terms.guards.require(terms.compare(predicate, bits, value, bound & ones(bits)))
 
@@ -125,18 +118,22 @@ class Objects:
         return self._labels[index]
 
     def argument(self, argument: Argument, path: tuple[int, ...]) -> Result:
+        known = self._arguments.get((argument, path))
+        if known is None:
+            known = self._arguments[argument, path] = self._argument(argument, path)
+        return known
+
+    def _argument(self, argument: Argument, path: tuple[int, ...]) -> Result:
         of, offset = argument.type.at(path)
         label = f"byte {offset} of {self._label(argument.index)}" if path else self._label(argument.index)
         if of.kind != "ptr":
             # A `bool` is a byte on the host.
             span = self._passed.get((argument.index, offset, of.size * 8), UNKNOWN) if of.kind == "int" else UNKNOWN
             return self._algebra.coerce(self._within(span, (argument, path), of.bits, label), of)
-        if (argument, path) not in self._objects:
-            is_struct = not path and self._kernel.definition.arguments[argument.index].pointee is not None
-            space = "lds" if of.space == LDS_SPACE else "arguments" if is_struct else "global"
-            self._objects[argument, path] = MemoryObject(space, label)
-            self._struct_arguments[self._objects[argument, path]] = argument.index
-        return self._algebra.point_at(self._objects[argument, path])
+        is_struct = not path and self._kernel.definition.arguments[argument.index].pointee is not None
+        target = MemoryObject("lds" if of.space == LDS_SPACE else "arguments" if is_struct else "global", label)
+        self._struct_arguments[target] = argument.index
+        return self._algebra.point_at(target)
 
     def _within(self, span: Span, identity: Hashable, bits: int, label: str) -> Number:
         if (constant := self._constant(span, bits)) is not None:

@@ -1,17 +1,15 @@
 """Turns the instructions that a kernel executes into events."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from irscan.core.errors import UnsupportedError
 from irscan.execution import events
-from irscan.execution.accesses import Accesses
+from irscan.execution.accesses import Accesses, OfOperands
 from irscan.execution.atomics import atomic_operation
 from irscan.execution.described import BOTH_SPACES, DescribedCalls
-from irscan.execution.events import AccessKind, Event, NoaliasCall
+from irscan.execution.events import AccessKind, Event, MemoryEvent, MemoryObject, NoaliasCall
 from irscan.execution.frames import Frame
 from irscan.execution.values import Values
 from irscan.ir.metadata import attachment
@@ -28,7 +26,6 @@ _SCOPES = {"": "system", "block": "workgroup", "device": "agent"} | {scope: scop
 _KINDS: dict[str, AccessKind] = {"load": "read", "store": "write", "atomicrmw": "update", "cmpxchg": "update"}
 # Up to these versions clang writes CUDA's relaxed atomics as `seq_cst`, and NVPTX's back end emits them as relaxed.
 _LAST_CLANG_TO_DROP_ORDER = {"atomicrmw": 22, "cmpxchg": 20}
-_Result = TypeVar("_Result")
 _EventT = TypeVar("_EventT", bound=Event)
 
 
@@ -39,16 +36,15 @@ def _scope(instruction: Instruction) -> str:
     return _SCOPES[name]
 
 
-@dataclass(slots=True)
-class _Later(Generic[_Result]):
-    """A value to compute if anyone asks. There are several for each access, and a `partial` is four objects."""
+class _Plan:
+    """What each run of a site does, as far as the code alone tells."""
 
-    compute: Callable[[Value, Frame], _Result]
-    value: Value
-    frame: Frame
-
-    def __call__(self) -> _Result:
-        return self.compute(self.value, self.frame)
+    def __init__(self, slots: list[MemoryObject], is_copy: bool) -> None:
+        self.slots = slots
+        """The stack slots that it may write."""
+        self.is_copy = is_copy
+        self.accesses: list[MemoryEvent] = []
+        """For a load, store or atomic, the events of its first run, on which the others are modelled."""
 
 
 class Recorder:
@@ -57,12 +53,11 @@ class Recorder:
         self.is_beyond = False
         self._sites = sites
         self._values = values
-        self._pointer, self._number = values.pointer, values.number
         self._guards = values.terms.guards
         self._open: dict[int, list[NoaliasCall]] = {}
         self._accesses = Accesses(values, self.add)
         self._described = DescribedCalls(sites, values, self._accesses, self.add)
-        self._plans: dict[Instruction, tuple[list[str], list[Instruction]]] = {}
+        self._plans: dict[Instruction, _Plan] = {}
 
     @property
     def values(self) -> Values:
@@ -74,20 +69,25 @@ class Recorder:
         return event
 
     def record(self, site: Instruction, frame: Frame, guard: Guard) -> None:
-        if site not in self._plans:
-            watched = self._sites.watched_spaces(pointer_operands(site)[0]) if site.opcode in _KINDS else []
-            self._plans[site] = watched, self._sites.written_slots(site)
-        spaces, slots = self._plans[site]
-        is_copy = site.opcode == "call" and site.callee.startswith(COPY_INTRINSICS)
-        for slot in slots:
-            self._values.memory.record_write(slot, site, frame, is_copy or site.opcode == "store")
+        plan = self._plans.get(site)
+        if plan is None:
+            plan = self._plans[site] = self._plan(site, frame, guard)
+        if site.opcode != "load":
+            memory, time = self._values.memory, frame.time(site)
+            memory.changes.note_site(site, time, guard)
+            for slot in plan.slots:
+                memory.record_write(slot, site, time, frame if plan.is_copy or site.opcode == "store" else None)
         if site.opcode in _KINDS:
-            for space in spaces:
-                self._plain_access(site, frame, guard, space)
+            for first in plan.accesses:
+                event = MemoryEvent(site, guard, frame, first.kind, first.space, first.size, first.details)
+                if site.keywords:
+                    event.order, event.scope = first.order, first.scope
+                    event.operation, event.is_volatile = first.operation, first.is_volatile
+                self._accesses.add(event)
         elif site.opcode == "fence":
             self._values.memory.record_change(frame.time(site))
             self.add(events.Fence(site, guard, self._order(site), _scope(site), self._fenced_spaces(site)))
-        elif is_copy:
+        elif plan.is_copy:
             self._copy(site, frame, guard)
         elif site.callee in MARKERS:
             self._marker(site, frame, guard)
@@ -113,20 +113,27 @@ class Recorder:
         named = re.findall(r'"amdgpu-(?:synchronize-)?as", !"(\w+)"', tags)
         return frozenset("lds" if name == "local" else name for name in named) or BOTH_SPACES
 
-    def _plain_access(self, site: Instruction, frame: Frame, guard: Guard, space: str) -> None:
+    def _plan(self, site: Instruction, frame: Frame, guard: Guard) -> _Plan:
+        slots = [self._values.objects.of_slot(each) for each in self._sites.written_slots(site)]
+        plan = _Plan(slots, site.opcode == "call" and site.callee.startswith(COPY_INTRINSICS))
+        if site.opcode in _KINDS:
+            spaces = self._sites.watched_spaces(pointer_operands(site)[0])
+            plan.accesses = [self._plain_access(site, frame, guard, space) for space in spaces]
+        return plan
+
+    def _plain_access(self, site: Instruction, frame: Frame, guard: Guard, space: str) -> MemoryEvent:
         kind = _KINDS[site.opcode]
         data = site if kind == "read" else site.operands[0 if kind == "write" else 1]
-        pointer = _Later(self._pointer, site.operands[kind == "write"], frame)
-        event = self._accesses.event(site, frame, guard, kind, space, data.type.size, pointer)
         if kind == "write":
-            event.stored = _Later(self._number, data, frame)
+            details = OfOperands(self._accesses, site.operands[1], data, None)
         else:
-            event.result = _Later(self._number, site, frame)
+            details = OfOperands(self._accesses, site.operands[0], None, site)
+        event = MemoryEvent(site, guard, frame, kind, space, data.type.size, details)
         if kind == "update":
             event.operation = atomic_operation(" ".join((site.opcode, *site.keywords)))
         if site.keywords:
             event.order, event.scope, event.is_volatile = self._order(site), _scope(site), "volatile" in site.keywords
-        self._accesses.add(event)
+        return event
 
     def _copy(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         values, origins = self._values, self._sites.origins
@@ -136,12 +143,11 @@ class Recorder:
             for space in self._sites.watched_spaces(pointer):
                 if (size := values.number(length, frame)) == 0:
                     return
-                known, start = size if isinstance(size, int) else None, _Later(self._pointer, pointer, frame)
-                event = self._accesses.event(site, frame, guard, kind, space, known, start)
                 # The source's address stands for the bytes copied: threads that agree on it store the same.
-                if source.type.kind != "ptr" or "private" not in origins.spaces(source):
-                    event.stored = _Later(self._number, source, frame)
-                self._accesses.add(event)
+                is_told = source.type.kind != "ptr" or "private" not in origins.spaces(source)
+                details = OfOperands(self._accesses, pointer, source if is_told else None, None)
+                known = size if isinstance(size, int) else None
+                self._accesses.add(MemoryEvent(site, guard, frame, kind, space, known, details))
 
     def _marker(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         module, values = self._sites.kernel.module, self._values

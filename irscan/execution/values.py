@@ -17,13 +17,16 @@ from irscan.ir.parser import BINARY, CASTS
 from irscan.ir.types import Type
 from irscan.program.cfg import Cfg, Loop
 from irscan.program.sites import Sites
-from irscan.symbolic.arithmetic import ones
+from irscan.symbolic.arithmetic import ones, signed
 from irscan.symbolic.nodes import DATA, FloatConstant, Guard, Number, Term
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.terms import Terms
 
 Path = tuple[int, ...]
 """Picks a member of a vector or struct; members are computed one by one."""
+
+_Steps = tuple[int, list[tuple[Value, int]]]
+"""The bytes that a getelementptr's constant indices add, and its other indices with their strides."""
 
 _FLOAT_TESTS = {
     "eq": ("eq", False, False),
@@ -33,7 +36,7 @@ _FLOAT_TESTS = {
     "gt": ("lt", True, False),
     "le": ("lt", True, True),
 }
-_NOT_NUMBERS = (Guard, Pointer)
+_ADDRESS_MASK = ones(64)
 _RESIZES = ("zext", "sext", "trunc")
 _REINTERPRETATIONS = ("addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr")
 _STEADY_OPCODES = frozenset(
@@ -53,6 +56,7 @@ class Values:
         self.memory = Memory(self, sites)
         self._steady: dict[object, Result] = {}
         self._seen: set[object] = set()
+        self._steps: dict[Instruction, _Steps] = {}
         self._variables: dict[Loop, LoopVariables] = {}
 
     def variables_of(self, loop: Loop) -> LoopVariables:
@@ -61,16 +65,19 @@ class Values:
         return self._variables[loop]
 
     def number(self, value: Value, frame: Frame) -> Number:
-        return self.algebra.number(self.of(value, frame), value.type.bits)
+        result = self.of(value, frame)
+        return result if isinstance(result, (int, Term)) else self.algebra.number(result, value.type.bits)
 
     def condition(self, value: Value, frame: Frame) -> Guard:
-        return self.algebra.condition(self.of(value, frame))
+        result = self.of(value, frame)
+        return result if isinstance(result, Guard) else self.algebra.condition(result)
 
     def pointer(self, value: Value, frame: Frame) -> Pointer:
-        return self.algebra.pointer(self.of(value, frame), value.type)
+        result = self.of(value, frame)
+        return result if isinstance(result, Pointer) else self.algebra.pointer(result, value.type)
 
     def of(self, value: Value, frame: Frame, path: Path = ()) -> Result:
-        key = (value, path) if path else value
+        key: object = (value, path) if path else value
         result = self._steady.get(key)
         if result is not None:
             return result
@@ -122,7 +129,7 @@ class Values:
         """The value that threads take along an edge, which may lead out of loops."""
         result, frame = self.of(value, edge.frame, path), edge.frame
         if edge.target is frame.loop.header:
-            return self.algebra.given(result, edge.guard)
+            return result if isinstance(result, int) else self.algebra.given(result, edge.guard)
         while frame.parent and edge.target not in frame.loop.blocks:
             if frame.summary and frame.summary.leaving:
                 result = _rebuilt(result, frame.summary.leaving)
@@ -148,31 +155,42 @@ class Values:
 
     def compute(self, instruction: Instruction, frame: Frame, path: Path) -> Result:
         """The result of an instruction that ran in `frame`. A subclass may model more operations."""
-        algebra, opcode, operands = self.algebra, instruction.opcode, instruction.operands
+        opcode, operands = instruction.opcode, instruction.operands
         of = instruction.type.at(path)[0] if path else instruction.type
-        result: Result | None = None
         if opcode in BINARY and of.kind == "int":
-            op = "add" if "disjoint" in instruction.keywords else opcode
+            op = "add" if opcode == "or" and "disjoint" in instruction.keywords else opcode
             a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
-            if isinstance(a, _NOT_NUMBERS) or isinstance(b, _NOT_NUMBERS) or of.bits == 1:
-                return algebra.binary(op, of.bits, a, b)
-            return self.terms.binary(op, of.bits, a, b)
+            if isinstance(a, (int, Term)) and isinstance(b, (int, Term)) and of.bits > 1:
+                return self.terms.binary(op, of.bits, a, b)
+            return self.algebra.binary(op, of.bits, a, b)
+        if opcode == "phi":
+            assert instruction.block is not None
+            if frame.summary and instruction.block is frame.loop.header:
+                return LaterValue(self, instruction, frame, path).result()
+            return self.phi(instruction, frame.incoming[instruction.block], path)
         if opcode == "icmp" and of.kind == "int":
             a, b = self.of(operands[0], frame, path), self.of(operands[1], frame, path)
-            return algebra.compare(instruction.keywords[-1], operands[0].type.at(path)[0].bits, a, b)
+            bits = operands[0].type.at(path)[0].bits if path else operands[0].type.bits
+            if isinstance(a, (int, Term)) and isinstance(b, (int, Term)):
+                return self.terms.compare(instruction.keywords[-1], bits, a, b)
+            return self.algebra.compare(instruction.keywords[-1], bits, a, b)
+        if opcode == "getelementptr" and of.kind == "ptr" and not path:
+            return self.algebra.moved(self.pointer(operands[0], frame), self._offset(instruction, frame))
+        if opcode in _RESIZES and of.kind == "int" and of.bits > 1 and not path:
+            a = self.of(operands[0], frame)
+            if isinstance(a, (int, Term)):
+                return self.terms.cast(opcode, operands[0].type.bits, of.bits, a)
+        return self._compute_other(instruction, frame, path, of)
+
+    def _compute_other(self, instruction: Instruction, frame: Frame, path: Path, of: Type) -> Result:
+        algebra, opcode, operands = self.algebra, instruction.opcode, instruction.operands
+        result: Result | None = None
         if opcode == "fcmp" and of.kind == "int" and instruction.keywords[-1][1:] in _FLOAT_TESTS:
             # NaN is left aside, so that `x != 0` and `x == 0`, or `x < y` and `x >= y`, are opposites.
             base, is_swapped, is_negated = _FLOAT_TESTS[instruction.keywords[-1][1:]]
             sides = [self.of(operand, frame, path) for operand in operands][:: -1 if is_swapped else 1]
             test = algebra.condition(algebra.function_of(("fcmp", base), 1, sides))
             return self.terms.guards.negate(test) if is_negated else test
-        if opcode == "getelementptr" and of.kind == "ptr" and not path:
-            return algebra.moved(self.pointer(operands[0], frame), self._offset(instruction, frame))
-        if opcode == "phi":
-            assert instruction.block is not None
-            if frame.summary and instruction.block is frame.loop.header:
-                return LaterValue(self, instruction, frame, path).result()
-            return self.phi(instruction, frame.incoming[instruction.block], path)
         if opcode in CASTS:
             result = self._cast(instruction, frame, path, of)
         elif opcode == "select" and (path or operands[0].type.kind == "int"):
@@ -183,7 +201,10 @@ class Values:
             result = algebra.point_at(self.objects.of_slot(instruction))
         elif opcode in ("load", "call"):
             earlier, algebra.now = algebra.now, frame.time(instruction)
-            result = (self.memory.load if opcode == "load" else self.builtins.result)(instruction, frame, path)
+            if opcode == "load":
+                result = self.memory.load(instruction, frame, path)
+            else:
+                result = self.builtins.result(instruction, frame, path)
             algebra.now = earlier
         elif opcode in ("atomicrmw", "cmpxchg"):
             result = self.memory.observed(instruction, frame, path)
@@ -254,21 +275,20 @@ class Values:
         return self.algebra.choose(condition, of.bits, self.of(then, frame, path), self.of(otherwise, frame, path))
 
     def _offset(self, gep: Instruction, frame: Frame) -> Number:
-        terms, current, fixed = self.terms, gep.element, 0
+        steps = self._steps.get(gep)
+        if steps is None:
+            steps = self._steps[gep] = _steps_of(gep)
+        terms, (fixed, indices) = self.terms, steps
         varying: Number = 0
-        for position, index in enumerate(gep.operands[1:]):
-            known = constant_int(index)
-            if position and current.kind == "struct":
-                current, step = current.member(known or 0)
-                fixed += step
-                continue
-            current, stride = current.member(1) if position else (current, current.stride)
-            if known is not None:
-                fixed += known * stride
+        for index, stride in indices:
+            number = self.number(index, frame)
+            if isinstance(number, int):
+                fixed += signed(number, index.type.bits) * stride
             else:
-                wide = terms.cast("sext", index.type.bits, 64, self.number(index, frame))
-                varying = terms.binary("add", 64, varying, terms.binary("mul", 64, wide, stride))
-        return terms.binary("add", 64, varying, fixed & ones(64))
+                scaled = terms.binary("mul", 64, terms.cast("sext", index.type.bits, 64, number), stride)
+                varying = scaled if varying == 0 else terms.binary("add", 64, varying, scaled)
+        fixed &= _ADDRESS_MASK
+        return fixed if varying == 0 else terms.binary("add", 64, varying, fixed)
 
     def _cast(self, cast: Instruction, frame: Frame, path: Path, of: Type) -> Result | None:
         operand, opcode = cast.operands[0], cast.opcode
@@ -334,12 +354,28 @@ class Values:
         return None
 
 
+def _steps_of(gep: Instruction) -> _Steps:
+    current, fixed, indices = gep.element, 0, list[tuple[Value, int]]()
+    for position, index in enumerate(gep.operands[1:]):
+        known = constant_int(index)
+        if position and current.kind == "struct":
+            current, step = current.member(known or 0)
+            fixed += step
+            continue
+        current, stride = current.member(1) if position else (current, current.stride)
+        if known is None:
+            indices.append((index, stride))
+        else:
+            fixed += known * stride
+    return fixed, indices
+
+
 def _rebuilt(value: Result, substitution: Substitution) -> Result:
     if isinstance(value, Pointer):
-        rebuilt = (
+        rebuilt = [
             replace(each, when=substitution.guard(each.when), offset=substitution.number(each.offset))
             for each in value.addresses
-        )
+        ]
         return Pointer(tuple(rebuilt))
     return substitution.guard(value) if isinstance(value, Guard) else substitution.number(value)
 

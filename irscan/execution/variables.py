@@ -1,7 +1,6 @@
 """How a loop variable changes from one iteration to the next, as far as the code alone tells."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from irscan.ir.model import Block, Instruction, Value, constant_int
 from irscan.program.cfg import Loop
@@ -43,9 +42,11 @@ class LoopVariables:
     def __init__(self, sites: Sites, loop: Loop) -> None:
         self._sites = sites
         self._loop = loop
+        self._order = sorted(loop.blocks, key=sites.cfg.rank.__getitem__)
         self._invariant: dict[Instruction, bool] = {}
         self._counts: dict[Instruction, bool] = {}
         self._dependencies: dict[Instruction, Dependencies | None] = {}
+        self._rings: list[Instruction] | None = None
 
     def _is_reading(self, instruction: Instruction) -> bool:
         sites = self._sites
@@ -53,7 +54,7 @@ class LoopVariables:
             is_racy = not {"volatile", "atomic"}.isdisjoint(instruction.keywords)
             return is_racy or "lds" in sites.spaces(instruction) or sites.may_be_written(instruction)
         if instruction.opcode == "call":
-            return not _STEADY_EFFECTS.issuperset(effect.name for effect in sites.effects(instruction))
+            return not _STEADY_EFFECTS.issuperset(sites.effect_names(instruction))
         return instruction.opcode in ("atomicrmw", "cmpxchg")
 
     def _is_invariant(self, value: Value, depth: int = _MAX_INVARIANT_DEPTH) -> bool:
@@ -102,11 +103,13 @@ class LoopVariables:
                 source, block = block, cases.get(subject, end.labels[0])
         return False
 
-    @cached_property
+    @property
     def rings(self) -> list[Instruction]:
         """The variables that wrap round by themselves, as the stage of a pipeline does."""
-        phis = (each for each in self._loop.header.instructions if each.opcode == "phi" and each.type.kind == "int")
-        return [phi for phi in phis if self._wraps(phi)]
+        if self._rings is None:
+            phis = [each for each in self._loop.header.instructions if each.opcode == "phi"]
+            self._rings = [phi for phi in phis if phi.type.kind == "int" and self._wraps(phi)]
+        return self._rings
 
     def _wraps(self, phi: Instruction) -> bool:
         updates = self._looping_operands(phi)
@@ -201,7 +204,3 @@ class LoopVariables:
             if ahead:
                 outcomes[block] = block if len(ahead) > 1 else ahead.pop()
         return deciding
-
-    @cached_property
-    def _order(self) -> list[Block]:
-        return [block for block in self._sites.cfg.order if block in self._loop.blocks]

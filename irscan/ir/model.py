@@ -1,10 +1,13 @@
-"""Values, instructions, blocks and functions. An instruction is parsed when something first asks about it."""
+"""Values, instructions, blocks and functions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Final, Literal
 
 from irscan.ir.types import VOID, Type
+
+_NO_WORDS: Final[list[str]] = []
+_NO_VALUES: Final[list["Value"]] = []
+_NO_BLOCKS: Final[list["Block"]] = []
 
 
 @dataclass(eq=False, slots=True)
@@ -37,11 +40,11 @@ class Argument:
 class Instruction:
     """An instruction, or a constant expression when `block` is None.
 
-    Operand order is LLVM's, except that a call's operands are its arguments alone.
+    Operand order is LLVM's, except that a call's operands are its arguments alone. Instructions share their lists,
+    so these are replaced and never changed.
     """
 
     __slots__ = (
-        "_parse",
         "block",
         "callee",
         "constraints",
@@ -58,44 +61,40 @@ class Instruction:
         "text",
         "type",
     )
-    type: Type
-    operands: list["Value"]
-    keywords: list[str]
-    """Flags, the comparison predicate, `volatile`, `atomic`, orderings and the atomic operation."""
-    labels: list["Block"]
-    """A terminator's targets (a switch's default first), or a phi's predecessors."""
-    indices: tuple[int, ...]
-    """The member path of extractvalue and insertvalue."""
-    element: Type
-    """The type that a getelementptr steps over or an alloca holds."""
-    callee: str
-    """The symbol called, the quoted text of inline assembly, or "" for an indirect call."""
-    constraints: str
-    """Those of inline assembly, unquoted."""
-    scope: str
-    """The synchronization scope of a fence or atomic; "" is the whole system."""
 
-    def __init__(
-        self, opcode: str, name: str, text: str, block: "Block | None", parse: Callable[["Instruction"], None]
-    ) -> None:
+    def __init__(self, opcode: str, name: str, text: str, block: "Block | None") -> None:
         self.opcode = opcode
         self.name = name
         self.text = text
         self.block = block
         self.index = 0
         self.tag = ""
-        self._parse: Callable[[Instruction], None] | None = parse
+        self.type: Type = VOID
+        self.operands = _NO_VALUES
+        self.keywords = _NO_WORDS
+        """Flags, the comparison predicate, `volatile`, `atomic`, orderings and the atomic operation."""
+        self.labels = _NO_BLOCKS
+        """A terminator's targets (a switch's default first), or a phi's predecessors."""
+        self.indices: tuple[int, ...] = ()
+        """The member path of extractvalue and insertvalue."""
+        self.element: Type = VOID
+        """The type that a getelementptr steps over or an alloca holds."""
+        self.callee = ""
+        """The symbol called, the quoted text of inline assembly, or "" for an indirect call."""
+        self.constraints = ""
+        """Those of inline assembly, unquoted."""
+        self.scope = ""
+        """The synchronization scope of a fence or atomic; "" is the whole system."""
 
-    def __getattr__(self, attribute: str) -> Any:
-        # Python comes here only for a slot that is still empty.
-        parse, self._parse = self._parse, None
-        if parse is None:
-            raise AttributeError(attribute)
-        self.type = self.element = VOID
-        self.operands, self.keywords, self.labels, self.indices = [], [], [], ()
-        self.callee = self.constraints = self.scope = ""
-        parse(self)
-        return getattr(self, attribute)
+    def take_form_of(self, other: "Instruction") -> None:
+        """All that its text says, but for the operands and labels."""
+        self.type = other.type
+        self.keywords = other.keywords
+        self.indices = other.indices
+        self.element = other.element
+        self.callee = other.callee
+        self.constraints = other.constraints
+        self.scope = other.scope
 
     def __repr__(self) -> str:
         return f"{self.name + ' = ' if self.name else ''}{self.opcode} {self.text}"
@@ -104,10 +103,21 @@ class Instruction:
 Value = Constant | GlobalRef | Argument | Instruction
 
 
-@dataclass(eq=False, slots=True)
 class Block:
-    name: str
-    instructions: list[Instruction] = field(default_factory=list, repr=False)
+    __slots__ = ("instructions", "name")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.instructions: list[Instruction] = []
+
+    def __repr__(self) -> str:
+        return f"%{self.name}"
+
+    def add(self, opcode: str, name: str = "", text: str = "") -> Instruction:
+        instruction = Instruction(opcode, name, text, self)
+        instruction.index = len(self.instructions)
+        self.instructions.append(instruction)
+        return instruction
 
     @property
     def terminator(self) -> Instruction:
@@ -115,7 +125,7 @@ class Block:
 
     @property
     def successors(self) -> list["Block"]:
-        return self.terminator.labels
+        return self.instructions[-1].labels
 
 
 @dataclass(eq=False)

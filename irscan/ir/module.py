@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from irscan.core.names import OPENCL_BODY
+from irscan.ir.bodies import BodyParser
 from irscan.ir.indirect import IndirectCalls
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
@@ -202,6 +203,7 @@ class Module:
         self.layout = _setting(prologue, "target datalayout")
         self.source_file = _setting(prologue, "source_filename")
         self.types = TypeTable(DataLayout(self.layout), dict(_TYPE_DEFINITION.findall(prologue)))
+        self.bodies = BodyParser(self.types)
         self.variables = {variable.name: variable for variable in self._read_variables(prologue)}
         self.metadata = Metadata(text, tail)
         nodes = text.find("\n!", tail)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from irscan.core.errors import UnsupportedError
-from irscan.ir.model import Argument, Block, Constant, Function, GlobalRef, Instruction, Value
-from irscan.ir.scanner import NAME, label_of, unescape_bytes, unquote
+from irscan.ir.model import Argument, Block, Constant, GlobalRef, Instruction, Value
+from irscan.ir.scanner import NAME, unescape_bytes, unquote
 from irscan.ir.types import FLOAT_BITS, VOID, DataLayout, Type
 
 _TOKEN = re.compile(rf'[%@!]{NAME}|c?"[^"]*"|[-+\w.#$]+|[^\s,]')
@@ -157,34 +157,25 @@ class Reader:
         return Constant(of, "float", text=token)
 
     def _expression(self, opcode: str) -> Instruction:
-        def parse(expression: Instruction) -> None:
-            while self.peek() != "(":
-                if self.take() == "inrange":
-                    self.skip_parentheses()
+        expression = Instruction(opcode, "", "", None)
+        while self.peek() != "(":
+            if self.take() == "inrange":
+                self.skip_parentheses()
+        self.position += 1
+        if opcode == "getelementptr":
+            expression.element = self.type()
+        if opcode in CASTS:
+            self._cast(expression)
             self.position += 1
-            if opcode == "getelementptr":
-                expression.element = self.type()
-            if opcode in CASTS:
-                self._cast(expression)
-                self.position += 1
-            else:
-                expression.operands = self.values_until(")")
-                expression.type = expression.operands[0].type
-
-        expression = Instruction(opcode, "", "", None, parse)
-        expression.operands  # noqa: B018 - parses now, while the cursor stands here
+        else:
+            expression.operands = self.values_until(")")
+            expression.type = expression.operands[0].type
         return expression
 
     def _cast(self, instruction: Instruction) -> None:
         instruction.operands = [self.typed_value()]
         self.position += 1
         instruction.type = self.type()
-
-    def _typed_values(self) -> list[Value]:
-        values = []
-        while _starts_type(self.peek()):
-            values.append(self.typed_value())
-        return values
 
     def arguments(self) -> list[Argument]:
         """Reads a function header's parameter list, from just after its opening parenthesis."""
@@ -201,12 +192,13 @@ class Reader:
         return arguments
 
     def instruction(self, instruction: Instruction, blocks: Mapping[str, Block]) -> None:
-        """Fills in everything but the opcode and name."""
+        """Fills in everything but the opcode and name. Its local operands need not have been read yet."""
         opcode = instruction.opcode
         if opcode in ("br", "switch"):
+            instruction.operands, instruction.labels = [], []
             while self.peek() != _END:
                 if self.accept("label"):
-                    instruction.labels.append(blocks[self.take()[1:]])
+                    instruction.labels.append(blocks[self.take()])
                 elif not (self.accept("[") or self.accept("]")):
                     instruction.operands.append(self.typed_value())
             return
@@ -224,10 +216,10 @@ class Reader:
         elif opcode == "call":
             self._call(instruction)
         elif opcode == "phi":
-            instruction.type = self.type()
+            instruction.type, instruction.operands, instruction.labels = self.type(), [], []
             while self.accept("["):
                 instruction.operands.append(self.value(instruction.type))
-                instruction.labels.append(blocks[self.take()[1:]])
+                instruction.labels.append(blocks[self.take()])
                 self.position += 1
         elif opcode == "alloca":
             instruction.element = self.type()
@@ -236,7 +228,7 @@ class Reader:
             self._with_typed_operands(instruction)
 
     def _call(self, call: Instruction) -> None:
-        call.type = self.type()
+        call.type, call.operands = self.type(), []
         self.skip_parentheses()
         if self.accept("asm"):
             call.keywords += ["asm", *self.words_before(lambda token: token[0] == '"')]
@@ -254,7 +246,10 @@ class Reader:
     def _with_typed_operands(self, instruction: Instruction) -> None:
         opcode, layout = instruction.opcode, self.types.layout
         leading = self.type() if opcode in ("load", "getelementptr") else VOID
-        operands = instruction.operands = self._typed_values()
+        instruction.operands, types = [], []
+        while _starts_type(self.peek()):
+            types.append(self.type())
+            instruction.operands.append(self.value(types[-1]))
         if opcode in ("load", "store", "atomicrmw", "cmpxchg", "fence"):
             instruction.keywords += self.words_before(lambda _: False)
             if "syncscope" in instruction.keywords:
@@ -265,52 +260,18 @@ class Reader:
             case "load" | "store" | "fence":
                 instruction.type = leading
             case "getelementptr":
-                instruction.element, instruction.type = leading, operands[0].type
+                instruction.element, instruction.type = leading, types[0]
             case "select" | "atomicrmw":
-                instruction.type = operands[1].type
+                instruction.type = types[1]
             case "cmpxchg":
-                instruction.type = layout.struct([operands[1].type, self.types.bool], packed=False)
+                instruction.type = layout.struct([types[1], self.types.bool], packed=False)
             case "extractvalue":
-                instruction.type = operands[0].type.at(instruction.indices)[0]
+                instruction.type = types[0].at(instruction.indices)[0]
             case "extractelement":
-                instruction.type = operands[0].type.members[0]
+                instruction.type = types[0].members[0]
             case "shufflevector":
-                instruction.type = layout.vector(operands[0].type.members[0], operands[2].type.count)
+                instruction.type = layout.vector(types[0].members[0], types[2].count)
             case "insertvalue" | "insertelement" | "freeze" | "fneg":
-                instruction.type = operands[0].type
+                instruction.type = types[0]
             case _:
                 raise UnsupportedError(f"the instruction `{opcode}` is not supported")
-
-
-def parse_function(lines: list[str], types: TypeTable) -> Function:
-    """Splits a definition into blocks and instructions. Metadata is dropped, except for `!dbg`, kept as `tag`."""
-    header = Reader(lines[0][lines[0].index("(", lines[0].index("@")) + 1 :], types)
-    function = Function(header.arguments())
-    values: dict[str, Value] = {argument.name: argument for argument in function.arguments}
-    blocks: dict[str, Block] = {}
-
-    def parse(instruction: Instruction) -> None:
-        Reader(instruction.text, types, values).instruction(instruction, blocks)
-
-    # An unlabelled entry block takes the number after the last unnamed argument.
-    block = Block(str(sum(argument.name[1:].isdigit() for argument in function.arguments)))
-    for line in lines[1:]:
-        if not line.startswith("  "):
-            if label := label_of(line):
-                block = Block(label)
-            continue
-        line, _, tag = line.partition(", !dbg !")
-        if line[2] in " ]":
-            block.terminator.text += line
-            block.terminator.tag = tag
-            continue
-        name, line = line[2:].split(" = ", 1) if line[2] == "%" else ("", line[2:])
-        opcode, _, text = line.partition(" ")
-        instruction = Instruction(opcode, name, text, block, parse)
-        instruction.tag, instruction.index = tag, len(block.instructions)
-        if not block.instructions:
-            blocks[block.name] = block
-            function.blocks.append(block)
-        block.instructions.append(instruction)
-        values[name] = instruction
-    return function

@@ -1,38 +1,41 @@
 """LLVM types with their sizes under a module's data layout."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Final, Literal
 
 Kind = Literal["int", "float", "ptr", "vector", "array", "struct", "other"]
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128, "ppc_fp128": 128}
 
-GENERIC_SPACE, GLOBAL_SPACE, LDS_SPACE, CONSTANT_SPACE, PRIVATE_SPACE = 0, 1, 3, 4, 5
+LDS_SPACE: Final = 3
+CONSTANT_SPACE: Final = 4
+PRIVATE_SPACE: Final = 5
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Type:
-    """`size` is what a load or store touches; `stride` is the distance between array elements."""
+    __slots__ = ("align", "bits", "count", "holds_pointer", "kind", "members", "offsets", "size", "space", "stride")
 
-    kind: Kind
-    bits: int
-    align: int = 1
-    space: int = 0
-    members: tuple["Type", ...] = ()
-    offsets: tuple[int, ...] = ()
-    count: int = 0
-
-    @property
-    def size(self) -> int:
-        return (self.bits + 7) // 8
-
-    @property
-    def stride(self) -> int:
-        return _round_up(self.size, self.align)
-
-    @property
-    def holds_pointer(self) -> bool:
-        return self.kind == "ptr" or any(member.holds_pointer for member in self.members)
+    def __init__(
+        self,
+        kind: Kind,
+        bits: int,
+        align: int = 1,
+        space: int = 0,
+        members: tuple["Type", ...] = (),
+        offsets: tuple[int, ...] = (),
+        count: int = 0,
+    ) -> None:
+        self.kind: Final = kind
+        self.bits: Final = bits
+        self.align: Final = align
+        self.space: Final = space
+        self.members: Final = members
+        self.offsets: Final = offsets
+        self.count: Final = count
+        self.size: Final = (bits + 7) // 8
+        """What a load or store touches."""
+        self.stride: Final = _round_up(self.size, align)
+        """The distance between the elements of an array."""
+        self.holds_pointer: Final[bool] = kind == "ptr" or any(member.holds_pointer for member in members)
 
     def member(self, index: int) -> tuple["Type", int]:
         """The type and byte offset of a field or element."""
@@ -50,11 +53,11 @@ class Type:
         return current, offset
 
 
-VOID = Type("other", 0)
-
-
 def _round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+VOID: Final = Type("other", 0)
 
 
 def _natural_alignment(bits: int) -> int:

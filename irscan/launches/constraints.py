@@ -205,7 +205,7 @@ def joined(paths: Sequence[Constraints]) -> tuple[Constraints, Join]:
     """What holds on any of the paths, and what tells them apart."""
     common = Constraints(set(paths[0].items()).intersection(*(each.items() for each in paths[1:])))
     arms = [{subject: values for subject, values in each.items() if subject not in common} for each in paths]
-    merged = Constraints((subject, values) for subject, values in paths[0].items() if subject in common)
+    merged = Constraints([(subject, values) for subject, values in paths[0].items() if subject in common])
     for subject in arms[0]:
         if all(subject in arm for arm in arms):
             values = intervals.union(run for arm in arms for run in arm[subject])

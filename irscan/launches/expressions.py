@@ -5,7 +5,6 @@ Equal operations on equal operands are one object, so that two tests of one cond
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from irscan.ir.types import Type
@@ -32,11 +31,16 @@ class Node:
         self.bits = bits
         self.depth = depth
         self.uses: dict[Hashable, Operation] = {}
+        self.addresses: list[Address] | None = None
+        """Those that it may hold, once `addresses_in` has found them."""
+        self._symbols: frozenset[Symbol] | None = None
 
-    @cached_property
+    @property
     def symbols(self) -> frozenset["Symbol"]:
         """The unknowns that it depends on."""
-        return self._find_symbols()
+        if self._symbols is None:
+            self._symbols = self._find_symbols()
+        return self._symbols
 
     def _find_symbols(self) -> frozenset["Symbol"]:
         raise NotImplementedError

@@ -1,9 +1,8 @@
 """Runs the blocks of one call of a host function. Both sides of a branch run, and their states join again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import takewhile
 from typing import Protocol
 
 from irscan.ir import model
@@ -131,15 +130,15 @@ class Flow:
         return leaving
 
     def _run_block(self, block: Block, edges: list[_Edge]) -> list[_Edge]:
-        state: State | None = self._enter(edges)
+        state = self._enter(edges)
         self._host.steps += len(block.instructions)
-        for instruction in block.instructions[:-1]:
-            assert state is not None
+        for instruction in self.function.steps_of(block):
             if instruction.opcode != "call":
                 self._evaluator.run(instruction, self.registers, state.memory)
-            elif (state := self._host.call(self, instruction, state)) is None:
+            elif after := self._host.call(self, instruction, state):
+                state = after
+            else:
                 return []
-        assert state is not None
         terminator = block.terminator
         if terminator.opcode == "ret":
             self._result_bits = sum(each.type.bits for each in terminator.operands)
@@ -160,7 +159,8 @@ class Flow:
         return found
 
     def _edge(self, source: Block, target: Block, state: State) -> _Edge:
-        return _Edge(target, state, {phi: self.value(phi.operands[phi.labels.index(source)]) for phi in _phis(target)})
+        phis = self.function.phis_of(target)
+        return _Edge(target, state, {phi: self.value(phi.operands[phi.labels.index(source)]) for phi in phis})
 
     def _run_loop(self, loop: Loop, entering: list[_Edge]) -> list[_Edge]:
         """Runs iterations one by one while that may tell sizes, and then one that stands for all the rest."""
@@ -221,11 +221,12 @@ class Flow:
                 for offset, size in sorted(stretches or ()):
                     value = _at_least(floors.get((base, offset, size)), size * 8, known)
                     memory.written[base] = Write(memory.contents(base), offset, size, value)
-            phis: Registers = {each: _at_least(floors.get(each), each.type.bits, known) for each in _phis(loop.header)}
+            variables = self.function.phis_of(loop.header)
+            phis: Registers = {each: _at_least(floors.get(each), each.type.bits, known) for each in variables}
             checkpoint, state = self._host.checkpoint(), State(memory.copy(), known)
             _, exits = self._iterate(loop, _Edge(loop.header, state, phis), changes, memory)
             # Pointers that one iteration alone knows of come and go, and would never let this settle.
-            slots = (base for base in changes.regions if isinstance(base, Region) and start.memory.contents(base))
+            slots = [base for base in changes.regions if isinstance(base, Region) and start.memory.contents(base)]
             if all(base in assumed and assumed[base] in (None, changes.regions[base]) for base in slots):
                 return exits
             self._host.take_back(checkpoint)
@@ -236,10 +237,6 @@ def _at_least(floor: int | None, bits: int, known: Constraints) -> Symbol:
     if floor is not None:
         known.restrict(value, ((floor, intervals.every(bits)[0][1]),))
     return value
-
-
-def _phis(block: Block) -> Iterator[Instruction]:
-    return takewhile(lambda each: each.opcode == "phi", block.instructions)
 
 
 def _cases(terminator: Instruction) -> dict[Block, Intervals]:

@@ -99,7 +99,7 @@ class Evaluator:
             size = instruction.operands[1].type.size
             memory.store(self.value(instruction.operands[0], registers), size, Symbol(size * 8))
             registers[instruction] = Symbol(instruction.type.bits)
-        elif opcode not in ("alloca", "phi", "fence"):
+        else:
             registers[instruction] = self.compute(instruction, registers)
 
     def compute(self, instruction: Instruction, registers: Registers) -> Value:

@@ -9,10 +9,10 @@ from irscan.ir.model import Instruction
 from irscan.ir.module import Definition
 from irscan.ir.source import Place
 from irscan.launches.constraints import Constraints, joined
-from irscan.launches.expressions import UNDEFINED, Address, Node, Region, Symbol, Value, choice, opaque, widen
+from irscan.launches.expressions import UNDEFINED, Address, Node, Region, Symbol, Value, choice, opaque
 from irscan.launches.flow import Flow, State
 from irscan.launches.instructions import Evaluator
-from irscan.launches.memory import Base, Memory, is_local, merged, moved, names_in
+from irscan.launches.memory import Base, Memory, is_local, merged, names_in
 from irscan.launches.program import HostProgram, is_stub
 from irscan.launches.runtime import INQUIRIES, RUNTIME, Operand, Request, Role, Runtime
 
@@ -80,7 +80,7 @@ class Interpreter:
             except UnsupportedError:
                 # The functions that were under way are left unfinished, so all that they name must stand alone.
                 for function in dict.fromkeys([entry, *self._running]):
-                    self._lose_all((each.name for each in function.references), function)
+                    self._lose_all([each.name for each in function.references], function)
                 self._stack, self._running = [], []
             while self.evaluator.stored_away:
                 self._lose(self.evaluator.stored_away.pop(), entry)
@@ -135,9 +135,7 @@ class Interpreter:
     def call(self, flow: Flow, call: Instruction, state: State) -> State | None:
         callee = flow.function.callee_of[call]
         if callee.startswith("@llvm."):
-            name = callee.split(".")[1]
-            if "metadata" not in call.text:
-                flow.registers[call] = self.evaluator.intrinsic(name, call, flow.registers, state.memory)
+            flow.registers[call] = self.evaluator.intrinsic(callee.split(".")[1], call, flow.registers, state.memory)
             return state
         self._stack.append(Place(flow.function.definition, flow.function.line_of[call]))
         if callee.startswith("%"):
@@ -171,9 +169,10 @@ class Interpreter:
         program, values = self._program, [flow.value(each) for each in call.operands]
         callee = program.module.function(name)
         is_kernel = name in program.kernels or program.may_be_handle(name)
-        if (name in RUNTIME or is_kernel) and not (callee and callee.is_defined):
+        is_foreign = not (callee and callee.is_defined)
+        if (is_foreign and (name in RUNTIME or is_kernel)) or (callee and program.is_plain_stub(callee)):
             operands = [(each.type, value) for each, value in zip(call.operands, values, strict=True)]
-            return state, self._call_runtime(name, operands, state)
+            return state, self._call_runtime(name, operands, state, is_foreign)
         if callee and self._is_followed(callee, values, flow, call):
             needs_result = flow.needs_result or flow.function.may_launch_after(call)
             return self._run(callee, values, state, needs_result)
@@ -186,7 +185,7 @@ class Interpreter:
         ]
         where = None if name.startswith(INQUIRIES) else flow.function.definition
         self._hand_over([value for value, is_kept in pointers if not is_kept], state.memory, where)
-        for value in (value for value, is_kept in pointers if is_kept):
+        for value in [value for value, is_kept in pointers if is_kept]:
             # What a constant struct points to, as a lambda's captures do, may still change.
             self._release(state.memory.reachable(value), state.memory, where, kept=1)
         numbers = [value for operand, value in zip(call.operands, values, strict=True) if operand.type.kind == "int"]
@@ -222,27 +221,16 @@ class Interpreter:
                 if isinstance(base, Region) and base.name:
                     self._lose(base.name, where)
 
-    def _call_runtime(self, name: str, operands: Sequence[Operand], state: State) -> Value:
+    def _call_runtime(self, name: str, operands: list[Operand], state: State, is_foreign: bool) -> Value:
         role = RUNTIME.get(name)
         if role is None:
-            kernel = self.evaluator.address_of(name)
-            arguments = self._marshalled(name, operands, state.memory)
-            request: Request | None = self._runtime.as_pushed(kernel, state.memory, arguments)
+            # In a call of another unit's stub, a struct in registers may shift the arguments.
+            declared = parameter_types(name.strip('"')) if is_foreign else operands
+            arguments = operands if declared is not None and len(declared) == len(operands) else 0
+            request: Request | None = self._runtime.as_pushed(self.evaluator.address_of(name), state.memory, arguments)
         else:
             request = self._runtime.call(role, operands, state.memory)
         if request:
             snapshot = State(state.memory.copy(), state.constraints)
             self._sightings.append(Sighting(request, snapshot, tuple(self._stack)))
         return 0 if role in (Role.PUSH, Role.POP, Role.SUCCEEDS) else UNDEFINED
-
-    def _marshalled(self, name: str, operands: Sequence[Operand], memory: Memory) -> Value:
-        """The array that the stub of another unit's kernel makes, unless a struct in registers shifts the arguments."""
-        declared = parameter_types(name.strip('"'))
-        if declared is None or len(declared) != len(operands):
-            return 0
-        array = Address(Region())
-        for index, (of, value) in enumerate(operands):
-            slot = Address(Region(of))
-            memory.store(slot, of.size, widen("zext", of.bits, of.size * 8, value))
-            memory.store(moved(array, index * 8), 8, slot)
-        return array

@@ -53,7 +53,7 @@ def complement(values: Intervals, bits: int) -> Intervals:
 
 def wrapped(values: Intervals, shift: int, bits: int) -> Intervals:
     """Each value plus `shift`, as a number of that many bits. The sums must lie within one turn of the range."""
-    moved = ((low + shift + turn, high + shift + turn) for low, high in values for turn in (0, 1 << bits, -1 << bits))
+    moved = [(low + shift + turn, high + shift + turn) for low, high in values for turn in (0, 1 << bits, -1 << bits)]
     return intersection(union(moved), every(bits))
 
 

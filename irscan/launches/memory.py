@@ -4,7 +4,7 @@ Distinct unknown pointers are taken to point at distinct memory.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from irscan.ir import model
@@ -137,32 +137,35 @@ def written_since(contents: Contents, before: Contents) -> set[tuple[int, int]] 
     return found
 
 
-def _stored(contents: Contents) -> Iterator[Value]:
-    """Every value that the contents may hold, and some that they held."""
+def _stored_addresses(contents: Contents) -> list[Address]:
+    """Every address that the contents may hold, and some that they held."""
+    found: list[Address] = []
     seen, pending = set[Contents](), [contents]
     while pending:
-        if (current := pending.pop()) in seen:
+        current = pending.pop()
+        if current is None or current in seen:
             continue
         seen.add(current)
         if isinstance(current, Write):
-            yield current.value
+            found += addresses_in(current.value)
             pending += (current.earlier, current.source)
         elif isinstance(current, Merge):
             pending += current.arms
+    return found
 
 
-def addresses_in(value: Value) -> Iterator[Address]:
-    seen, pending = set[Value](), [value]
-    while pending:
-        if isinstance(current := pending.pop(), int) or current in seen:
-            continue
-        seen.add(current)
-        if isinstance(current, Address):
-            yield current
-        elif isinstance(current, Choice):
-            pending += current.arms
-        elif isinstance(current, Operation) and current.name == "concat":
-            pending += current.operands
+def addresses_in(value: Value) -> list[Address]:
+    if isinstance(value, Address):
+        return [value]
+    if isinstance(value, Choice):
+        parts = value.arms
+    elif isinstance(value, Operation) and value.name == "concat":
+        parts = value.operands
+    else:
+        return []
+    if value.addresses is None:
+        value.addresses = list(dict.fromkeys([each for part in reversed(parts) for each in addresses_in(part)]))
+    return value.addresses
 
 
 def names_in(value: Value) -> list[str]:
@@ -183,7 +186,7 @@ def moved(pointer: Value, offset: int, index: Value = 0, stride: int = 0) -> Val
     if (address := _as_address(pointer)) is None:
         return UNDEFINED
     if index == 0:
-        return address._replace(offset=address.offset + offset)
+        return Address(address.base, address.offset + offset, address.index, address.stride)
     if address.index != 0:
         index, stride = Symbol(POINTER_BITS), 0
     return Address(address.base, address.offset + offset, index, stride)
@@ -257,7 +260,9 @@ class Memory:
         return None
 
     def forget(self, *bases: Base) -> None:
-        self.written.update((base, Unknown()) for base in bases if not isinstance(self.initial(base), Initial))
+        for base in bases:
+            if not isinstance(self.initial(base), Initial):
+                self.written[base] = Unknown()
 
     def reachable(self, pointer: Value) -> list[Base]:
         """What the pointer points at, then what the addresses stored there point at, and so on."""
@@ -266,10 +271,10 @@ class Memory:
             found[pointer] = None
         pending = list(found)
         while pending:
-            stored = _stored(self.written.get(pending.pop()))
-            fresh = [each.base for value in stored for each in addresses_in(value) if each.base not in found]
-            found.update(dict.fromkeys(fresh))
-            pending += fresh
+            for each in _stored_addresses(self.written.get(pending.pop())):
+                if each.base not in found:
+                    found[each.base] = None
+                    pending.append(each.base)
         return list(found)
 
 

@@ -1,7 +1,6 @@
 """What a host module holds: its kernels, the functions that lead to launches, and its constants."""
 
 import re
-from functools import cached_property
 
 from irscan.core.errors import UnsupportedError
 from irscan.core.names import parameter_types
@@ -17,6 +16,7 @@ _STUB_IDENTIFIER = re.compile(rf"\d+(?={_STUB})")
 _REGISTRATION = re.compile(rf"RegisterFunction\([^,\n]*,[^@,\n]*@({NAME}),[^@,\n]*@({NAME})")
 _STRING = re.compile(r'c("[^"]*)\\00"')
 _ABOUT_TEXT = re.compile(r"12basic_string|13basic_ostream")
+_SCALAR_SLOT = re.compile(r"  %\S+ = alloca (i\d+|ptr|half|b?float|double), align ")
 _LOCAL_LINKAGE = ("internal ", "private ")
 # Lines in a function and all that it calls, up to which it is run for its results though it launches nothing. That
 # covers constructors, rounding and tables of sizes, and leaves out strings, streams and containers.
@@ -49,7 +49,14 @@ class HostProgram:
         """The symbols that some table or pointer variable starts out with."""
         self.leading = self._find_leading()
         """The symbols from which a launch may follow."""
+        self.is_whole = "main" in module.functions and module.functions["main"].is_defined
+        """A program's main unit is taken to hold all the callers of its functions, if it holds any."""
+        self.launchers = [
+            each for each in module.by_number if each.name in self.leading and each.is_defined and not is_stub(each)
+        ]
         self._functions: dict[Definition, HostFunction | None] = {}
+        self._plain_stubs: dict[Definition, bool] = {}
+        self._named: dict[Definition, set[str]] = {}
         self._pointed_at: dict[str, bool] = {}
         self._lines: dict[Definition, int] = {}
         self._read_only: dict[Definition, frozenset[int]] = {}
@@ -78,20 +85,10 @@ class HostProgram:
             fresh = [each for each in users if each not in found]
             found.update(fresh)
             pending += fresh
-        aliases = (each for each in self.module.variables.values() if each.kind == "alias")
+        aliases = [each for each in self.module.variables.values() if each.kind == "alias"]
         return found | {
             each.name for each in aliases if (target := self.module.lookup(each.name)) and target.name in found
         }
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """A program's main unit is taken to hold all the callers of its functions, if it holds any."""
-        return "main" in self.module.functions and self.module.functions["main"].is_defined
-
-    @cached_property
-    def launchers(self) -> list[Definition]:
-        defined = (each for each in self.module.by_number if each.is_defined and not is_stub(each))
-        return [each for each in defined if each.name in self.leading]
 
     def is_entry(self, function: Definition) -> bool:
         """Whether code that is not in sight may call it."""
@@ -103,12 +100,14 @@ class HostProgram:
         """Whether a function or a kernel's handle is named other than to call or to register it."""
         if name not in self._pointed_at:
             mention = re.compile(rf"@{re.escape(name)}(?![-\w$.(])")
-            users = (each for each in self.callers.get(name, ()) if not is_stub(each) and not _registers_kernels(each))
+            users = [each for each in self.callers.get(name, ()) if not is_stub(each) and not _registers_kernels(each)]
             self._pointed_at[name] = name in self.in_variables or any(mention.search(each.body) for each in users)
         return self._pointed_at[name]
 
     def kernels_named_by(self, function: Definition) -> set[str]:
-        return {self.kernels[each.name] for each in function.references if each.name in self.kernels}
+        if function not in self._named:
+            self._named[function] = {self.kernels[x.name] for x in function.references if x.name in self.kernels}
+        return self._named[function]
 
     def may_be_handle(self, name: str) -> bool:
         """HIP names another unit's kernel by a constant that holds the address of its stub."""
@@ -116,6 +115,17 @@ class HostProgram:
         return (
             variable is not None and variable.external and variable.kind == "constant" and variable.type.kind == "ptr"
         )
+
+    def is_plain_stub(self, function: Definition) -> bool:
+        """Whether it is a stub that puts each operand in a slot of that type, and so need not be run."""
+        if not is_stub(function) or not function.is_defined:
+            return False
+        if function not in self._plain_stubs:
+            lines = [line for line in function.lines[1:] if line.startswith(" ")]
+            slots = [_SCALAR_SLOT.match(line) for line in lines[: len(function.arguments)]]
+            sizes = [self.module.types.simple(slot[1]).size for slot in slots if slot]
+            self._plain_stubs[function] = sizes == [each.type.size for each in function.arguments]
+        return self._plain_stubs[function]
 
     def is_local(self, name: str) -> bool:
         """Whether the kernel with this stub or handle has internal linkage."""
@@ -142,7 +152,7 @@ class HostProgram:
 
     def calls_out(self, function: Definition) -> bool:
         """Whether it calls a function of another unit."""
-        callees = (each for each in function.references if isinstance(each, Definition))
+        callees = [each for each in function.references if isinstance(each, Definition)]
         return any(not each.is_defined and not each.name.startswith("llvm.") for each in callees)
 
     def _lines_run(self, function: Definition) -> int:
@@ -182,8 +192,8 @@ class HostProgram:
         if not (is_private or self.is_whole) or variable.name in self.in_variables:
             return None
         mention = re.compile(rf"@{re.escape(variable.name)}(?![-\w$.])")
-        uses = (line for user in self.callers.get(variable.name, ()) for line in user.lines if mention.search(line))
-        if all(_only_reads(line, mention) for line in uses):
+        users = self.callers.get(variable.name, [])
+        if all(_only_reads(line, mention) for user in users for line in user.lines if mention.search(line)):
             return Reader(variable.definition, self.module.types).typed_value()
         return None
 

@@ -31,10 +31,10 @@ def _read(program: HostProgram) -> tuple[KernelLaunch, ...]:
     launches = _run(program, interpreter, filter(program.is_entry, program.launchers))
     # These may be called through pointers that were not followed.
     unrun = [each for each in program.launchers if each not in interpreter.has_run]
-    launches += _run(program, interpreter, (each for each in unrun if program.is_pointed_at(each.name)))
+    launches += _run(program, interpreter, [each for each in unrun if program.is_pointed_at(each.name)])
     # No entry gets to these launches, but they still tell the sizes that their kernels are made for.
     seen = {each.symbol for each in launches}
-    unreached = (each for each in program.launchers if not program.kernels_named_by(each) <= seen)
+    unreached = [each for each in program.launchers if not program.kernels_named_by(each) <= seen]
     launches += [each for each in _run(program, interpreter, unreached) if each.symbol not in seen]
     for name, where in interpreter.lost.items():
         location = replace(Place(where, 0).frames[0], ir="") if where else Location()
@@ -73,7 +73,7 @@ def _doubt_alternatives(group: list[Reading]) -> None:
     if len({each.launch.block for each in group}) == 1:
         return
     for ours, theirs in combinations(group, 2):
-        tests = ((values, theirs.device_tests.get(subject)) for subject, values in ours.device_tests.items())
+        tests = [(values, theirs.device_tests.get(subject)) for subject, values in ours.device_tests.items()]
         if ours.launch.block != theirs.launch.block and any(b and not intersection(a, b) for a, b in tests):
             for each in (ours, theirs):
                 each.launch = replace(each.launch, is_certain=False)

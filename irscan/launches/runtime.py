@@ -12,6 +12,8 @@ from irscan.launches.memory import Memory, moved
 
 Sides = tuple[Value, Value, Value]
 Operand = tuple[Type, Value]
+Arguments = Value | list[Operand]
+"""A pointer to the array of pointers to a kernel's arguments, or the operands of a call of its stub."""
 _SIDE_BYTES = 4
 _DIM3_BYTES = 12
 
@@ -35,7 +37,7 @@ class Role(Enum):
 
 def _named(role: Role, *stems: str) -> dict[str, Role]:
     """With each runtime's prefix, and the suffixes for per-thread streams."""
-    names = (stem.format(runtime) for stem in stems for runtime in ("hip", "cuda"))
+    names = [stem.format(runtime) for stem in stems for runtime in ("hip", "cuda")]
     return {name + suffix: role for name in names for suffix in ("", "_spt", "_ptsz")}
 
 
@@ -79,8 +81,7 @@ class Request:
     grid: Sides
     block: Sides
     lds_bytes: Value
-    arguments: Value = 0
-    """Points to the array of pointers to the arguments."""
+    arguments: Arguments = 0
 
 
 class Runtime:
@@ -120,11 +121,11 @@ class Runtime:
                 pass
         return None
 
-    def as_pushed(self, kernel: Value, memory: Memory, arguments: Value = 0) -> Request:
+    def as_pushed(self, kernel: Value, memory: Memory, arguments: Arguments = 0) -> Request:
         return _from_struct(self._pushed, _CONFIGURATION, 8, kernel, arguments, memory)
 
 
-def _from_struct(at: Value, layout: _Layout, size: int, kernel: Value, arguments: Value, memory: Memory) -> Request:
+def _from_struct(at: Value, layout: _Layout, size: int, kernel: Value, arguments: Arguments, memory: Memory) -> Request:
     grid, block = _load_dim3(moved(at, layout.grid), memory), _load_dim3(moved(at, layout.block), memory)
     lds_bytes = widen("zext", size * 8, 64, memory.load(moved(at, layout.lds_bytes), size))
     return Request(kernel, grid, block, lds_bytes, arguments)

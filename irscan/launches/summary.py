@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, product, takewhile
+from itertools import islice, product
 
 from irscan.core.findings import Location
 from irscan.core.launches import UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
@@ -24,13 +24,15 @@ from irscan.launches.expressions import (
     Region,
     Symbol,
     Value,
+    part,
     symbols_of,
+    widen,
 )
 from irscan.launches.interpreter import Sighting
 from irscan.launches.intervals import Intervals, only
 from irscan.launches.memory import Memory, moved, names_in
 from irscan.launches.program import HostProgram, is_stub
-from irscan.launches.runtime import Sides
+from irscan.launches.runtime import Arguments, Sides
 from irscan.launches.spans import Spans, hull
 
 # The kernels times block sizes of one launch statement, beyond which its block is a range.
@@ -158,7 +160,7 @@ class _Case:
 
         No range of the unknowns can express such a test.
         """
-        computed = (each for each in self._known if isinstance(each, Operation) and each.name not in _NO_LIMITS)
+        computed = [each for each in self._known if isinstance(each, Operation) and each.name not in _NO_LIMITS]
         limits = {}
         for each in computed:
             span = hull(self._known[each], each.bits) if each.bits > 8 else UNKNOWN
@@ -176,7 +178,7 @@ class _Case:
         for each in self._fields:
             span, value = self._spans.of(each.value), self._spans.resolve(each.value)
             symbols = symbols_of(value) if span.value is None else frozenset()
-            others = (subject for subject in limited if subject is not _unwidened(value))
+            others = [subject for subject in limited if subject is not _unwidened(value)]
             is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
             axes = tuple(axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used))
             if span != UNKNOWN or is_tied or axes:
@@ -195,7 +197,7 @@ class _Case:
         """Whether the host first asks if the device has that many threads or bytes."""
         asked = (launch.fewest_threads, _EVERY_DEVICE_THREADS), (launch.lds_bytes.value or 0, _EVERY_DEVICE_BYTES)
         sizes = {size for size, always_there in asked if size > always_there}
-        spans = (hull(values, subject.bits) for subject, values in self.device_tests.items())
+        spans = [hull(values, subject.bits) for subject, values in self.device_tests.items()]
         lows = [span.low for span in spans if span.high is None and span.low is not None]
         return any(low in sizes or low - 1 in sizes for low in lows)
 
@@ -248,37 +250,46 @@ def _unwidened(value: Value) -> Value:
     return value.operands[0] if isinstance(value, Operation) and value.name in ("zext", "sext") else value
 
 
-def _fields(array: Value, memory: Memory) -> Iterator[_Field]:
-    """The integers in the arguments, as far as the types of their slots tell."""
-    if not isinstance(array, Address):
-        return
-    pointers = (memory.load(moved(array, index * 8), 8) for index in range(_MAX_ARGUMENTS))
-    slots = list(takewhile(lambda each: each is not UNDEFINED, pointers))
+def _fields(arguments: Arguments, memory: Memory) -> Iterator[_Field]:
+    """The integers in the arguments, as far as their types tell."""
+    if isinstance(arguments, Address):
+        yield from _fields_in_slots(arguments, memory)
+    elif isinstance(arguments, list):
+        for index, (whole, passed) in enumerate(arguments[:_MAX_ARGUMENTS]):
+            for offset, of in islice(_integers(whole, 0, range(whole.size)), _MAX_ARGUMENTS):
+                stored = widen("zext", whole.bits, whole.size * 8, passed)
+                value = part(stored, whole.size * 8, offset * 8, of.size * 8)
+                if value is not UNDEFINED and not isinstance(value, Address):
+                    yield _Field(index, offset, of.size * 8, value)
+
+
+def _fields_in_slots(array: Address, memory: Memory) -> Iterator[_Field]:
+    slots: list[Value] = []
+    while len(slots) < _MAX_ARGUMENTS and (slot := memory.load(moved(array, len(slots) * 8), 8)) is not UNDEFINED:
+        slots.append(slot)
     for index, slot in enumerate(slots):
         if not isinstance(slot, Address) or not isinstance(slot.base, Region) or not slot.base.type or slot.index != 0:
             continue
         # The arguments may lie side by side in one tuple.
         starts = [each.offset for each in slots if isinstance(each, Address) and each.base is slot.base]
         end = min((start for start in starts if start > slot.offset), default=slot.base.type.size)
-        own = (each for each in _integers(slot.base.type, 0) if slot.offset <= each[0] < end)
-        for offset, of in islice(own, _MAX_ARGUMENTS):
+        for offset, of in islice(_integers(slot.base.type, 0, range(slot.offset, end)), _MAX_ARGUMENTS):
             value = memory.load(Address(slot.base, offset), of.size)
             if value is not UNDEFINED and not isinstance(value, Address):
                 yield _Field(index, offset - slot.offset, of.size * 8, value)
 
 
-def _integers(of: Type, offset: int) -> Iterator[tuple[int, Type]]:
-    if of.kind == "int" and of.bits <= 64:
+def _integers(of: Type, offset: int, wanted: range) -> Iterator[tuple[int, Type]]:
+    if of.kind == "int" and of.bits <= 64 and offset in wanted:
         yield offset, of
     for index in range(min(of.count, _MAX_ARGUMENTS)):
         member, start = of.member(index)
-        yield from _integers(member, offset + start)
+        yield from _integers(member, offset + start, wanted)
 
 
 def _location(program: HostProgram, name: str, stack: Sequence[Place]) -> Location:
     """The innermost call in a function that names the kernel, so that a helper for all launches is passed over."""
     symbol = program.kernels.get(name)
     places = [place for place in reversed(stack) if not is_stub(place.function)] or list(stack)
-    naming = (place for place in places if symbol in program.kernels_named_by(place.function))
-    frames = next(naming, places[0]).frames
+    frames = next((each for each in places if symbol in program.kernels_named_by(each.function)), places[0]).frames
     return replace(next((each for each in frames if "__device_stub__" not in each.function), frames[-1]), ir="")

@@ -55,7 +55,7 @@ class Skeletons:
     def respelled(self, text: str) -> tuple[str, list[Definition | Variable]]:
         """A type or a constant as skeletons spell it, and what it names."""
         outline = outline_of(text)
-        named = (self.module.lookup(name[1:]) for name in outline.names if name[0] == "@")
+        named = [self.module.lookup(name[1:]) for name in outline.names if name[0] == "@"]
         return outline.filled(map(self._spelling, outline.names)), list(filter(None, named))
 
     def _shared(self, identity: Sequence[str], define: Callable[[Skeleton], None]) -> Skeleton:
@@ -190,6 +190,6 @@ def _adapted_calls(function: Definition, callees: _Callees) -> dict[int, tuple[D
     """By line, the targets of the calls that cannot be inlined as they stand."""
     found = {number: targets for number, targets in function.indirect_targets.items() if targets}
     if variadic := {each for each, skeleton in callees.items() if skeleton and each.is_variadic}:
-        calls = ((number, function.callees_at(number)) for number in range(1, len(function.lines)))
+        calls = [(number, function.callees_at(number)) for number in range(1, len(function.lines))]
         found |= {number: targets for number, targets in calls if variadic.intersection(targets)}
     return found

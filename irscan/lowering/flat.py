@@ -7,7 +7,6 @@ from typing import NamedTuple
 from irscan.ir.metadata import Metadata
 from irscan.ir.model import Function, Instruction
 from irscan.ir.module import Definition, Module
-from irscan.ir.parser import parse_function
 from irscan.ir.source import Place
 from irscan.lowering.builder import Skeletons
 from irscan.lowering.flatten import Pipeline, flatten, unpinned
@@ -42,7 +41,7 @@ class FlatKernel:
 
     @cached_property
     def function(self) -> Function:
-        function = parse_function(unpinned(self._flat.header + self._flat.body), self.module.types)
+        function = self.module.bodies.function(unpinned(self._flat.header + self._flat.body))
         make_reducible(function, self.module.types)
         return function
 

@@ -92,7 +92,7 @@ def _declarations(targets: dict[Definition | Variable, None], skeletons: Skeleto
 def _shows_contents(variable: Variable) -> bool:
     """With a vtable's, LLVM can tell which function a virtual call reaches. An empty struct's are copied in vain."""
     is_fixed = variable.kind == "constant" and not variable.external
-    return is_fixed and (variable.is_empty or any(isinstance(each, Definition) for each in variable.references))
+    return is_fixed and (variable.is_literal or any(isinstance(each, Definition) for each in variable.references))
 
 
 def _function_declaration(function: Definition, skeletons: Skeletons) -> str:

@@ -86,12 +86,7 @@ def _add_header(function: Function, header: Block, edges: list[_Edge], integer: 
 
 
 def _append(block: Block, opcode: str, of: Type, operands: Sequence[Value], labels: Sequence[Block]) -> Instruction:
-    def parse(instruction: Instruction) -> None:
-        instruction.type, instruction.operands, instruction.labels = of, list(operands), list(labels)
-
-    index = len(block.instructions)
-    name = f"%{block.name}.v{index}" if opcode == "phi" else ""
-    instruction = Instruction(opcode, name, ", ".join(f"label %{each.name}" for each in labels), block, parse)
-    instruction.index = index
-    block.instructions.append(instruction)
+    name = f"%{block.name}.v{len(block.instructions)}" if opcode == "phi" else ""
+    instruction = block.add(opcode, name, ", ".join(f"label %{each.name}" for each in labels))
+    instruction.type, instruction.operands, instruction.labels = of, list(operands), list(labels)
     return instruction

@@ -10,6 +10,7 @@ from irscan.machine.instructions import Instruction
 from irscan.machine.jumps import Known, after_run, reads_pc, value_of, worth_keeping
 from irscan.machine.listing import Listing, Run
 from irscan.machine.registers import SCC
+from irscan.program.cfg import reverse_postorder
 from irscan.program.solver import explore
 
 # Deeper chains of calls are rare, and copying them multiplies the graph.
@@ -62,7 +63,7 @@ class Graph:
 
     def __init__(self, listing: Listing, entry: int) -> None:
         self.entry = _Builder(listing).build(entry)
-        self.order = _reverse_postorder(self.entry)
+        self.order = reverse_postorder(self.entry, lambda block: block.successors)
         self._rank()
         self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order:
@@ -221,16 +222,3 @@ class _Builder:
 def _join(first: frozenset[Known], second: frozenset[Known]) -> frozenset[Known]:
     """Once too many sets have arrived, no more are taken."""
     return first if len(first) >= _MAX_KNOWN_SETS else first | second
-
-
-def _reverse_postorder(entry: Block) -> list[Block]:
-    finished, seen, stack = [], {entry}, [(entry, list(entry.successors))]
-    while stack:
-        block, unvisited = stack[-1]
-        if not unvisited:
-            finished.append(block)
-            stack.pop()
-        elif (successor := unvisited.pop()) not in seen:
-            seen.add(successor)
-            stack.append((successor, list(successor.successors)))
-    return finished[::-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Divide, MemoryEvent
 from irscan.execution.launch import Launch
 from irscan.ir.model import Constant, Instruction

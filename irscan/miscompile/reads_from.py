@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.memory.layouts import Integers
 from irscan.miscompile.replay.touches import Touch
 
 Flags = NDArray[np.bool_]

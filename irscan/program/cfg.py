@@ -1,11 +1,13 @@
 """A function's control flow graph and its loop nest."""
 
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 from irscan.core.errors import UnsupportedError
 from irscan.ir.model import Block, Function, Instruction
+
+_Node = TypeVar("_Node", bound=Hashable)
 
 
 @dataclass(eq=False)
@@ -30,14 +32,14 @@ class Cfg:
 
     def __init__(self, function: Function) -> None:
         self.entry = function.blocks[0]
-        self.order = _reverse_postorder(self.entry)
+        self.order = reverse_postorder(self.entry, lambda block: block.successors)
         self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order:
             for successor in dict.fromkeys(block.successors):
                 self.predecessors[successor].append(block)
         self.body = Loop(self.entry, set(self.order))
         self.loop_of = dict.fromkeys(self.order, self.body)
-        rank = {block: position for position, block in enumerate(self.order)}
+        self.rank = rank = {block: position for position, block in enumerate(self.order)}
         for block in self.order:
             if latches := [other for other in self.predecessors[block] if rank[other] >= rank[block]]:
                 outer = self.loop_of[block]
@@ -45,15 +47,11 @@ class Cfg:
                 outer.steps.append(loop)
                 self.loop_of.update(dict.fromkeys(loop.blocks, loop))
             self.loop_of[block].steps.append(block)
-
-    @cached_property
-    def dead_ends(self) -> set[Block]:
+        self.dead_ends: set[Block] = set()
         """The blocks from which every path ends the program, as a failed assertion does."""
-        found: set[Block] = set()
         for block in reversed(self.order):
-            if block.terminator.opcode != "ret" and found.issuperset(block.successors):
-                found.add(block)
-        return found
+            if block.terminator.opcode != "ret" and self.dead_ends.issuperset(block.successors):
+                self.dead_ends.add(block)
 
     def _loop_blocks(self, header: Block, latches: list[Block]) -> set[Block]:
         blocks, pending = {header}, list(latches)
@@ -71,21 +69,20 @@ def end_block_after(call: Instruction, opcode: Literal["ret", "unreachable"]) ->
     """Makes a call that never returns end its block. Front ends carry on after a trap as if it returned."""
     block = call.block
     assert block is not None
-    terminator = Instruction(opcode, "", "", block, lambda _: None)
-    terminator.index, terminator.tag = call.index + 1, call.tag
     if len(block.instructions) != call.index + 2 or block.terminator.opcode != opcode:
-        block.instructions[call.index + 1 :] = [terminator]
+        del block.instructions[call.index + 1 :]
+        block.add(opcode).tag = call.tag
 
 
-def _reverse_postorder(entry: Block) -> list[Block]:
+def reverse_postorder(entry: _Node, successors: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
     # Successors are visited last first, so that the result follows the order of the source.
-    finished, seen, stack = [], {entry}, [(entry, list(entry.successors))]
+    finished, seen, stack = [], {entry}, [(entry, list(successors(entry)))]
     while stack:
-        block, unvisited = stack[-1]
+        node, unvisited = stack[-1]
         if not unvisited:
-            finished.append(block)
+            finished.append(node)
             stack.pop()
         elif (successor := unvisited.pop()) not in seen:
             seen.add(successor)
-            stack.append((successor, list(successor.successors)))
+            stack.append((successor, list(successors(successor))))
     return finished[::-1]

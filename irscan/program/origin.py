@@ -17,7 +17,7 @@ Root = Variable | Argument | Instruction
 
 _FROM_FIRST = CASTS | {"getelementptr", "freeze", "extractvalue", "extractelement"}
 _FROM_ALL = BINARY | {"phi", "insertvalue", "insertelement", "shufflevector"}
-_COPIES = ("@llvm.memcpy.", "@llvm.memmove.")
+_COPIES = ("llvm.memcpy.", "llvm.memmove.")
 
 
 def is_restrict_marker(value: Root | Value) -> bool:
@@ -44,7 +44,7 @@ class Origins:
         self._writes = [
             instruction
             for instruction in instructions
-            if instruction.opcode == "store" or any(copy in instruction.text for copy in _COPIES)
+            if instruction.opcode == "store" or instruction.callee.startswith(_COPIES)
         ]
 
     def roots(self, pointer: Value) -> frozenset[Root]:

@@ -120,7 +120,7 @@ class Places:
 
     def _rank(self, instruction: Instruction) -> tuple[int, int]:
         assert instruction.block
-        return self._cfg.order.index(instruction.block), instruction.block.instructions.index(instruction)
+        return self._cfg.rank[instruction.block], instruction.index
 
     @cached_property
     def _cfg(self) -> Cfg:

@@ -1,7 +1,5 @@
 """The instructions of a flattened kernel that touch memory or synchronize, found without running it."""
 
-import re
-from functools import cached_property
 from typing import NamedTuple
 
 from irscan.ir.model import Block, Instruction, Value, constant_int
@@ -15,7 +13,6 @@ from irscan.program.origin import Origins, Root, is_restrict_marker, space_of
 
 MEMORY_OPCODES = frozenset(["load", "store", "atomicrmw", "cmpxchg"])
 MARKERS = frozenset([RESTRICT, LEAVE, DIVISOR, SCOPE, WATCH, ASSUME])
-_CALLEE = re.compile(r"@([\w.]+)\(")
 _COOPERATIVE = WAITING | LDS_EFFECTS | {"drain"}
 
 
@@ -49,6 +46,7 @@ class Sites:
         self.kernel = kernel
         self.calls = calls
         self._effects: dict[Instruction, tuple[Effect, ...]] = {}
+        self._names: dict[Instruction, frozenset[str]] = {}
         self._pure_callees: dict[str, None] = {}
         self._axes_read: dict[tuple[str, ...], set[int]] = {}
         self._loop_facts: dict[Loop, LoopFacts] = {}
@@ -57,6 +55,21 @@ class Sites:
         self.of_block: dict[Block, list[Instruction]] = {block: found[block] for block in self.cfg.order}
         self.all = [site for sites in self.of_block.values() for site in sites]
         self.origins = Origins(kernel, self.all)
+        self.all_effects = [effect for site in self.all if site.opcode == "call" for effect in self.effects(site)]
+        names = {effect.name for effect in self.all_effects}
+        self.uses_lds = not names.isdisjoint(LDS_EFFECTS) or any("lds" in self.spaces(site) for site in self.all)
+        self.has_unknown_call = "unknown" in names
+        self.has_barrier = not names.isdisjoint(BARRIERS)
+        self.has_atomics = any(each.is_atomic for each in self.all_effects) or any(map(_is_racy, self.all))
+        has_fence = any(site.opcode == "fence" for site in self.all)
+        self.synchronizes = not names.isdisjoint(SYNCHRONIZING) or self.has_atomics or has_fence
+        self.markers = [site for site in self.all if is_restrict_marker(site)]
+        self.shared_roots = self._find_shared_roots()
+        """The arrays and buffers that some call may pass to two of its noalias parameters."""
+        self._written = self._find_written()
+        self._writes_loaded = any(map(_is_loaded, self._written))
+        self._hides_lds_writes = any(map(_hides_lds_write, self.all_effects))
+        self._pure_effects = self._find_pure_effects()
 
     def _find_sites(self, entry: Block) -> dict[Block, list[Instruction]]:
         found, pending = dict[Block, list[Instruction]](), [entry]
@@ -78,9 +91,8 @@ class Sites:
     def _is_site(self, instruction: Instruction) -> bool:
         if instruction.opcode != "call":
             return instruction.opcode in MEMORY_OPCODES or instruction.opcode == "fence"
-        # Most calls are arithmetic; their names tell, which spares parsing them.
-        named = _CALLEE.search(instruction.text)
-        if named is None or _is_copy(callee := named[1]):
+        callee = instruction.callee
+        if not callee or "asm" in instruction.keywords or _is_copy(callee):
             return True
         if callee.startswith("llvm.lifetime."):
             return False
@@ -93,7 +105,7 @@ class Sites:
         if not self.calls.is_pure(function):
             return True
         self._pure_callees[callee] = None
-        return "(ptr" in instruction.text or ", ptr" in instruction.text
+        return any(operand.type.kind == "ptr" for operand in instruction.operands)
 
     def effects(self, call: Instruction) -> tuple[Effect, ...]:
         if call not in self._effects:
@@ -101,8 +113,11 @@ class Sites:
             self._effects[call] = () if is_own else self.calls.effects_of_call(self.kernel, call)
         return self._effects[call]
 
-    def effect_names(self, call: Instruction) -> set[str]:
-        return {effect.name for effect in self.effects(call)}
+    def effect_names(self, call: Instruction) -> frozenset[str]:
+        names = self._names.get(call)
+        if names is None:
+            names = self._names[call] = frozenset([effect.name for effect in self.effects(call)])
+        return names
 
     def symbol(self, call: Instruction) -> str:
         function = self.kernel.function_named(call.callee)
@@ -122,7 +137,7 @@ class Sites:
         """Assembly takes addresses as plain numbers."""
         if site.opcode != "call" or "asm" not in site.keywords:
             return set()
-        addressed = (effect for effect in self.effects(site) if "pointer" in effect.arguments)
+        addressed = [effect for effect in self.effects(site) if "pointer" in effect.arguments]
         roots = {root for effect in addressed for root in self.roots_of_address(site, effect)}
         if "unknown" in self.effect_names(site):
             roots |= {root for operand in site.operands for root in self.origins.roots(operand) if space_of(root)}
@@ -134,47 +149,7 @@ class Sites:
             return True
         return "lds" in self.spaces(site)
 
-    @cached_property
-    def uses_lds(self) -> bool:
-        return bool(self._effect_names & LDS_EFFECTS) or any("lds" in self.spaces(site) for site in self.all)
-
-    @cached_property
-    def all_effects(self) -> list[Effect]:
-        return [effect for site in self.all if site.opcode == "call" for effect in self.effects(site)]
-
-    @cached_property
-    def _effect_names(self) -> set[str]:
-        return {effect.name for effect in self.all_effects}
-
-    @property
-    def has_unknown_call(self) -> bool:
-        return "unknown" in self._effect_names
-
-    @property
-    def has_barrier(self) -> bool:
-        return not self._effect_names.isdisjoint(BARRIERS)
-
-    @cached_property
-    def has_atomics(self) -> bool:
-        """Volatile accesses count, since older code builds its flags from them."""
-        racy = (
-            site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
-            for site in self.all
-        )
-        return any(each.is_atomic for each in self.all_effects) or any(racy)
-
-    @property
-    def synchronizes(self) -> bool:
-        is_described = not self._effect_names.isdisjoint(SYNCHRONIZING)
-        return is_described or self.has_atomics or any(site.opcode == "fence" for site in self.all)
-
-    @cached_property
-    def markers(self) -> list[Instruction]:
-        return [site for site in self.all if is_restrict_marker(site)]
-
-    @cached_property
-    def shared_roots(self) -> set[Root]:
-        """The arrays and buffers that some call may pass to two of its noalias parameters."""
+    def _find_shared_roots(self) -> set[Root]:
         seen, shared = set[tuple[object, Root]](), set[Root]()
         for marker in self.markers:
             call, roots = (marker.block, self.kernel.stack(marker)), self.origins.roots(marker.operands[0])
@@ -190,9 +165,8 @@ class Sites:
             spaces = spaces - {"private"}
         return sorted(spaces)
 
-    @cached_property
-    def _written(self) -> set[Root]:
-        written = (pointer for site in self.all for pointer in written_operands(site))
+    def _find_written(self) -> set[Root]:
+        written = [pointer for site in self.all for pointer in written_operands(site)]
         roots = {root for pointer in written for root in self.origins.roots(pointer) if space_of(root)}
         return roots.union(*map(self._roots_of_numbers, self.all))
 
@@ -206,19 +180,8 @@ class Sites:
         # A pointer that is loaded twice, as from an argument struct, has two roots.
         return not self._written.isdisjoint(roots) or (self._writes_loaded and any(map(_is_loaded, roots)))
 
-    @cached_property
-    def _hides_lds_writes(self) -> bool:
-        return any(
-            each.name == "unknown" or (each.name in ("lds", "lds_unknown") and each.word("kind") != "read")
-            for each in self.all_effects
-        )
-
-    @cached_property
-    def _writes_loaded(self) -> bool:
-        return any(map(_is_loaded, self._written))
-
     def written_slots(self, site: Instruction) -> list[Instruction]:
-        roots = (root for pointer in written_operands(site) for root in self.origins.roots(pointer))
+        roots = [root for pointer in written_operands(site) for root in self.origins.roots(pointer)]
         return [root for root in roots if isinstance(root, Instruction) and root.opcode == "alloca"]
 
     def loop_facts(self, loop: Loop) -> LoopFacts:
@@ -229,7 +192,7 @@ class Sites:
             self._loop_facts[loop] = LoopFacts(any(map(self.is_cooperative, sites)), divides, list(slots))
         return self._loop_facts[loop]
 
-    @cached_property
+    @property
     def axes_used(self) -> int:
         """How many dimensions the block has, as far as the thread ids that the kernel reads tell."""
         return max(self.axes_read("thread_id", "global_id"), default=0) + 1
@@ -246,9 +209,8 @@ class Sites:
     def multiplies_matrices(self) -> bool:
         return any(effect.name == "matrix" for _, effect in self._pure_effects)
 
-    @cached_property
-    def _pure_effects(self) -> list[tuple[str, Effect]]:
-        functions = ((callee, self.kernel.function_named(callee)) for callee in self._pure_callees)
+    def _find_pure_effects(self) -> list[tuple[str, Effect]]:
+        functions = [(callee, self.kernel.function_named(callee)) for callee in self._pure_callees]
         called = [(callee, each) for callee, function in functions if function for each in self.calls.effects(function)]
         return called + [("", each) for each in self.all_effects if each.statement]
 
@@ -256,8 +218,17 @@ class Sites:
         index = effect.operand("axis")
         if index is None:
             return [effect.number("axis", lambda _: None) or 0]
-        calls = (each for each in self.kernel.instructions() if each.opcode == "call" and f"@{callee}(" in each.text)
+        calls = [each for each in self.kernel.instructions() if each.opcode == "call" and each.callee == callee]
         return [constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands)]
+
+
+def _is_racy(site: Instruction) -> bool:
+    """Volatile accesses count as atomic, since older code builds its flags from them."""
+    return site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
+
+
+def _hides_lds_write(effect: Effect) -> bool:
+    return effect.name == "unknown" or (effect.name in ("lds", "lds_unknown") and effect.word("kind") != "read")
 
 
 def _is_loaded(root: Root) -> bool:

@@ -2,7 +2,7 @@ from itertools import combinations, islice, product
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict, Outcome
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.noalias.runs import Run, runs_in
 from irscan.core.findings import Finding
 from irscan.execution.events import Access, MemoryObject, NoaliasCall

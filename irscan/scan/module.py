@@ -77,8 +77,7 @@ class Scan:
                 self._collect(kernel, unchecked(str(facts)))
             else:
                 self.check(facts)
-            # While anything holds them, the collection before the next kernel cannot free them.
-            del facts
+                facts.release()
 
     def _verdict_at_hand(self, kernel: Definition) -> KernelVerdict | None:
         if not self._is_candidate(kernel):

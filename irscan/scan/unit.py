@@ -68,7 +68,7 @@ class Unit:
                 yield from self.facts(kernels[len(kernels) // 2 :])
             return
         while flattened:
-            # A kernel's facts are one web of cycles. Callers that have let go of them make this collection cheap.
+            # A kernel's IR and facts are full of cycles. Callers that have let go of them make this collection cheap.
             gc.collect(0)
             definition = flattened[0].definition
             yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition), self.options.effort)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "or": operator.or_,
     "xor": operator.xor,
 }
+# Kernels pick the same few sets of threads again and again.
+_MAX_BITSETS_KEPT = 1024
 _BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
@@ -75,8 +78,6 @@ def on_integers(op: str, bits: int, a: int, b: int) -> int:
 
 
 def _on_lanes(op: str, bits: int, a: Any, b: Any) -> Any:
-    if op in _PLAIN:
-        return _PLAIN[op](a, b)
     match op:
         case "shl":
             return a << b
@@ -113,7 +114,8 @@ def compute(op: str, bits: int, a: Concrete, b: Concrete) -> Concrete:
     """A binary operation; the unary ones (`abs`, `ctpop`, ...) ignore `b`."""
     if isinstance(a, int) and isinstance(b, int):
         return on_integers(op, bits, a, b) & ones(bits)
-    result: Lanes = _on_lanes(op, bits, _as_lanes(a), _as_lanes(b)) & np.uint64(ones(bits))
+    whole = _PLAIN[op](a, b) if op in _PLAIN else _on_lanes(op, bits, _as_lanes(a), _as_lanes(b))
+    result: Lanes = whole if bits >= 64 else whole & ones(bits)
     return result
 
 
@@ -124,10 +126,16 @@ def convert(op: str, source_bits: int, bits: int, value: Concrete) -> Concrete:
     return (signed_lanes(value, source_bits).view(np.uint64) if op == "sext" else value) & np.uint64(ones(bits))
 
 
+def holds_of_integers(predicate: str, bits: int, a: int, b: int) -> bool:
+    if predicate == "slt":
+        return signed(a, bits) < signed(b, bits)
+    return a == b if predicate == "eq" else a < b
+
+
 def holds(predicate: str, bits: int, a: Concrete, b: Concrete) -> bool | Flags:
     """`eq`, `ult` or `slt`."""
-    if predicate == "slt" and isinstance(a, int) and isinstance(b, int):
-        return a ^ 1 << bits - 1 < b ^ 1 << bits - 1
+    if isinstance(a, int) and isinstance(b, int):
+        return holds_of_integers(predicate, bits, a, b)
     if predicate == "slt":
         a, b = compute("xor", bits, a, 1 << (bits - 1)), compute("xor", bits, b, 1 << (bits - 1))
     result: bool | Flags = a == b if predicate == "eq" else a < b
@@ -138,9 +146,12 @@ def to_bitset(flags: Flags) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
+@lru_cache(_MAX_BITSETS_KEPT)
 def from_bitset(bitset: int, count: int) -> Flags:
     raw = np.frombuffer(bitset.to_bytes((count + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(raw, count=count, bitorder="little").view(np.bool_)
+    flags = np.unpackbits(raw, count=count, bitorder="little").view(np.bool_)
+    flags.flags.writeable = False
+    return flags
 
 
 def lowest(bitset: int) -> int:

@@ -42,6 +42,13 @@ class Guards:
         self.true = self.of_threads(self.everyone)
         self.false = self.of_threads(0)
 
+    def release(self) -> None:
+        for node in self._nodes.values():
+            node.negation = None
+        self._nodes.clear()
+        self._conjunctions.clear()
+        self._simplified.clear()
+
     def of_threads(self, threads: int) -> Guard:
         leaf = self._leaves.get(threads)
         if leaf is None:
@@ -60,8 +67,8 @@ class Guards:
                 self._allowed_nodes = min(self._allowed_nodes + _MAX_FURTHER_NODES, _MAX_TOTAL_NODES)
                 raise UnsupportedError("its branch conditions are too intricate")
             flags = atom.flags | high.flags | low.flags
-            node = Guard(high.may | low.may, high.must & low.must, flags, atom.serial, atom, high, low)
-            self._nodes[atom, high, low] = node
+            node = self._nodes[atom, high, low] = Guard(high.may | low.may, high.must & low.must, flags)
+            node.rank, node.atom, node.high, node.low = atom.serial, atom, high, low
         return node
 
     def negate(self, guard: Guard) -> Guard:
@@ -71,13 +78,12 @@ class Guards:
             else:
                 guard.negation = self._node(guard.atom, self.negate(guard.high), self.negate(guard.low))
             guard.negation.negation = guard
-        negation: Guard = guard.negation
-        return negation
+        return guard.negation
 
     def both(self, a: Guard, b: Guard) -> Guard:
-        if a is b or not a.may & ~b.must:
+        if a is b or b is self.true or a.may | b.must == b.must:
             return a
-        if not b.may & ~a.must:
+        if b.may | a.must == a.must:
             return b
         if not a.may & b.may or a.negation is b:
             return self.false
@@ -151,7 +157,7 @@ class Guards:
             return guard
         if guard not in self._by_wave:
             if guard.is_known:
-                waves = (ones(wave) << first & self.everyone for first in range(0, self.threads, wave))
+                waves = [ones(wave) << first & self.everyone for first in range(0, self.threads, wave)]
                 self._by_wave[guard] = self.of_threads(sum(each for each in waves if each & guard.may))
             else:
                 high, low = self.whole_waves(guard.high, wave), self.whole_waves(guard.low, wave)

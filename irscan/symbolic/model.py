@@ -27,7 +27,7 @@ def inputs_of(*roots: Number | Guard) -> list[Term]:
 
 def mask_inputs(*roots: Number | Guard) -> set[Term]:
     """The inputs behind masks such as `tid & (n - 1)` and `tid ^ stride`, which only powers of two suit."""
-    masked = (term for term in terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING)
+    masked = [term for term in terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING]
     return set(inputs_of(*(mask for term in masked for mask in term.args if not flags_of(mask) & VARYING)))
 
 
@@ -89,7 +89,7 @@ class Model:
             taken = self.holds(condition)
             if isinstance(taken, bool):
                 return self.value(then if taken else otherwise)
-            arms = (self.value(arm) & ones(64) for arm in (then, otherwise))
+            arms = [self.value(arm) & ones(64) for arm in (then, otherwise)]
             return np.where(taken, *map(np.uint64, arms))
         if len(term.args) == 1:
             return arithmetic.convert(term.op, term.args[0].bits, term.bits, self.value(term.args[0]))
@@ -140,7 +140,7 @@ class Model:
         if key not in self._values:
             high, low = self.possible(guard.high), self.possible(guard.low)
             if guard.atom not in self._decided:
-                leaves = (each for each in terms_in([guard.atom], self._inputs.__contains__) if each.op == "leaf")
+                leaves = [each for each in terms_in([guard.atom], self._inputs.__contains__) if each.op == "leaf"]
                 self._decided[guard.atom] = all(each in self._inputs or each.is_block_index for each in leaves)
             if self._decided[guard.atom]:
                 chosen = arithmetic.to_bitset(np.resize(self.value(guard.atom), self._threads))

@@ -1,17 +1,16 @@
 """The two kinds of symbolic value. Both are interned, so equal values are one object."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
-VARYING = 1
+VARYING: Final = 1
 """May differ between the threads of a block."""
-DATA = 2
+DATA: Final = 2
 """Depends on values that the kernel read per thread or from LDS, which the local search does not choose."""
-BEYOND = 4
+BEYOND: Final = 4
 """Depends on a loop iteration later than those that were run one by one."""
-CROSS = 8
+CROSS: Final = 8
 """Comes from an operation that is not modelled, so threads may or may not agree on it."""
 
 
@@ -40,7 +39,6 @@ class FloatConstant(NamedTuple):
     text: str
 
 
-@dataclass(eq=False, slots=True)
 class Term:
     """An integer that is not the same known number in every thread.
 
@@ -48,23 +46,31 @@ class Term:
     `arithmetic.compute`, or `leaf`: an unknown function of `args`, such as an argument or a loaded value.
     """
 
-    op: str
-    bits: int
-    args: tuple[Any, ...]
-    flags: int
-    serial: int
-    lanes: Any = field(default=None, repr=False)
-    label: str = ""
-    choices: int = 0
-    """How many known values it picks from; 0 if any of them is unknown."""
-    identity: Hashable = field(default=None, repr=False)
-    """For a leaf, which function it is. `label` is only for display."""
-    own_flags: int = 0
-    """For a leaf, the flags that it does not owe to its arguments."""
-    born: int = -1
-    """For a leaf that may differ each time its instruction runs, the clock of the walk at that time."""
-    bounds: tuple[float, float] | None = field(default=None, repr=False)
-    """Its least and greatest value, once `ranges` has worked them out."""
+    __slots__ = (
+        "args", "bits", "born", "bounds", "choices", "flags", "identity", "label", "lanes", "op", "own_flags", "serial",
+    )  # fmt: skip
+
+    def __init__(self, op: str, bits: int, args: tuple[Any, ...], flags: int, serial: int) -> None:
+        self.op = op
+        self.bits = bits
+        self.args = args
+        self.flags = flags
+        self.serial = serial
+        self.lanes: Any = None
+        self.label = ""
+        self.choices = 0
+        """How many known values it picks from; 0 if any of them is unknown."""
+        self.identity: Hashable = None
+        """For a leaf, which function it is. `label` is only for display."""
+        self.own_flags = 0
+        """For a leaf, the flags that it does not owe to its arguments."""
+        self.born = -1
+        """For a leaf that may differ each time its instruction runs, the clock of the walk at that time."""
+        self.bounds: tuple[float, float] | None = None
+        """Its least and greatest value, once `ranges` has worked them out."""
+
+    def __repr__(self) -> str:
+        return self.label or f"{self.op}{self.args}"
 
     @property
     def is_function(self) -> bool:
@@ -93,23 +99,25 @@ class Term:
 Number = int | Term
 
 
-@dataclass(eq=False, slots=True)
 class Guard:
     """Which threads a condition holds for: a decision diagram whose leaves are sets of threads, one bit each.
 
     An inner node follows `high` where its `atom`, a comparison, holds, and `low` elsewhere.
     """
 
-    may: int
-    """The threads for which it holds on some input."""
-    must: int
-    """The threads for which it holds on every input."""
-    flags: int = 0
-    rank: int = -1
-    atom: Any = None
-    high: Any = field(default=None, repr=False)
-    low: Any = field(default=None, repr=False)
-    negation: Any = field(default=None, repr=False)
+    __slots__ = ("atom", "flags", "high", "low", "may", "must", "negation", "rank")
+
+    def __init__(self, may: int, must: int, flags: int) -> None:
+        self.may = may
+        """The threads for which it holds on some input."""
+        self.must = must
+        """The threads for which it holds on every input."""
+        self.flags = flags
+        self.rank = -1
+        self.atom: Any = None
+        self.high: Any = None
+        self.low: Any = None
+        self.negation: Guard | None = None
 
     @property
     def is_known(self) -> bool:

@@ -22,7 +22,7 @@ class Renamed(NamedTuple):
     """The identity of what a leaf is in another round."""
 
     identity: Hashable
-    copy: object
+    copy: Hashable
 
 
 class ChosenRound(NamedTuple):

@@ -57,6 +57,14 @@ class Terms:
         self._results: dict[Hashable, Number] = {}
         self._comparisons: dict[Hashable, Guard] = {}
 
+    def release(self) -> None:
+        """Lets go of all terms and guards. None can be built afterwards."""
+        self._interned.clear()
+        self._functions.clear()
+        self._results.clear()
+        self._comparisons.clear()
+        self.guards.release()
+
     def _term(self, op: str, bits: int, args: tuple[Any, ...]) -> Term:
         key = (op, bits, args)
         term = self._interned.get(key)
@@ -71,12 +79,15 @@ class Terms:
         """One known number per thread, which is a plain int when all agree."""
         if isinstance(values, int):
             return values
-        key = (bits, values.tobytes())
-        if key not in self._interned:
-            if (values == values[0]).all():
+        raw = values.tobytes()
+        key = (bits, raw)
+        term = self._interned.get(key)
+        if term is None:
+            if raw[8:] == raw[:-8]:
                 return int(values[0])
-            self._interned[key] = Term("lanes", bits, (), VARYING, len(self._interned), values, choices=1)
-        return self._interned[key]
+            term = self._interned[key] = Term("lanes", bits, (), VARYING, len(self._interned))
+            term.lanes, term.choices = values, 1
+        return term
 
     def leaf(
         self, identity: Hashable, bits: int, flags: int = 0, args: tuple[Any, ...] = (), label: str = "", born: int = -1
@@ -91,8 +102,8 @@ class Terms:
             total |= DATA if total & VARYING else 0
             # Leaves with one identity are one function, which a model tells by this number.
             function = self._functions.setdefault(identity, len(self._functions))
-            term = Term("leaf", bits, args, total, len(self._interned), function, label, 0, identity, flags, born)
-            self._interned[key] = term
+            term = self._interned[key] = Term("leaf", bits, args, total, len(self._interned))
+            term.lanes, term.label, term.identity, term.own_flags, term.born = function, label, identity, flags, born
         return term
 
     def variant(
@@ -267,7 +278,7 @@ class Terms:
         if source_bits == bits:
             return value
         if isinstance(value, int):
-            return self.known(arithmetic.convert(op, source_bits, bits, value), bits)
+            return (arithmetic.signed(value, source_bits) if op == "sext" else value) & (1 << bits) - 1
         key = (op, bits, value)
         result = self._results.get(key)
         if result is None:
@@ -308,7 +319,7 @@ class Terms:
     def compare(self, predicate: str, bits: int, a: Number, b: Number) -> Guard:
         base, swapped, negated = _PREDICATES[predicate]
         if isinstance(a, int) and isinstance(b, int):
-            outcome = arithmetic.holds(base, bits, b, a) if swapped else arithmetic.holds(base, bits, a, b)
+            outcome = arithmetic.holds_of_integers(base, bits, b if swapped else a, a if swapped else b)
             return self.guards.true if outcome != negated else self.guards.false
         key = (base, bits, b, a) if swapped else (base, bits, a, b)
         result = self._comparisons.get(key)

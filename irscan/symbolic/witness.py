@@ -197,7 +197,7 @@ def _is_refuted(demands: list[_Demand]) -> bool:
         start %= size
         allowed = [(start, min(start + length, size)), (0, start + length - size)]
         key = _subject(unknown, thread)
-        pieces = ((max(a, c), min(b, d)) for a, b in ranges.get(key, [(0, size)]) for c, d in allowed)
+        pieces = [(max(a, c), min(b, d)) for a, b in ranges.get(key, [(0, size)]) for c, d in allowed]
         ranges[key] = [(first, end) for first, end in pieces if first < end]
         if not ranges[key]:
             return True

@@ -18,6 +18,7 @@ from irscan.execution.objects import variable_name
 from irscan.ir.model import Argument, Instruction
 from irscan.ir.module import Variable
 from irscan.ir.scanner import SYMBOL
+from irscan.ir.types import CONSTANT_SPACE
 from irscan.program.origin import Root
 from irscan.program.sites import pointer_operands
 from irscan.project.naming import with_parameter_names
@@ -29,7 +30,6 @@ from irscan.views.phrases import threads_text
 
 # More than a bar of the LDS map has cells.
 _MAX_RANGES = 64
-_CONSTANT_SPACE = 4
 _METADATA = re.compile(r",? ![a-zA-Z][\w.]* !\d+| #\d+(?=,|$| )")
 _COUNTERS = {"lds": "LDS", "vm": "vector memory", "async": "async copies", "tensor": "tensor copies"}
 
@@ -174,8 +174,8 @@ class ViewContext:
 def _is_constant(root: Root) -> bool:
     """A table, or the kernel's own arguments."""
     if isinstance(root, Variable):
-        return root.kind == "constant" or root.space == _CONSTANT_SPACE
-    return isinstance(root, Argument) and root.type.space == _CONSTANT_SPACE
+        return root.kind == "constant" or root.space == CONSTANT_SPACE
+    return isinstance(root, Argument) and root.type.space == CONSTANT_SPACE
 
 
 def synchronization(event: Event) -> tuple[str, str] | None:

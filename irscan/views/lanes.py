@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from irscan.analysis.memory.banks import IDLE, WORD, bank_loads, lane_groups
-from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.memory.banks import WORD, bank_loads, lane_groups
+from irscan.analysis.memory.layouts import IDLE, Integers
 from irscan.analysis.memory.padding import Padding, padded, padding_for
 from irscan.core.wording import printable, some
 from irscan.execution.events import Access, MemoryObject

@@ -6,7 +6,6 @@ import pytest
 
 from irscan.ir.model import Argument, Constant
 from irscan.ir.module import Module
-from irscan.ir.parser import parse_function
 from irscan.lowering.reducible import make_reducible
 
 
@@ -74,7 +73,7 @@ def test_random_control_flow_keeps_its_meaning(seed):
     rng, types, changed = random.Random(seed), Module("").types, 0
     for _ in range(40):
         lines = random_function(rng)
-        before, after = parse_function(lines, types), parse_function(lines, types)
+        before, after = Module("").bodies.function(lines), Module("").bodies.function(lines)
         make_reducible(after, types)
         assert is_reducible(after)
         assert (len(after.blocks) == len(before.blocks)) == is_reducible(before)

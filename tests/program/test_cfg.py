@@ -7,7 +7,6 @@ from irscan.core.errors import UnsupportedError
 from irscan.core.programs import run_program
 from irscan.execution.events import Exit
 from irscan.ir.module import Module
-from irscan.ir.parser import parse_function
 from irscan.program.cfg import Cfg, Loop
 
 
@@ -18,7 +17,7 @@ def cfg_of(**successors):
         labels = ", ".join(f"label %{target}" for target in targets.split())
         ending = "unreachable" if name.startswith("dead") else "ret void"
         lines += [f"{name}:", "  " + (ending, f"br {labels}", f"br i1 %c, {labels}")[len(targets.split())]]
-    return Cfg(parse_function([*lines, "}"], Module("").types))
+    return Cfg(Module("").bodies.function([*lines, "}"]))
 
 
 def nest(loop):

@@ -158,9 +158,9 @@ def test_no_error_needs_a_grid_that_is_too_small_for_its_arguments(tmp_path):
     assert "the host can compute this grid from these arguments" in finding.assumptions
 
 
-def test_a_large_constant_argument_binds_the_witness_without_unrolling_the_loop(tmp_path):
+def test_a_loop_over_a_large_constant_argument_shows_its_race_with_no_further_input(tmp_path):
     finding = only(alarms(scan_launched(tmp_path, ONE_ROUND.replace("HOST", "stage<<<1, 128>>>(in, out, 1 << 20);"))))
-    assert (finding.severity, list(finding.details["inputs"].values())) == ("error", [1 << 20])
+    assert (finding.severity, finding.details["inputs"]) == ("error", {})
 
 
 def test_a_field_of_an_argument_keeps_to_its_range(tmp_path):

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from random_terms import OPERATIONS, THREADS, Builder
 
-from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Relation
 from irscan.program.solver import solve
 from irscan.symbolic.arithmetic import compute, signed
 from irscan.symbolic.ranges import value_range

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Integers, per_thread
+from irscan.analysis.memory.footprint import per_thread
+from irscan.analysis.memory.layouts import Integers
 from irscan.symbolic.arithmetic import Flags, from_bitset, to_bitset
 from irscan.symbolic.linear import combine
 from irscan.symbolic.nodes import VARYING, Guard, Term

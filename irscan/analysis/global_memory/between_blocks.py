@@ -6,7 +6,7 @@ import numpy as np
 
 from irscan.analysis.global_memory.buffers import Buffer, Harm, Placed, overlapping, place
 from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.pair import Assumption
 from irscan.analysis.races.showing import DATA_PICKS_WRITERS, MAY_BE_EQUAL
 from irscan.execution.events import MemoryObject
@@ -66,8 +66,8 @@ class BetweenBlocks:
         pairs = list(meetings)
         harmful = [pair for pair in pairs if harm(*pair)]
         if not harmful:
-            stored = [each.event.stored() for each in (a, b) if each.event.stored] if pairs else []
-            if len(stored) == 2 and any(flags_of(each or 0) & DATA for each in stored):
+            stored = [each.event.stored() for each in (a, b)] if pairs else []
+            if None not in stored and any(flags_of(each or 0) & DATA for each in stored):
                 search.leave_open(b, MAY_BE_EQUAL)
             return
         is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)

@@ -8,9 +8,10 @@ import numpy as np
 
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.benign import stored_by
-from irscan.analysis.memory.footprint import Footprint, Integers
+from irscan.analysis.memory.benign import stored_by, stores_back
+from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.layouts import Integers
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, MemoryEvent
 from irscan.symbolic.arithmetic import ones
@@ -102,7 +103,7 @@ def _raises_flag(write: Access) -> bool:
     is_found_by_data = any(test.flags & DATA and test.flags & VARYING for test in tests_in(write.guard))
     if not is_found_by_data or flags_of(write.offset) & VARYING:
         return False
-    return isinstance(write.event.stored and write.event.stored(), int)
+    return isinstance(write.event.stored(), int)
 
 
 def thread_limits(guard: Guard) -> set[Term]:
@@ -204,7 +205,7 @@ class Harm:
             return lambda i, j: old[i] != new[j] or not (old[i] == 0 or (is_aligned and a[i] == b[j]))
         if second.event.writes:
             users = self._facts.get(Usage).threads_using(first.event)
-            if first.offset == second.offset and first.event.result and first.event.result() is stored_by(second.event):
+            if stores_back(first, second):
                 return lambda i, j: bool(a[i] != b[j])
             return lambda i, _: bool(users >> i & 1)
         users = self._facts.get(Usage).threads_using(second.event)

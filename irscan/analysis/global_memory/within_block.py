@@ -12,8 +12,8 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Buffer, Placed, overlapping, place, thread_limits
 from irscan.analysis.global_memory.search import GlobalRace, Search, doubt_about
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.memory.footprint import Relation
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.races.inputs import Inputs, argument_of
@@ -72,7 +72,7 @@ class WithinBlock:
 
     def compare(self, first: Placed, second: Placed, unparted: Guard) -> None:
         search, facts, a, b = self.search, self.facts, first.access, second.access
-        if not next(first.footprint.meetings(second.footprint, Relation.OTHER_THREAD, facts.launch.wave), None):
+        if not first.footprint.meets(second.footprint, Relation.OTHER_THREAD, facts.launch.wave):
             return
         if not search.is_worth_comparing(self.buffer, first, second, self.lengths):
             return
@@ -170,7 +170,7 @@ class WithinBlock:
         facts, earlier, later = self.facts, first.event, second.event
         if earlier.writes or later.instruction not in facts.get(Usage).dependents(earlier.instruction):
             return False
-        return facts.target.family == "amdgpu" or bool(flags_of((later.stored and later.stored()) or 0) & CROSS)
+        return facts.target.family == "amdgpu" or bool(flags_of(later.stored() or 0) & CROSS)
 
     def other_order(self, conflict: Conflict) -> str:
         facts, phases = self.facts, self.facts.phases

@@ -7,16 +7,15 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Footprint, Integers
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import IDLE, Integers
 from irscan.core.findings import Finding
 from irscan.execution.events import Access, MemoryObject
 from irscan.patterns.model import LaneGroups
 from irscan.patterns.target import Target
-from irscan.symbolic.arithmetic import from_bitset
 from irscan.symbolic.nodes import VARYING
 
 WORD = 4
-IDLE = -1
 LANE_GROUPS = "lane_groups"
 """The key of `Finding.details` that names the kind and width of transfer whose lane groups a finding rests on."""
 _WIDTHS = (16, 8, 4, 2, 1)
@@ -53,13 +52,7 @@ class Transfer:
         """The start of each lane, one row per group of lanes that is served together; `IDLE` for lanes that are off."""
         # An unknown shift, or an access out of bounds, can put starts below zero; whole turns of the banks are free.
         lift = -min(self.footprint.low, 0) * self.target.banks * WORD
-        return _rows(_pattern(self.footprint), self.low + lift, self.model, self.wave)
-
-
-def _pattern(footprint: Footprint) -> bytes:
-    """For each thread, how far from the lowest it starts, or `IDLE`."""
-    is_active = from_bitset(footprint.threads, len(footprint.starts))
-    return np.where(is_active, footprint.starts - footprint.low, IDLE).astype(np.int64).tobytes()
+        return _rows(self.footprint.layout.distances, self.low + lift, self.model, self.wave)
 
 
 def _rows(pattern: bytes, low: int, model: LaneGroups, wave: int) -> Integers:
@@ -97,7 +90,6 @@ class Banks:
 
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
-        self._patterns: dict[Footprint, bytes] = {}
         self.arrays: dict[MemoryObject, list[Transfer]] = {
             array: self._transfers(accesses) for array, accesses in facts.lds_arrays.items()
         }
@@ -109,17 +101,15 @@ class Banks:
             event, footprint = access.event, facts.footprints(access)
             if footprint.flags & VARYING or event.size is None or event.is_transposed:
                 continue
-            if footprint not in self._patterns:
-                self._patterns[footprint] = _pattern(footprint)
             is_fixed = bool(event.is_volatile or event.order or event.counter)
             together = facts.phases.phase_of(event), access.guard, footprint.family
-            key = self._patterns[footprint], event.writes, together, event.index if is_fixed else -1
+            key = footprint.layout.distances, event.writes, together, event.index if is_fixed else -1
             bundles.setdefault(key, []).append((footprint.low, access, footprint))
         transfers: dict[object, Transfer] = {}
         spreads: dict[bytes, int] = {}
         for bundle in bundles.values():
             footprint = bundle[0][2]
-            if (pattern := self._patterns[footprint]) not in spreads:
+            if (pattern := footprint.layout.distances) not in spreads:
                 spreads[pattern] = int(np.gcd.reduce(footprint.sorted_starts - footprint.low))
             for start, width, members in _pieces(bundle, spreads[pattern]):
                 same = pattern, start, width, members[0].event.writes, members[0].event.instruction
@@ -132,7 +122,7 @@ class Banks:
         key = _lane_key(access, width)
 
         def degree_in(model: LaneGroups) -> int:
-            return _degree(self._patterns[footprint], low % WORD, width, model, wave, target.banks)
+            return _degree(footprint.layout.distances, low % WORD, width, model, wave, target.banks)
 
         # A verdict that has not asked for this target's own lane groups can be reused on others.
         is_free = all(degree_in(LaneGroups(groups, verified=False)) <= 1 for groups in target.lane_variants[key])

@@ -14,7 +14,14 @@ from irscan.symbolic.nodes import VARYING, Number, flags_of
 
 
 def stored_by(event: MemoryEvent) -> Number | None:
-    return event.stored() if event.stored and event.kind == "write" else None
+    return event.stored() if event.kind == "write" else None
+
+
+def stores_back(read: Access, write: Access) -> bool:
+    """Whether the write puts the very value that was read back in its place."""
+    if read.offset != write.offset or (result := read.event.result()) is None:
+        return False
+    return result == stored_by(write.event)
 
 
 class HarmfulPairs:
@@ -109,10 +116,7 @@ class HarmfulPairs:
 
     @cached_property
     def _stores_back(self) -> bool:
-        read, write = self._first.event, self._second.event
-        return (
-            self._first.offset == self._second.offset and read.result is not None and read.result() is stored_by(write)
-        )
+        return stores_back(self._first, self._second)
 
     @cached_property
     def _values(self) -> tuple[Lanes, Lanes] | None:

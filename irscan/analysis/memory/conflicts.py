@@ -1,12 +1,14 @@
 """Decides whether two accesses touch the same bytes, and finds the threads and inputs for which they do."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import chain, islice
 from typing import Protocol
 
-from irscan.analysis.memory.footprint import Footprint, Footprints, Relation, per_thread
+from irscan.analysis.memory.footprint import Footprint, Footprints, per_thread
+from irscan.analysis.memory.layouts import Relation
 from irscan.execution.events import Access
 from irscan.execution.walk import Trace
 from irscan.symbolic.arithmetic import signed
@@ -116,7 +118,7 @@ class Conflicts:
             if not (a.threads and b.threads):
                 known = True
             elif _cancel(a, b, relation):
-                known = not next(a.meetings(b, relation, self._wave), None)
+                known = not a.meets(b, relation, self._wave)
             else:
                 known = self._lie_apart(a, b, relation)
             self._apart[a, b, relation] = known
@@ -133,15 +135,17 @@ class Conflicts:
         matters: PairFilter | None,
         fixed: dict[Term, int],
     ) -> Outcome:
-        meetings = (pair for pair in a.all_meetings(b, relation, self._wave) if guard.may >> pair[1] & 1)
+        meetings: Iterable[tuple[int, int]] = a.all_meetings(b, relation, self._wave)
         if first.guard.must and guard.must and (first.guard.must, guard.must) != (a.threads, b.threads):
             # Threads that run on every input come first.
             x, y = Footprint(a.starts, a.size, first.guard.must, {}), Footprint(b.starts, b.size, guard.must, {})
-            meetings = (pair for pair in chain(islice(x.meetings(y, relation, self._wave), 1), meetings))
+            meetings = chain(islice(x.meetings(y, relation, self._wave), 1), meetings)
         pairs: list[tuple[int, int]] = []
         excused = 0
         is_alike = self._guards.treats_alike(first.guard) and self._guards.treats_alike(guard)
         for pair in meetings:
+            if not guard.may >> pair[1] & 1:
+                continue
             if matters and not matters(*pair):
                 self._excused += 1
                 excused += 1
@@ -180,7 +184,7 @@ class Conflicts:
         if not ours or not theirs or (ours, theirs) == (a.threads, b.threads):
             return []
         a, b = Footprint(a.starts, a.size, ours, {}), Footprint(b.starts, b.size, theirs, {})
-        return list(islice((pair for pair in a.meetings(b, relation, self._wave) if not matters or matters(*pair)), 1))
+        return next(([pair] for pair in a.meetings(b, relation, self._wave) if not matters or matters(*pair)), [])
 
     def _start(self, access: Access, thread: int, witness: Witness) -> int:
         """Where the thread's bytes start; counted from the unknown part if no input decides that."""
@@ -203,7 +207,7 @@ class Conflicts:
         if 1 < period < _MAX_SPREAD:
             x, y = (Footprint(each.starts % period, each.size, each.threads, {}) for each in (a, b))
             covers += [(x, y)] if max(x.high, y.high) <= period else []
-        return any(not next(x.meetings(y, relation, self._wave), None) for x, y in covers)
+        return any(not x.meets(y, relation, self._wave) for x, y in covers)
 
     def _sample(
         self,

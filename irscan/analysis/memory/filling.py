@@ -9,7 +9,8 @@ import numpy as np
 from irscan.analysis.control.partners import Partners
 from irscan.analysis.control.witnesses import Demand
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Footprint, Integers
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Access, Call, MemoryEvent, MemoryObject
 from irscan.symbolic.arithmetic import from_bitset, ones, to_bitset
 from irscan.symbolic.nodes import VARYING, Guard, Term

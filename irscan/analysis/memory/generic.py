@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from irscan.analysis.memory.footprint import Integers, per_thread
+from irscan.analysis.memory.footprint import per_thread
+from irscan.analysis.memory.layouts import Integers
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, compute, ones
 from irscan.symbolic.model import Model

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.banks import IDLE, WORD, Banks, Transfer, row_degrees
-from irscan.analysis.memory.footprint import Integers
+from irscan.analysis.memory.banks import WORD, Banks, Transfer, row_degrees
+from irscan.analysis.memory.layouts import IDLE, Integers
 from irscan.execution.events import MemoryObject
 from irscan.execution.objects import is_dynamic
 

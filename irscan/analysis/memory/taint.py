@@ -10,8 +10,8 @@ from enum import Enum, auto
 
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Integers
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.layouts import Integers
 from irscan.analysis.memory.tainted_memory import TaintedLds, TaintedSlots
 from irscan.execution.events import MemoryEvent
 from irscan.execution.frames import Frame

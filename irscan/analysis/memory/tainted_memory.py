@@ -3,7 +3,8 @@
 import numpy as np
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Footprint, Integers
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Access, MemoryObject
 from irscan.execution.frames import Frame
 from irscan.ir.model import Value

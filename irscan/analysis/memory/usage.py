@@ -1,7 +1,6 @@
 """What becomes of a value that was read: who uses it, and whether it steers a branch."""
 
 import operator
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
@@ -100,17 +99,17 @@ class Usage:
                         pending.append(user)
         return found
 
-    def _relayed(self, users: set[Instruction], ends: frozenset[str] = _ENDS) -> Iterator[Instruction]:
+    def _relayed(self, users: set[Instruction], ends: frozenset[str] = _ENDS) -> list[Instruction]:
         """The dependents of loads from the LDS arrays and stack slots that `users` store to."""
         origins = self._facts.sites.origins
         stores = [each for each in users if each.opcode == "store"]
         holders = {root for store in stores for root in origins.roots(store.operands[1])}
         holders = {root for root in holders if space_of(root) in ("lds", "private")}
         if not holders:
-            return iter(())
-        loads = (site for site in self._facts.sites.all if site.opcode == "load")
-        relays = (load for load in loads if holders & origins.roots(load.operands[0]))
-        return (each for load in relays for each in self.dependents(load, ends))
+            return []
+        loads = [site for site in self._facts.sites.all if site.opcode == "load"]
+        relays = [load for load in loads if holders & origins.roots(load.operands[0])]
+        return [each for load in relays for each in self.dependents(load, ends)]
 
 
 def _frame_of(block: Block, start: Frame) -> Frame | None:

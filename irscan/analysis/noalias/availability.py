@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from irscan.analysis.facts import KernelFacts
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.execution.events import Access, Event
 from irscan.ir.model import Block, Instruction
 from irscan.program.solver import solve
@@ -79,6 +79,6 @@ class Availability:
             for theirs in self._accesses[b].values():
                 x, y = footprints(ours), footprints(theirs)
                 is_near = ours.object is theirs.object and x.byte_set & y.byte_set
-                if is_near and (x.factors != y.factors or next(x.meetings(y, Relation.SAME_THREAD, 1), None)):
+                if is_near and (x.factors != y.factors or x.meets(y, Relation.SAME_THREAD, 1)):
                     return True
         return False

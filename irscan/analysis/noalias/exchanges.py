@@ -3,12 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import HarmfulPairs
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Sampling
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.noalias.runs import Run
 from irscan.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
 from irscan.symbolic.nodes import VARYING, Guard
@@ -158,10 +157,7 @@ class Exchanges:
         guards = facts.guards
         when = guards.both(guards.both(earlier.when, later.when), guards.someone(second.guard))
         when = guards.both(when, guards.someone(first.guard))
-        passed = (self.syncs[position] for position in range(stop - 1, start - 1, -1))
-        between = list(
-            islice((each for each in passed if guards.both(when, guards.someone(each.guard)).may), _MAX_SYNCS_BETWEEN)
-        )
+        between = self._latest_syncs(start, stop, when)
         if not between:
             return None
         sync = max(between, key=lambda each: (isinstance(each, Barrier), isinstance(each, WaveBarrier)))
@@ -186,6 +182,15 @@ class Exchanges:
         if isinstance(outcome, Conflict):
             return Exchange(first, second, sync, outcome)
         return Exchange(first, second, sync, doubt=outcome, writes_through_parameter=is_written) if outcome else None
+
+    def _latest_syncs(self, start: int, stop: int, when: Guard) -> list[Event]:
+        guards, found = self._facts.guards, list[Event]()
+        for position in range(stop - 1, start - 1, -1):
+            if guards.both(when, guards.someone(self.syncs[position].guard)).may:
+                found.append(self.syncs[position])
+                if len(found) == _MAX_SYNCS_BETWEEN:
+                    break
+        return found
 
     def _is_table_before_tile(self, reader: _Party, writer: _Party) -> bool:
         """Whether the parameter reads known bytes, past which another pointer writes unless its index is negative."""

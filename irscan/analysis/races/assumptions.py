@@ -3,7 +3,7 @@
 from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.equality import HopefulSignatures
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Pair, Race
 from irscan.execution.events import Branch

@@ -9,7 +9,8 @@ from functools import cached_property
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import HarmfulPairs, stored_by
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.sweep import rebuilt
 from irscan.execution.events import Access
 from irscan.symbolic.nodes import CROSS, DATA, Guard, Number

@@ -182,7 +182,7 @@ class _Sampler:
         earlier = [event for event in events if event.frame.time(event.instruction) <= identity.since]
         if any(event.kind == "update" for event in earlier):
             return True
-        stored = leaves_of(*(event.stored() or 0 for event in earlier if event.stored))
+        stored = leaves_of(*(event.stored() or 0 for event in earlier))
         return any(each.flags & VARYING and inputs.is_free(each) for each in stored)
 
     def _scaled(self, leaves: list[Term], scale: int, is_spread: bool = True) -> Values:
@@ -224,7 +224,7 @@ class _Sampler:
     def _meet(self, values: Values) -> bool:
         model = self._model(values)
         a, b = (self._footprint(each, model) for each in self._pair.sides)
-        return next(a.meetings(b, self._pair.relation, self._facts.launch.wave), None) is not None
+        return a.meets(b, self._pair.relation, self._facts.launch.wave)
 
     def _fits(self, values: Values) -> bool:
         """Whether both accesses can run, and stay inside their array."""

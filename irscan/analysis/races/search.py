@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
-from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.assumptions import picks_both_writers
 from irscan.analysis.races.inputs import Inputs
 from irscan.analysis.races.ordering import Flags, lanes_keep_order, skipped_barrier

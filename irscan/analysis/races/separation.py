@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.footprint import Footprint
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.ordering import skipped_barrier
 from irscan.analysis.races.pair import Pair
 from irscan.analysis.races.search import races
@@ -85,7 +86,7 @@ def _sweep_without(facts: KernelFacts, removed: Collection[Instruction], take: C
 
 def _separation(facts: KernelFacts, barrier: Instruction) -> Separation:
     result = Separation(is_complete=facts.get(_is_plain))
-    conflicts = (race.conflict for race in facts.get(races).found)
+    conflicts = [race.conflict for race in facts.get(races).found]
     known = {(each.first.event.instruction, each.second.event.instruction) for each in conflicts}
 
     def take(pair: Pair) -> None:

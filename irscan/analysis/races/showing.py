@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from irscan.analysis.memory.conflicts import Conflict
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.assumptions import may_store_alike, picks_both_writers, race_of, skips_a_loop
 from irscan.analysis.races.inputs import Inputs, argument_of, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race

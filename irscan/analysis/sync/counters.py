@@ -99,8 +99,7 @@ class Counters:
 
     def forget_completed(self) -> None:
         for queue in self._queues.values():
-            flying = (n for n, (_, operation) in enumerate(queue) if operation and operation.flying.may)
-            del queue[: next(flying, len(queue))]
+            del queue[: next((n for n, (_, each) in enumerate(queue) if each and each.flying.may), len(queue))]
 
     def _drain_one(self, operation: Operation, drain: Drain, later: list[Event], needed: int) -> None:
         self._retire(operation, lambda waves: self._with_at_least(needed, map(waves, later), waves(drain)))

@@ -10,8 +10,9 @@ from irscan.analysis.control.partners import Partners
 from irscan.analysis.control.witnesses import Witnesses
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Placed, is_plain, overlapping, place
-from irscan.analysis.memory.footprint import Footprint, Relation
+from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.generic import GenericValues
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, Barrier, Call, Event, MemoryEvent
 from irscan.symbolic.arithmetic import from_bitset, lowest, to_bitset

@@ -6,12 +6,12 @@ that it starts from. Going through the copies first gives that state for whateve
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 
 from irscan.analysis.facts import KernelFacts
 from irscan.execution.events import Access, Event, MemoryEvent
-from irscan.execution.frames import Summary
-from irscan.symbolic.nodes import VARYING, Guard
+from irscan.execution.frames import Frame, Summary
+from irscan.symbolic.nodes import VARYING, Guard, Number
 from irscan.symbolic.substitution import Substitution
 
 # Each copy costs as much as the round itself, and a larger round is a whole unrolled pipeline.
@@ -86,11 +86,26 @@ class _Copier:
         copy = replace(event, guard=self.guard(event.guard))
         copy.index, copy.is_beyond = event.index, True
         if isinstance(event, MemoryEvent) and isinstance(copy, MemoryEvent):
-            copy.resolve = partial(self._accesses, event)
+            copy.details = _OfCopy(self, event)
         return copy
 
-    def _accesses(self, original: MemoryEvent, copy: MemoryEvent) -> list[Access]:
+
+@dataclass(frozen=True)
+class _OfCopy:
+    """The `Details` of a copied event. Only its addresses are those of the earlier round."""
+
+    copier: _Copier
+    original: MemoryEvent
+
+    def accesses(self, event: MemoryEvent) -> list[Access]:
+        guard, number = self.copier.guard, self.copier.earlier.number
         return [
-            replace(access, event=copy, guard=self.guard(access.guard), offset=self.earlier.number(access.offset))
-            for access in original.accesses
+            replace(access, event=event, guard=guard(access.guard), offset=number(access.offset))
+            for access in self.original.accesses
         ]
+
+    def stored(self, frame: Frame) -> Number | None:
+        return self.original.stored()
+
+    def result(self, frame: Frame) -> Number | None:
+        return self.original.result()

@@ -9,7 +9,7 @@ from itertools import chain, product
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Outcome
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.sync.counters import counters_of
 from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, with_earlier_rounds
 from irscan.analysis.sync.outstanding import BACKGROUND, Cause, Outstanding, Pending

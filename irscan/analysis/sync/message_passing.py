@@ -8,7 +8,7 @@ import numpy as np
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import is_plain
-from irscan.analysis.memory.footprint import Relation
+from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
 from irscan.ir.model import Instruction, constant_int
@@ -135,9 +135,7 @@ def _stays_in_wave(facts: KernelFacts, raised: list[Access], watching: list[Acce
     """Whether each wave has a flag of its own. On AMDGPU the lanes of a wave run in step, and need no fence."""
     writes, reads = ({facts.footprints(each) for each in side} for side in (raised, watching))
     return facts.target.family == "amdgpu" and all(
-        a.is_comparable(b) and not next(a.meetings(b, Relation.OTHER_WAVE, facts.launch.wave), None)
-        for a in writes
-        for b in reads
+        a.is_comparable(b) and not a.meets(b, Relation.OTHER_WAVE, facts.launch.wave) for a in writes for b in reads
     )
 
 
@@ -186,7 +184,7 @@ def is_reset(raised: Event, watched: Sequence[tuple[Event, object]]) -> bool:
         return False
     if raised.operation == "exchange":
         return _amount(raised) == 0
-    return raised.stored is not None and raised.stored() == 0
+    return raised.stored() == 0
 
 
 def _go_together(facts: KernelFacts, first: Event, second: Event, scope: str) -> bool:
@@ -248,7 +246,7 @@ def _names_block(facts: KernelFacts, access: Access) -> bool:
 def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:
     a, b = facts.footprints(raised), facts.footprints(watched)
     is_indexed = bool(a.factors) and all(term.is_block_index for term in a.factors)
-    meets = a.is_comparable(b) and next(a.meetings(b, Relation.ANY, 1), None) is not None
+    meets = a.is_comparable(b) and a.meets(b, Relation.ANY, 1)
     return is_indexed and meets and _names_block(facts, raised)
 
 

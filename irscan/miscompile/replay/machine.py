@@ -15,8 +15,9 @@ from irscan.execution.frames import Frame
 from irscan.execution.launch import Launch
 from irscan.execution.objects import Objects
 from irscan.execution.recorder import Recorder
+from irscan.execution.unrolling import DEFAULT_LIMITS, LoopLimits
 from irscan.execution.values import Path, Values
-from irscan.execution.walk import DEFAULT_LIMITS, LoopLimits, run_kernel
+from irscan.execution.walk import run_kernel
 from irscan.ir.model import Argument, Constant, GlobalRef, Instruction, Value
 from irscan.ir.types import LDS_SPACE, Type
 from irscan.miscompile.replay import floats
@@ -161,7 +162,7 @@ class Machine(Values):
         if of.members or (name == "fdiv" and not _INEXACT.isdisjoint(instruction.keywords)):
             return None
         active = frame.guard(instruction).may if instruction.block else -1
-        numbers = (self.algebra.number(self.of(each, frame, path), source.bits) for each in instruction.operands)
+        numbers = [self.algebra.number(self.of(each, frame, path), source.bits) for each in instruction.operands]
         operands = [settle(number, active) for number in numbers]
         predicate, lanes = instruction.keywords[-1] if instruction.keywords else "", None
         if all(map(is_concrete, operands)):

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from irscan.analysis.memory.footprint import Integers, per_thread
+from irscan.analysis.memory.footprint import per_thread
+from irscan.analysis.memory.layouts import Integers
 from irscan.execution.algebra import UNMODELLED, Result
 from irscan.execution.events import Address, MemoryEvent, Pointer
 from irscan.execution.frames import Frame
@@ -158,7 +159,7 @@ class SimulatedMemory(Memory):
         if not isinstance(source, Pointer):
             byte = self._machine.terms.cast("zext", 8, of.bits, self.algebra.number(source, 8))
             return self._machine.terms.binary("mul", of.bits, byte, ones(of.bits) // 255)
-        read = Read(of, frame.time(site), frame, frame.guard(site))
+        read = Read(of, site, frame)
         options = [(each.when, self.read_at(each, read, site)) for each in self.algebra.moved(source, start).addresses]
         return self.algebra.number(self.algebra.merge(options, of.bits), of.bits)
 

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from irscan.analysis.memory.footprint import Integers, per_thread
+from irscan.analysis.memory.footprint import per_thread
+from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Access, MemoryEvent
 from irscan.symbolic.arithmetic import from_bitset
 from irscan.symbolic.nodes import Number, Term, is_concrete

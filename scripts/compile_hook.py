@@ -1,0 +1,42 @@
+"""The build hook that compiles the hot modules with mypyc. `HATCH_BUILD_HOOKS_ENABLE=1` switches it on."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SETUP = """
+from mypyc.build import mypycify
+from setuptools import setup
+
+modules = mypycify({arguments!r}, opt_level="2", debug_level="0", group_name="irscan.compiled")
+setup(name="irscan", packages=[], ext_modules=modules)
+"""
+
+
+class CompileHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        """Works on a copy, since compiled modules in a checkout would hide each later edit of their source."""
+        if version == "editable":
+            raise ValueError("an editable install cannot be compiled; unset HATCH_BUILD_HOOKS_ENABLE")
+        self._folder = tempfile.TemporaryDirectory()
+        copy = Path(self._folder.name)
+        shutil.copytree(Path(self.root) / "irscan", copy / "irscan")
+        found = {
+            path.relative_to(copy) for pattern in self.config["modules"] for path in copy.glob(f"irscan/{pattern}")
+        }
+        modules = sorted(str(path) for path in found if path.name != "__init__.py")
+        (copy / "setup.py").write_text(SETUP.format(arguments=["--ignore-missing-imports", *modules]))
+        subprocess.run(
+            [sys.executable, "setup.py", "--quiet", "build_ext", "--build-lib", "made"], cwd=copy, check=True
+        )
+        for path in (copy / "made").rglob("*.so"):
+            build_data["force_include"][str(path)] = str(path.relative_to(copy / "made"))
+        build_data["pure_python"], build_data["infer_tag"] = False, True
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._folder.cleanup()
