@@ -27,8 +27,10 @@ _MAX_UNROLLING_DISTANCE = 2
 # The instruction combiner respells arithmetic and branches, so it is kept to the functions that need it. A
 # kernel of Composable Kernel handles structs 400,000 times, and is no smaller if this limit is lower.
 _MAX_STRUCT_MOVES = 500
-# Templated code shrinks about this many times over, so a function with fewer lines of its own adds little to it.
-_MAX_CODE_PER_OWN_LINE = 300
+# A function with this many lines of callees for each of its own is a thin wrapper, which adds little to them.
+_MAX_CODE_PER_OWN_LINE = 10
+# The same for deeply nested templates, which shrink about as many times over.
+_MAX_DEEP_CODE_PER_OWN_LINE = 600
 _PIN = ' syncscope("irscan") monotonic'
 _PLAIN_ACCESS = re.compile(r"^((?:\S+ = load|store) )((?:i\d|ptr|half|b?float|double|<\d).*)(, align \d+)", re.M)
 _PINNED_LOAD = re.compile(rf"\n  (\S+) = load atomic .*{re.escape(_PIN)}")
@@ -54,21 +56,19 @@ def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton],
 
     Simplifying in between keeps heavily templated code from growing to millions of instructions.
     """
-    with llvm.create_context() as context:
-        module = _parsed(_pinned(text) if pipeline is Pipeline.DEEP else text, context)
-        # Each level of inlining would lengthen every name.
-        with module, _option("non-global-value-max-name-size", 16, usually=1024):
-            for kernel in kernels:
-                module.get_function(kernel.name).linkage = "external"
-            for level in _levels(members, pipeline):
-                for member, treatment in level:
-                    function = module.get_function(member.name)
-                    _simplify(function, member, treatment)
-                    function.add_function_attribute("alwaysinline")
-                _inline(module)
-            for kernel in kernels:
-                _finish(module.get_function(kernel.name), kernel, pipeline)
-            return str(module)
+    text = _pinned(text) if pipeline is Pipeline.DEEP else text
+    with llvm.create_context() as context, _parsed(text, context) as module:
+        for kernel in kernels:
+            module.get_function(kernel.name).linkage = "external"
+        for level in _levels(members, pipeline):
+            for member, treatment in level:
+                function = module.get_function(member.name)
+                _simplify(function, member, treatment)
+                function.add_function_attribute("alwaysinline")
+            _inline(module)
+        for kernel in kernels:
+            _finish(module.get_function(kernel.name), kernel, pipeline)
+        return str(module)
 
 
 def _levels(members: Sequence[Skeleton], pipeline: Pipeline) -> list[list[tuple[Skeleton, Pipeline]]]:
@@ -77,12 +77,13 @@ def _levels(members: Sequence[Skeleton], pipeline: Pipeline) -> list[list[tuple[
     Those are inlined while they are still small, which spares copying and simplifying what they call once for each.
     """
     levels: list[list[tuple[Skeleton, Pipeline]]] = [[]]
+    ratio = _MAX_DEEP_CODE_PER_OWN_LINE if pipeline is Pipeline.DEEP else _MAX_CODE_PER_OWN_LINE
     unsimplified: dict[Skeleton, int] = {}
     levels_needed: dict[Skeleton, int] = {}
     for member in sorted(members, key=lambda each: each.height):
         own = member.size + sum(unsimplified.get(callee, 0) * calls for callee, calls in member.callees.items())
         level = max(map(levels_needed.__getitem__, member.callees), default=0)
-        if pipeline is Pipeline.DEEP and own * _MAX_CODE_PER_OWN_LINE < member.inlined_size:
+        if own * ratio < member.inlined_size:
             unsimplified[member], levels_needed[member] = own, level
             levels[0].append((member, Pipeline.SHALLOW))
         else:

@@ -90,9 +90,11 @@ def _declarations(targets: dict[Definition | Variable, None], skeletons: Skeleto
 
 
 def _shows_contents(variable: Variable) -> bool:
-    """With a vtable's, LLVM can tell which function a virtual call reaches. An empty struct's are copied in vain."""
-    is_fixed = variable.kind == "constant" and not variable.external
-    return is_fixed and (variable.is_literal or any(isinstance(each, Definition) for each in variable.references))
+    """With a vtable's, LLVM can tell which function a virtual call reaches. A struct's settle most of CK's branches."""
+    if variable.kind != "constant" or variable.external:
+        return False
+    is_struct_literal = variable.is_literal and variable.type.kind == "struct"
+    return is_struct_literal or any(isinstance(each, Definition) for each in variable.references)
 
 
 def _function_declaration(function: Definition, skeletons: Skeletons) -> str:

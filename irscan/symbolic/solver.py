@@ -26,6 +26,8 @@ _START_WORK, _LINE_WORK = 8_000, 100
 _SMALL_INPUT_BITS = 12
 # Room above an unknown's own width, so that its multiples in an address do not wrap.
 _SPARE_ADDRESS_BITS = 20
+# Z3's plain solver answers more of these questions than its tactic for bit vectors does, and twice as fast.
+_CHECK = "(check-sat-using smt)"
 _VALUE = re.compile(r"\((v\d+) (?:#x([0-9a-f]+)|#b([01]+)|(true|false))\)")
 
 
@@ -99,7 +101,7 @@ class _Session:
             return int(run("(get-info :rlimit)").strip("()\n").split()[-1])
 
         run(f"(reset)(set-option :rlimit {self._work})\n{script}")
-        before, verdict, values = spent(), run("(check-sat)").strip(), {}
+        before, verdict, values = spent(), run(_CHECK).strip(), {}
         for name, hexadecimal, binary, truth in _VALUE.findall(
             run(f"(get-value ({wanted}))") if verdict == "sat" else ""
         ):

@@ -14,6 +14,8 @@ from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_concret
 _MAX_PATHS = 12
 # Combinations of such ways for which inputs are searched.
 _MAX_ATTEMPTS = 16
+# Those that are looked at, contradictory ones included: all that two threads can have.
+_MAX_COMBINATIONS = _MAX_PATHS * _MAX_PATHS
 # Inputs of one comparison that are varied to repair it.
 _MAX_INPUTS_TRIED = 6
 # Inputs named in a message, which has to stay one sentence.
@@ -98,7 +100,12 @@ def find_witness(
         options.append([[(atom, thread, outcome) for atom, outcome in path] for path in sorted(paths, key=len)])
     is_exhaustive, attempts = all(len(paths) < _MAX_PATHS for paths in options), 0
     assuming = None
-    for combination in product(*options):
+    if len(options) > 1:
+        options = [[path for path in paths if not _is_refuted(path)] for paths in options]
+    for number, combination in enumerate(product(*options)):
+        if number >= _MAX_COMBINATIONS:
+            is_exhaustive = False
+            break
         demands = _consistent([demand for path in combination for demand in path])
         if demands is None or _is_refuted(demands):
             continue

@@ -128,6 +128,14 @@ def test_no_defect_is_cleared_and_every_error_happens(first, clang, tmp_path):
     assert all(counts[rule, "not seen, cleared"] >= 30 for rule in RULES)
 
 
+def test_rare_kinds_of_kernel_are_neither_cleared_nor_given_a_false_witness(tmp_path):
+    """A flag raised by data, a read before an atomic, stores by lanes that have not loaded, and two reads of a word."""
+    seeds = [10_969, 14_186, 12_260, 14_748, 13_408]
+    disagreements, counts = compare(list(map(kernel_with_inputs, seeds)), tmp_path)
+    assert not disagreements, "\n\n".join(map(str, disagreements))
+    assert counts["global-race", "seen, undecided"] >= 2 and counts["lds-race", "seen, undecided"] >= 2
+
+
 FILL = [language.store("cell", "t", "t"), language.barrier()]
 LAST_ROUND = language.loop("i", "0", "i < m", "i + 1", [language.barrier(), language.load("v", "cell", "63 - t")])
 

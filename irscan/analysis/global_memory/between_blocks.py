@@ -71,7 +71,11 @@ class BetweenBlocks:
                 search.leave_open(b, MAY_BE_EQUAL)
             return
         is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)
-        if doubt := doubt_about(a, b) or next((each.doubt for each in search.unknown_calls), ""):
+        if (
+            doubt := doubt_about(a, b)
+            or self.buffer.idiom(a, b)
+            or next((each.doubt for each in search.unknown_calls), "")
+        ):
             search.leave_open(b, doubt)
         elif harm.may_store_alike:
             search.leave_open(b, MAY_BE_EQUAL)

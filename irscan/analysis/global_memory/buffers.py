@@ -67,23 +67,33 @@ class Buffer:
         lengths = [each for each in inputs if each in limits]
         return lengths if len(lengths) == 1 and not inputs_of(*lengths[0].args) else []
 
-    def is_seed(self, read: Access) -> bool:
-        """Whether an atomic on the same address follows, as after the first read of a compare-and-swap loop."""
-        return self._last_atomics.get(read.offset, -1) > read.event.index
-
     @cached_property
-    def _last_atomics(self) -> dict[Number, int]:
-        return {each.offset: each.event.index for each in self.accesses if each.event.writes and not is_plain(each)}
+    def _last_atomics(self) -> dict[Number, MemoryEvent]:
+        return {each.offset: each.event for each in self.accesses if each.event.writes and not is_plain(each)}
+
+    def _atomic_after(self, first: Access, second: Access) -> MemoryEvent | None:
+        """Where a plain read meets an atomic: the atomic that the reader itself makes on that address later."""
+        plain = [each for each in (first, second) if is_plain(each)]
+        if len(plain) != 1 or plain[0].event.writes:
+            return None
+        later = self._last_atomics.get(plain[0].offset)
+        return later if later and later.index > plain[0].event.index else None
 
     def may_collide(self, first: Access, second: Access) -> bool:
-        """Whether the kinds of the two accesses, taken in the order of the trace, make a meeting a race."""
-        writes = [each for each in (first, second) if each.event.writes]
-        plain = [each for each in (first, second) if is_plain(each)]
-        if not writes or not plain:
+        """Whether the kinds of the two accesses make a meeting a race. A compare-and-swap checks what was read."""
+        if not (first.event.writes or second.event.writes) or not (is_plain(first) or is_plain(second)):
             return False
-        if len(plain) == 1 and not plain[0].event.writes:
-            return not self.is_seed(plain[0])
-        return len(writes) == 2 or not _raises_flag(writes[0])
+        atomic = self._atomic_after(first, second)
+        return atomic is None or atomic.operation != "compare"
+
+    def idiom(self, first: Access, second: Access) -> str:
+        """Why two accesses that race may be meant to; empty if nothing suggests it."""
+        if self._atomic_after(first, second):
+            return "a read before an atomic on its address may only be meant to save that atomic"
+        writes = [each for each in (first, second) if each.event.writes]
+        if len(writes) == 1 and is_plain(writes[0]) and _raises_flag(writes[0]):
+            return "a flag that data raises may only be read to save work"
+        return ""
 
 
 def _arms(guards: Guards, value: Number) -> dict[Number, Guard]:

@@ -17,6 +17,7 @@ from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.races.inputs import Inputs, argument_of
+from irscan.analysis.races.ordering import SOME_HAVE_LOADED, all_have_loaded
 from irscan.analysis.races.pair import Pair, Race
 from irscan.analysis.races.showing import Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
@@ -79,11 +80,13 @@ class WithinBlock:
         ours, theirs = _stand_ins(facts, first, second)
         for relation in (Relation.OTHER_WAVE, Relation.OTHER_LANE):
             if relation is Relation.OTHER_LANE:
-                if self.needs_load(a, b):
+                if self.needs_load(a, b) and all_have_loaded(facts, a, b):
                     return
                 unparted = facts.guards.without(unparted, self.wave_syncs(a, b))
             pair = Pair(facts, ours, theirs, relation, unparted, self.needed_values(first, second), _solver)
             shown = self.decide(pair, a, b)
+            if isinstance(shown, Race) and relation is Relation.OTHER_LANE and self.needs_load(a, b):
+                shown = SOME_HAVE_LOADED
             if isinstance(shown, Race):
                 search.result.found.append(self.described(shown, pair, first, second))
                 return
@@ -105,7 +108,7 @@ class WithinBlock:
             question = pair.question(facts.get(Inputs).demands_on(*guards))
             if facts.get(_solver).refute(question) is NoWitness.IMPOSSIBLE:
                 return None
-        if doubt := doubt_about(first, second):
+        if doubt := doubt_about(first, second) or self.buffer.idiom(first, second):
             return doubt
         self.search.showings_left -= 1
         shown = show(pair) if self.search.showings_left >= 0 else None

@@ -13,6 +13,8 @@ from irscan.symbolic.nodes import VARYING, Guard, Term
 from irscan.symbolic.solver import Question
 from irscan.symbolic.witness import NoWitness
 
+SOME_HAVE_LOADED = "a store needs a value that only some of its lanes have loaded"
+
 
 def lanes_keep_order(facts: KernelFacts, first: Access, second: Access) -> bool:
     """The lanes of an AMD wave run in step, so all that matters there is that the compiler keeps the order."""
@@ -20,11 +22,19 @@ def lanes_keep_order(facts: KernelFacts, first: Access, second: Access) -> bool:
         return False
     if first.event.is_volatile and second.event.is_volatile:
         return True
-    return not first.event.writes and first.event.index < second.event.index and _needs_result(facts, second, first)
+    return needs_result(facts, first, second) and all_have_loaded(facts, first, second)
 
 
-def _needs_result(facts: KernelFacts, store: Access, load: Access) -> bool:
-    """Whether the value, the address or the guard of a store depends on what a load found."""
+def all_have_loaded(facts: KernelFacts, load: Access, store: Access) -> bool:
+    """Lanes that go round the load wait for no value, so the compiler may let them store before the others load."""
+    guards = facts.guards
+    return not guards.without(guards.both(store.event.guard, guards.someone(load.event.guard)), load.event.guard).may
+
+
+def needs_result(facts: KernelFacts, load: Access, store: Access) -> bool:
+    """Whether the value, the address or the guard of a store depends on what an earlier load found."""
+    if load.event.writes or load.event.index >= store.event.index:
+        return False
     linear, time = facts.footprints.linear, load.event.frame.time(load.event.instruction)
     since, start = facts.trace.values.memory.changes.last(load.object, time), linear(load.offset)
 

@@ -13,7 +13,7 @@ from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.assumptions import picks_both_writers
 from irscan.analysis.races.inputs import Inputs
-from irscan.analysis.races.ordering import Flags, lanes_keep_order, skipped_barrier
+from irscan.analysis.races.ordering import SOME_HAVE_LOADED, Flags, lanes_keep_order, needs_result, skipped_barrier
 from irscan.analysis.races.pair import Pair, Race, kernel_solver
 from irscan.analysis.races.samples import may_be_sampled
 from irscan.analysis.races.showing import DATA_PICKS_WRITERS, UNEQUAL_BARRIERS, show
@@ -219,6 +219,9 @@ class _Search:
             return call.doubt
         if self.facts.get(Flags).may_order(shown.conflict):
             return MAY_BE_FLAGGED
+        is_in_step = pair.relation is Relation.OTHER_LANE and self.facts.target.family == "amdgpu"
+        if is_in_step and needs_result(self.facts, pair.first, pair.second):
+            return SOME_HAVE_LOADED
         self.report(shown)
         return None
 

@@ -137,6 +137,8 @@ def _show_exactly(pair: Pair, pinned: dict[Term, int]) -> Shown:
             return UNEQUAL_BARRIERS
     if not isinstance(found, Conflict):
         return found
+    if not pair.facts.get(Inputs).setting(found.witness, (found.first_thread, found.second_thread)).is_consistent:
+        return None
     return MAY_BE_EQUAL if may_store_alike(pair, found) else race_of(pair, found)
 
 
