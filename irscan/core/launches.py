@@ -8,7 +8,8 @@ from irscan.core.findings import Location
 
 # Launches with equal sizes and other arguments that get a run each. More are joined into one that covers them all.
 MAX_ARGUMENT_VARIANTS = 3
-_COOPERATION = re.compile(r"^@.* addrspace\(3\) (?:global|constant) |barrier|\bbar\.|\.bar0", re.MULTILINE)
+_SIGNS_OF_COOPERATION = (" addrspace(3) global ", " addrspace(3) constant ", "barrier", ".bar0")
+_PTX_BARRIER = re.compile(r"bar\.(?<!\wbar\.)")
 
 
 @dataclass(frozen=True)
@@ -141,4 +142,4 @@ def _joined(ours: Dimensions, theirs: Dimensions) -> Dimensions:
 
 def depends_on_launches(device_ir: str) -> bool:
     """Whether a module has LDS or a barrier, so that its verdicts are worth a run of the host front end."""
-    return _COOPERATION.search(device_ir) is not None
+    return any(sign in device_ir for sign in _SIGNS_OF_COOPERATION) or _PTX_BARRIER.search(device_ir) is not None

@@ -26,7 +26,6 @@ from irscan.core.limits import Limits, format_size
 from irscan.core.signals import STOP_SIGNALS
 
 Tag = TypeVar("Tag")
-Result = TypeVar("Result")
 
 # A process keeps much of the memory that it frees, so one that has grown this much is replaced.
 _MAX_GROWTH_KIB = 512 * 1024
@@ -147,16 +146,6 @@ class WorkerPool(Generic[Tag]):
         how = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
         last_words = "; ".join(line.strip()[:200] for line in log.strip().splitlines()[-3:])
         return WorkerError(f"the worker {how}: {last_words or 'the input may be corrupt'}")
-
-
-def run_guarded(function: Callable[..., Result], *args: Any, limits: Limits | None = None) -> Result:
-    """Return `function(*args)`, computed in a worker. Raises its IrscanError, or WorkerError."""
-    with WorkerPool[None](limits or Limits()) as pool:
-        pool.submit(None, function, *args)
-        _, result = next(pool.results())
-    if isinstance(result, IrscanError):
-        raise result
-    return cast(Result, result)
 
 
 def available_cores() -> int:

@@ -35,7 +35,7 @@ def text_triple(data: bytes) -> str:
 
 def module_arch(text: str) -> str:
     """The architecture that a printed module was compiled for, or an empty string."""
-    if found := _CPU_IN_TRIPLE.search(text):
+    if found := _CPU_IN_TRIPLE.match(text, max(text.find("target triple = "), 0)):
         # Two characters after the dot name a processor; fewer name a family.
         major, rest = found[1], found[2] or ""
         return f"gfx{major}{rest}" if len(rest) == 2 else "-".join(filter(None, (f"gfx{major}", rest, "generic")))

@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 
 from irscan.core.errors import UnsupportedError
 from irscan.ir.scanner import LOCAL, Statement, is_effect_free, without_unused
-from irscan.lowering.skeleton import Skeleton
+from irscan.lowering.skeleton import PIN_END, PIN_START, Skeleton
 
 _VERSION: int = llvm.llvm_version_info[0]
 # Code that is nested deeper than this may pass its indices around in structs. Composable Kernel has 43 levels, and
@@ -32,7 +32,6 @@ _MAX_CODE_PER_OWN_LINE = 10
 # The same for deeply nested templates, which shrink about as many times over.
 _MAX_DEEP_CODE_PER_OWN_LINE = 600
 _PIN = ' syncscope("irscan") monotonic'
-_PLAIN_ACCESS = re.compile(r"^((?:\S+ = load|store) )((?:i\d|ptr|half|b?float|double|<\d).*)(, align \d+)", re.M)
 _PINNED_LOAD = re.compile(rf"\n  (\S+) = load atomic .*{re.escape(_PIN)}")
 _PINNED_ACCESS = re.compile(rf"atomic (.*){re.escape(_PIN)}")
 
@@ -56,10 +55,14 @@ def flatten(text: str, members: Sequence[Skeleton], kernels: Sequence[Skeleton],
 
     Simplifying in between keeps heavily templated code from growing to millions of instructions.
     """
-    text = _pinned(text) if pipeline is Pipeline.DEEP else text
-    with llvm.create_context() as context, _parsed(text, context) as module:
+    called = {callee for member in members for callee in member.callees}
+    with llvm.create_context() as context, _parsed(_with_pins(text, pipeline), context) as module:
         for kernel in kernels:
-            module.get_function(kernel.name).linkage = "external"
+            function = module.get_function(kernel.name)
+            function.linkage = "external"
+            if kernel not in called:
+                # The inliner reads through every other function at each level, to see whether it could be inlined.
+                function.add_function_attribute("presplitcoroutine")
         for level in _levels(members, pipeline):
             for member, treatment in level:
                 function = module.get_function(member.name)
@@ -94,9 +97,10 @@ def _levels(members: Sequence[Skeleton], pipeline: Pipeline) -> list[list[tuple[
     return levels
 
 
-def _pinned(text: str) -> str:
-    """Makes accesses atomic. The combiner then leaves them as they are, while stack slots are still promoted."""
-    return _PLAIN_ACCESS.sub(rf"\1atomic \2{_PIN}\3", text)
+def _with_pins(text: str, pipeline: Pipeline) -> str:
+    """The combiner leaves atomic accesses as they are, while stack slots are still promoted."""
+    start, end = ("atomic ", _PIN) if pipeline is Pipeline.DEEP else ("", "")
+    return text.replace(PIN_START, start).replace(PIN_END, end)
 
 
 def unpinned(body: str) -> list[str]:

@@ -12,6 +12,8 @@ from irscan.lowering.skeleton import (
     ASSUME,
     COPY_VA_LIST,
     DIVISOR,
+    PIN_END,
+    PIN_START,
     SCOPE,
     VARIADIC_BUFFER,
     WATCH,
@@ -23,6 +25,7 @@ IGNORED_CALLS = ("llvm.lifetime.", "llvm.dbg.", "llvm.invariant.end", "llvm.fake
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _LOCATED = frozenset(["load", "store", "call", "br", "fence", "atomicrmw", "cmpxchg", "mul", "shl", "ret", "]"])
 _DIVISOR = re.compile(r" (i\d+) \S+, (%\S+|0)$")
+_PLAIN_ACCESS = re.compile(r"((?:i\d|ptr|half|b?float|double|<\d).*), align \d")
 _FAST_MATH = re.compile(r"\b(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) ")
 _SIGN_OF_LITERAL = re.compile(r"\d\.|f0x|inf|nan")
 _FLOAT = re.compile(
@@ -90,6 +93,8 @@ class Rewriter:
             if (call := call_of(statement)) is None:
                 raise UnsupportedError("a call through a constant expression is not supported")
             text, marker = self._call(call), self._watch_marker(call)
+        elif opcode in ("load", "store") and (access := _PLAIN_ACCESS.match(operands)):
+            text = f"{opcode} {PIN_START}{access[1]}{PIN_END}{operands[access.end(1) :]}"
         elif opcode in ("sitofp", "uitofp"):
             # LLVM 23 gives these fast-math flags, which 22 cannot read.
             text = _FAST_MATH.sub("", text)

@@ -18,6 +18,8 @@ COPY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 FUNCTION_PREFIX = "irscan."
 """With its number, names a function of the input that stays a call or is used as a pointer."""
 VARIADIC_BUFFER, COPY_VA_LIST = "%irscan.variadic", "irscan.va_copy"
+PIN_START, PIN_END = "\1", "\2"
+"""They stand where a plain load or store would say that it is atomic."""
 _FIRST_SCOPE = 4
 
 

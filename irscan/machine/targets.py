@@ -28,12 +28,8 @@ def code_object_arch(header: bytes) -> str:
     return _PROCESSORS.get(header[48], "") if is_code_object(header) else ""
 
 
-def assembly_arch(path: Path) -> str:
-    """What `.amdgcn_target` names, such as `gfx90a:xnack+`; empty if the file has no such line."""
-    return arch_in_assembly(read_assembly(path))
-
-
 def arch_in_assembly(text: bytes) -> str:
+    """What `.amdgcn_target` names, such as `gfx90a:xnack+`; empty if there is no such line."""
     found = _TARGET_DIRECTIVE.search(text)
     return found[1].decode() if found else ""
 

@@ -6,7 +6,7 @@ from irscan.ir.closure import Closure
 from irscan.ir.module import Definition
 from irscan.ir.scanner import call_of, statement_of, unquote
 from irscan.patterns.model import Effect
-from irscan.patterns.vocabulary import SYNCHRONIZING, WAITING
+from irscan.patterns.vocabulary import WAITING
 from irscan.program.calls import Calls
 
 # Older code builds its flags from volatile accesses.
@@ -32,10 +32,6 @@ class CallGraph:
     def may_wait(self, function: Definition) -> bool:
         """Whether threads may wait for each other."""
         return not WAITING.isdisjoint(self.effects(function))
-
-    def may_synchronize(self, function: Definition) -> bool:
-        """Whether threads may wait for each other, or order their accesses with fences or atomics."""
-        return not SYNCHRONIZING.isdisjoint(self.effects(function))
 
     def missing(self, function: Definition) -> frozenset[Definition]:
         """The functions that it reaches and that another unit must define, apart from the runtime's."""

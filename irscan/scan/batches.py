@@ -9,7 +9,7 @@ from irscan.lowering.builder import Skeletons
 from irscan.lowering.skeleton import Skeleton
 
 # LLVM frees no debug location before the batch is done, and takes about two kilobytes for each line of skeleton.
-_MAX_BATCH_LINES = 300_000
+_MAX_BATCH_LINES = 450_000
 # The flat text of a whole batch is held until its last kernel is judged.
 _MAX_BATCH_KERNELS = 64
 

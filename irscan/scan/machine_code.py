@@ -22,11 +22,10 @@ from irscan.machine.kernel import KernelCode
 from irscan.machine.listing import Listing
 from irscan.machine.places import Places
 from irscan.patterns.library import load_patterns
-from irscan.rules.machine.checks import BUILT_IN, MachineCheck, machine_checks
+from irscan.rules.machine.checks import MachineCheck, machine_checks
 from irscan.scan.collector import Collector, JudgedKernel
 from irscan.scan.kernel import KernelVerdict, unchecked
 
-MACHINE_RULES = tuple(each.id for each in BUILT_IN)
 _REMEDY = "give --toolchain an LLVM as new as the one that built it, or accept the kernel with `--write-baseline`"
 
 

@@ -10,7 +10,7 @@ from irscan.symbolic.arithmetic import Concrete, compute, ones
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
 from irscan.symbolic.rounds import RoundValue
 
-_COMPARISONS = ("eq", "ult", "slt")
+COMPARISONS = ("eq", "ult", "slt")
 _MIXER = 0x9E3779B97F4A7C15
 
 
@@ -94,7 +94,7 @@ class Model:
         if len(term.args) == 1:
             return arithmetic.convert(term.op, term.args[0].bits, term.bits, self.value(term.args[0]))
         a, b = self.value(term.args[0]), self.value(term.args[1])
-        return (arithmetic.holds if term.op in _COMPARISONS else compute)(term.op, min(term.bits, 64), a, b)
+        return (arithmetic.holds if term.op in COMPARISONS else compute)(term.op, min(term.bits, 64), a, b)
 
     def _leaf(self, term: Term) -> Concrete:
         bits = min(term.bits, 64)

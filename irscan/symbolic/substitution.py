@@ -48,6 +48,9 @@ class Substitution:
             self._guards[guard] = self._rebuild_guard(guard)
         return self._guards[guard]
 
+    def test(self, comparison: Term) -> Guard:
+        return self.guard(self._terms.guards.literal(comparison))
+
     def _rebuild_guard(self, guard: Guard) -> Guard:
         atom, guards = guard.atom, self._terms.guards
         left, right = map(self.number, atom.args)

@@ -1,14 +1,15 @@
 """Looks for kernel inputs under which given threads satisfy given guards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice, product
 
 from irscan.symbolic.arithmetic import lowest, ones, signed
 from irscan.symbolic.guards import Guards
-from irscan.symbolic.model import CautiousModel, Model, inputs_of
+from irscan.symbolic.model import COMPARISONS, CautiousModel, Model, inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_concrete
+from irscan.symbolic.substitution import Substitution
 
 # Ways through one guard that are listed. With more, finding no witness proves nothing.
 _MAX_PATHS = 12
@@ -57,6 +58,20 @@ class Witness:
         while not guard.is_known:
             guard = guard.high if self.outcome(guard.atom, thread, model) else guard.low
         return bool(guard.may >> thread & 1)
+
+    def before(self, substitution: Substitution, terms: Iterable[Term], threads: Sequence[int]) -> "Witness":
+        """With what it says of each term after the substitution also said of the term itself."""
+        assumed, data = dict(self.assumed), dict(self.data)
+        for term, thread in product(terms, threads):
+            if term.op == "leaf" and isinstance(new := substitution.number(term), Term) and new is not term:
+                value = self.data.get((new, thread), self.inputs.get(new))
+                if value is not None:
+                    data[term, thread] = value
+            elif term.op in COMPARISONS and not (test := substitution.test(term)).is_known:
+                taken = self.assumed.get(_subject(test.atom, thread))
+                if taken is not None and (rest := test.high if taken else test.low).is_known:
+                    assumed[_subject(term, thread)] = bool(rest.may >> thread & 1)
+        return Witness(self.inputs, assumed, self.default, data)
 
     def describe(self) -> str:
         """Such as "`n` = 3, blockIdx.x = 1"; empty when no input matters."""

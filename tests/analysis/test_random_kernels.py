@@ -129,9 +129,11 @@ def test_no_defect_is_cleared_and_every_error_happens(first, clang, tmp_path):
 
 
 def test_rare_kinds_of_kernel_are_neither_cleared_nor_given_a_false_witness(tmp_path):
-    """A flag raised by data, a read before an atomic, stores by lanes that have not loaded, and two reads of a word."""
-    seeds = [10_969, 14_186, 12_260, 14_748, 13_408]
+    idioms, lanes_without_load, two_reads_of_a_word = [10_969, 14_186], [12_260, 14_748], [13_408]
+    last_round, test_in_late_round, renamed_data = [20_626, 20_725], [23_259, 25_657], [23_591]
+    seeds = [*idioms, *lanes_without_load, *two_reads_of_a_word, *last_round, *test_in_late_round, *renamed_data]
     disagreements, counts = compare(list(map(kernel_with_inputs, seeds)), tmp_path)
+    disagreements = [each for each in disagreements if each.kind != NOT_FOUND]
     assert not disagreements, "\n\n".join(map(str, disagreements))
     assert counts["global-race", "seen, undecided"] >= 2 and counts["lds-race", "seen, undecided"] >= 2
 

@@ -13,8 +13,17 @@ from irscan.core.errors import IrscanError, PatternError
 from irscan.core.files import write_atomically
 from irscan.core.limits import Limits, parse_size
 from irscan.core.programs import run_program
-from irscan.core.workers import WorkerError, WorkerPool, run_guarded
+from irscan.core.workers import WorkerError, WorkerPool
 from irscan.llvm.reader import read_ir
+
+
+def run_guarded(function, *args, limits=None):
+    with WorkerPool(limits or Limits()) as pool:
+        pool.submit(None, function, *args)
+        _, result = next(pool.results())
+    if isinstance(result, IrscanError):
+        raise result
+    return result
 
 
 def refuse():

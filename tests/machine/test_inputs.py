@@ -11,7 +11,7 @@ from toolbox import CASES, ROOT, require
 
 from irscan.core.errors import IrscanError
 from irscan.machine import search, tools
-from irscan.machine.targets import assembly_arch, code_object_arch
+from irscan.machine.targets import arch_in_assembly, code_object_arch
 
 FAULTY = "ds_read_b32 v2, v1; v_mov_b32 v3, v2; s_endpgm"
 COMPILED = """
@@ -144,7 +144,11 @@ def test_assembly_as_users_save_it(tmp_path):
     path = folder / "-odd name.s"
     path.write_bytes(f'.include "macros.inc"\n{text}'.replace("\n", "\r\n").encode())
     [finding] = scan_code(path).findings
-    assert (assembly_arch(path), finding.location.file, finding.location.line) == ("gfx942:xnack-", str(path), 8)
+    assert (arch_in_assembly(path.read_bytes()), finding.location.file, finding.location.line) == (
+        "gfx942:xnack-",
+        str(path),
+        8,
+    )
 
 
 @pytest.mark.parametrize(

@@ -88,19 +88,19 @@ def test_origins_and_triage_follow_the_pointer(way):
 
 
 @pytest.mark.parametrize(
-    ("body", "waits", "synchronizes"),
+    ("body", "effect", "waits"),
     [
-        ("call void @llvm.amdgcn.s.barrier()", True, True),
-        ('call void asm sideeffect "s_barrier", ""()', True, True),
-        ("call void %global()", True, True),
-        ("fence release", False, True),
+        ("call void @llvm.amdgcn.s.barrier()", "barrier", True),
+        ('call void asm sideeffect "s_barrier", ""()', "barrier", True),
+        ("call void %global()", "unknown", True),
+        ("fence release", "fence", False),
     ],
 )
-def test_the_call_graph_tells_what_may_synchronize(body, waits, synchronizes):
+def test_the_call_graph_tells_what_may_synchronize(body, effect, waits):
     unit = unit_of(f"{body}\n%p = freeze ptr %lds")
     kernel, put = unit.module.kernels[0], unit.module.functions["put"]
-    assert (unit.call_graph.may_wait(kernel), unit.call_graph.may_synchronize(kernel)) == (waits, synchronizes)
-    assert not unit.call_graph.may_synchronize(put)
+    assert effect in unit.call_graph.effects(kernel) and unit.call_graph.may_wait(kernel) == waits
+    assert not unit.call_graph.effects(put)
 
 
 @pytest.mark.parametrize("seed", range(20))

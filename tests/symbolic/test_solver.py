@@ -20,7 +20,7 @@ UNARY = "abs ctpop ctlz cttz bitreverse"
 
 
 def solver(threads=THREADS):
-    return Solver(threads, 4, work=10**8)
+    return Solver(threads, 4, work=10**8, question_work=10**7)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -30,7 +30,7 @@ class BetweenBlocks:
         if self.is_per_block(self.buffer.object):
             return
         accesses = [each for each in self.buffer.accesses if not flags_of(each.offset) & DATA]
-        sides = [place(accesses, values, values.possible) for values in self.blocks]
+        sides = [place(accesses, values, values.running) for values in self.blocks]
         owners = {
             each.footprint: np.full(len(each.footprint.sorted_starts), block)
             for block, side in enumerate(sides)
@@ -71,11 +71,8 @@ class BetweenBlocks:
                 search.leave_open(b, MAY_BE_EQUAL)
             return
         is_on_data = self.is_chosen_by_data(a.guard) or self.is_chosen_by_data(b.guard)
-        if (
-            doubt := doubt_about(a, b)
-            or self.buffer.idiom(a, b)
-            or next((each.doubt for each in search.unknown_calls), "")
-        ):
+        doubt = doubt_about(a, b) or self.buffer.idiom(a, b)
+        if doubt := doubt or next((each.doubt for each in search.unknown_calls), ""):
             search.leave_open(b, doubt)
         elif harm.may_store_alike:
             search.leave_open(b, MAY_BE_EQUAL)

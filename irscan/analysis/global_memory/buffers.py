@@ -140,12 +140,12 @@ class Placed:
     values: GenericValues
 
 
-def place(accesses: Sequence[Access], values: GenericValues, threads: Callable[[Guard], int]) -> list[Placed]:
+def place(accesses: Sequence[Access], values: GenericValues, threads: Callable[[Access], int]) -> list[Placed]:
     """Accesses with the same address and threads share one footprint."""
     footprints: dict[tuple[Number, int, int], Footprint] = {}
     placed = []
     for access in accesses:
-        if active := threads(access.guard):
+        if active := threads(access):
             key = access.offset, access.size, active
             if key not in footprints:
                 footprints[key] = Footprint(values.per_thread(access.offset), access.size, active, {})

@@ -6,7 +6,6 @@ nothing but itself.
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from typing import NamedTuple
 
 from irscan.analysis.facts import KernelFacts
@@ -17,7 +16,6 @@ from irscan.analysis.global_memory.search import GlobalRaces, Search
 from irscan.analysis.global_memory.within_block import WithinBlock
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import CLUSTER, Call, Event, MemoryEvent
-from irscan.ir.model import Instruction
 from irscan.symbolic.nodes import Term
 
 _UNFOLLOWED = "global memory is written at addresses that are not followed"
@@ -59,15 +57,18 @@ def global_races(facts: KernelFacts) -> GlobalRaces:
     search, threads = Search(facts), facts.launch.threads
     grid = facts.launch.grid or (None, None, None)
     axes, may_be_ordered = [axis for axis in search.axes if grid[axis] != 1], _blocks_may_be_ordered(facts)
+    # Which accesses a flag orders is not followed, so none that meet are then races, and none are cleared.
+    across = Search(facts) if may_be_ordered else search
     for buffer in written:
         for lengths in _lengths(buffer, threads):
             WithinBlock(search, buffer, lengths.of_one).run()
-            for axis in () if may_be_ordered else axes:
-                BetweenBlocks(search, buffer, axis, lengths.of_two).run()
+            for axis in axes:
+                BetweenBlocks(across, buffer, axis, lengths.of_two).run()
         if threads > 1 and (access := first_crossing(search, buffer)):
             search.leave_open(access, "run-time indices decide whether two accesses to a buffer meet")
     if may_be_ordered:
-        open_ones |= _meetings_of_blocks(facts, written, axes)
+        open_ones |= across.result.open
+        open_ones |= {race.second.event.instruction: _MAY_BE_ORDERED for race in across.result.found}
     return GlobalRaces(search.result.found, open_ones | search.result.open)
 
 
@@ -75,12 +76,3 @@ def _lengths(buffer: Buffer, threads: int) -> Iterator[_Lengths]:
     yield _Lengths({}, {})
     if buffer.lengths:
         yield _Lengths(dict.fromkeys(buffer.lengths, threads), dict.fromkeys(buffer.lengths, 2 * threads))
-
-
-def _meetings_of_blocks(facts: KernelFacts, written: list[Buffer], axes: list[int]) -> dict[Instruction, str]:
-    """Which accesses a flag orders is not followed, so none that meet are races, and none are cleared."""
-    search = Search(facts)
-    for buffer, axis in product(written, axes):
-        for lengths in _lengths(buffer, facts.launch.threads):
-            BetweenBlocks(search, buffer, axis, lengths.of_two).run()
-    return search.result.open | {race.second.event.instruction: _MAY_BE_ORDERED for race in search.result.found}

@@ -60,7 +60,7 @@ class WithinBlock:
         self.values = search.values(None, lengths)
 
     def run(self) -> None:
-        placed = place(self.buffer.accesses, self.values, lambda guard: guard.may)
+        placed = place(self.buffer.accesses, self.values, lambda access: access.guard.may)
         owners = {each.footprint: each.footprint.sorted_threads for each in placed}
         partners = overlapping(owners, {each.footprint for each in placed if each.access.event.writes})
         placed = [each for each in placed if each.footprint in partners]

@@ -12,10 +12,11 @@ import numpy as np
 
 from irscan.analysis.memory.footprint import per_thread
 from irscan.analysis.memory.layouts import Integers
+from irscan.execution.events import Access
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, compute, ones
 from irscan.symbolic.model import Model
-from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term
+from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
 
 _MIXER = 0x9E3779B97F4A7C15
 _ADDRESS_BITS = 32
@@ -36,6 +37,7 @@ class GenericValues:
         self.pinned = dict(pinned)
         self._threads = threads
         self._late = late
+        self._in_any_round: GenericValues | None = None
         self._exact_values = dict(pinned)
         self._model = Model(threads, self._exact_values)
         self._values: dict[Term | Guard, Concrete] = {}
@@ -56,7 +58,7 @@ class GenericValues:
             return guard.may
         threads = self._active.get((guard, despite_data))
         if threads is None:
-            taken = self._model.value(guard.atom) if self.is_exact(guard.atom) else None
+            taken = self._model.value(guard.atom) if self._is_decided(guard.atom) else None
             if isinstance(taken, bool):
                 threads = self.possible(guard.high if taken else guard.low, despite_data)
             else:
@@ -68,6 +70,19 @@ class GenericValues:
                     threads = high & low if despite_data and guard.atom.flags & DATA else high | low
             self._active[guard, despite_data] = threads
         return threads
+
+    def _is_decided(self, test: Term) -> bool:
+        """An equation picks some late round, which need not be the pinned one. But no rising counter is zero."""
+        picks_round = test.op == "eq" and test.flags & BEYOND and (test.args[0].op, test.args[1]) != ("add", 0)
+        return not picks_round and self.is_exact(test)
+
+    def running(self, access: Access) -> int:
+        """The threads that may make the access. The pinned late round counts only where it gives the address."""
+        if self._late is None or flags_of(access.offset) & BEYOND or not access.guard.flags & BEYOND:
+            return self.possible(access.guard)
+        if self._in_any_round is None:
+            self._in_any_round = GenericValues(self._threads, self.pinned)
+        return self._in_any_round.possible(access.guard)
 
     def is_exact(self, node: Number | Guard) -> bool:
         """Whether the pinned leaves decide it."""

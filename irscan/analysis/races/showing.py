@@ -56,7 +56,10 @@ def _show_in_any_round(pair: Pair) -> Shown:
     ended = [summary for summary in left if summary.rounds.count in leaves_of(pair.unparted)]
     for summary in (*around, *ended):
         if found is None and (first.index in summary.events or not pair.unparted.flags & BEYOND):
-            found = _show_late(pair, ExactRounds(terms, unfinished, [summary.rounds]), summary.rounds)
+            # A round after that of the first access could bring a barrier.
+            is_last = terms.guards.true if summary in around else terms.guards.negate(summary.rounds.going_on)
+            late = replace(pair, valid=terms.guards.both(pair.valid, is_last))
+            found = _show_late(late, ExactRounds(terms, unfinished, [summary.rounds]), summary.rounds)
     return found
 
 
@@ -64,7 +67,7 @@ def _show_late(pair: Pair, exact: ExactRounds, rounds: LaterRounds) -> Shown:
     """For what only a later round does, such as every eighth."""
     terms, chosen = pair.facts.trace.terms, exact.chosen(rounds)
     is_near = terms.compare("ult", 32, terms.binary("sub", 32, chosen, 1), _MAX_ROUND)
-    found = _show_in(replace(pair, valid=is_near), exact)
+    found = _show_in(replace(pair, valid=terms.guards.both(pair.valid, is_near)), exact)
     if not isinstance(found, Race):
         return found
     conflict, going_on = found.conflict, exact.substitution.guard(rounds.going_on)
@@ -105,6 +108,7 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
         original.first.guard,
         original.second.guard,
         original.unparted,
+        original.valid,
         original.first.offset,
         original.second.offset,
     )
@@ -149,9 +153,9 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
         return None
     if not pair.is_comparable:
         inputs = _climbed(pair, (lowest(pair.sides[0].guard.may), lowest(pair.sides[1].guard.may)))
-        narrowed = pair.rebuilt(Substitution.of_values(facts.trace.terms, inputs or {}))
+        narrowed = pair.rebuilt(fixing := Substitution.of_values(facts.trace.terms, inputs or {}))
         if inputs and narrowed.is_comparable and facts.get(Inputs).is_consistent(inputs):
-            return _conflict(narrowed, pinned | inputs) or _solved(pair, pinned)
+            return _in_terms_of(pair, fixing, _conflict(narrowed, pinned | inputs)) or _solved(pair, pinned)
         return _solved(pair, pinned)
     local = facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
     if local is None:
@@ -166,10 +170,19 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     if inputs and (isinstance(local, str) or local.witness.assumed):
         # What is in memory is left to the solver, which sees when two reads are of one place.
         inputs = {leaf: value for leaf, value in inputs.items() if not is_at_unknown_place(leaf)}
-        narrowed = pair.rebuilt(Substitution.of_values(facts.trace.terms, inputs))
+        narrowed = pair.rebuilt(fixing := Substitution.of_values(facts.trace.terms, inputs))
         if narrowed.may_both_run and (found := _solved(narrowed, pinned | inputs)):
-            return found
+            return _in_terms_of(pair, fixing, found)
     return _solved(pair, pinned)
+
+
+def _in_terms_of(pair: Pair, fixing: Substitution, found: Conflict | str | None) -> Conflict | str | None:
+    """Fixing inputs gives new names to the data and the tests that depend on them. This brings the old ones back."""
+    if not isinstance(found, Conflict):
+        return found
+    roots = [part for access in pair.sides for part in (access.guard, access.offset)]
+    witness = found.witness.before(fixing, terms_in(roots), (found.first_thread, found.second_thread))
+    return replace(found, witness=witness)
 
 
 def _first_meeting(pair: Pair) -> tuple[int, int] | None:

@@ -128,7 +128,7 @@ class Divergence:
 
     def _reads_after(self, barrier: Barrier, accesses: list[Access]) -> list[Placed]:
         reads = (each for each in accesses if each.event.index > barrier.index and each.event.reads)
-        return place(list({(x.offset, x.guard): x for x in reads}.values()), self._values, lambda guard: guard.may)
+        return place(list({(x.offset, x.guard): x for x in reads}.values()), self._values, lambda read: read.guard.may)
 
     def _owed(self, split: Split, accesses: list[Access]) -> list[Placed]:
         """The stores that leavers run with no barrier of their own after them, or miss only because they leave."""

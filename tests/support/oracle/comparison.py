@@ -86,8 +86,11 @@ def replay(kernel, finding):
     if not all(0 <= each <= _LARGEST_COUNT for each in (inputs.n, inputs.m, *inputs.blocks)):
         return "out of range"
     try:
-        if _happens(finding, interpreter.run(inputs, _REPLAY_ITERATIONS)):
+        if _happens(finding, run := interpreter.run(inputs, _REPLAY_ITERATIONS)):
             return "reproduced"
+        # The lanes of a real wave take a barrier together, which a run of one thread at a time cannot follow.
+        if run.has_stray_threads and finding.rule != "barrier-divergent":
+            return "out of range"
         if finding.details.get("witness", {}).get("complete", True):
             return "unconfirmed"
         runs = (interpreter.run(replace(inputs, seed=seed), _REPLAY_ITERATIONS) for seed in range(_DATA_SETS))
