@@ -1,5 +1,6 @@
 """The build hook that compiles the hot modules with mypyc. `HATCH_BUILD_HOOKS_ENABLE=1` switches it on."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# One library a module, so that the C compiler can use every core.
 SETUP = """
 from mypyc.build import mypycify
 from setuptools import setup
 
-modules = mypycify({arguments!r}, opt_level="2", debug_level="0", group_name="irscan.compiled")
+modules = mypycify({arguments!r}, opt_level="1", debug_level="0", separate=True)
 setup(name="irscan", packages=[], ext_modules=modules)
 """
 
@@ -31,9 +33,8 @@ class CompileHook(BuildHookInterface):
         }
         modules = sorted(str(path) for path in found if path.name != "__init__.py")
         (copy / "setup.py").write_text(SETUP.format(arguments=["--ignore-missing-imports", *modules]))
-        subprocess.run(
-            [sys.executable, "setup.py", "--quiet", "build_ext", "--build-lib", "made"], cwd=copy, check=True
-        )
+        build = ["build_ext", "--build-lib", "made", "--parallel", str(os.cpu_count() or 1)]
+        subprocess.run([sys.executable, "setup.py", "--quiet", *build], cwd=copy, check=True)
         for path in (copy / "made").rglob("*.so"):
             build_data["force_include"][str(path)] = str(path.relative_to(copy / "made"))
         build_data["pure_python"], build_data["infer_tag"] = False, True

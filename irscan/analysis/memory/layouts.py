@@ -105,15 +105,21 @@ class Layout:
             groups, changes = self._groups(group)
             start = np.minimum(first, len(groups) - 1)
             wanted &= (changes[end - 1] != changes[start]) | (groups[start] != other._groups(group)[0])
-        listed = 0, 0
+        listed, left_out = (0, 0), -1
         for position in wanted.nonzero()[0].tolist():
             theirs, run = int(other.sorted_threads[position]), (int(first[position]), int(end[position]))
             met = self.sorted_threads[run[0] : run[1]]
             if relation is not Relation.ANY:
                 met = met[met // group != theirs // group]
-            for ours in (met if is_full or run != listed or len(met) < 3 else met[:: len(met) - 1]).tolist():
+            # A run is listed for its first partner, and once more if that left out the partner's own kind.
+            if run != listed:
+                listed, left_out = run, theirs // group if len(met) < run[1] - run[0] else -1
+            elif left_out not in (-1, theirs // group):
+                left_out = -1
+            elif not is_full and len(met) > 2:
+                met = met[:: len(met) - 1]
+            for ours in met.tolist():
                 yield ours, theirs
-            listed = run
 
     def _groups(self, group: int) -> tuple[Integers, Integers]:
         """The wave, or thread, of each sorted entry, and how often that has changed up to there."""
