@@ -57,8 +57,13 @@ class Run:
     def conflict(self, array, threads=None):
         """Whether these two threads, or any, touch one word of the array with nothing to order them."""
         for (name, _), touches in self.touches.items():
-            chosen = {each for each in touches if name == array and (threads is None or each.thread in threads)}
-            pairs = (pair for pair in combinations(chosen, 2) if _collide(*pair))
+            # One touch of each kind for each thread, within a phase and within the whole run.
+            groups = defaultdict(dict)
+            for each in touches if name == array else ():
+                if threads is None or each.thread in threads:
+                    for scope in (each.phase, None):
+                        groups[scope][each.block, each.thread, each.kind] = each
+            pairs = (pair for group in groups.values() for pair in combinations(group.values(), 2) if _collide(*pair))
             if any(threads is None or {a.thread, b.thread} == set(threads) for a, b in pairs):
                 return True
         return False
