@@ -204,10 +204,15 @@ class Unrolling:
 
 
 def _combines_elements(sites: Sites, loop: Loop) -> bool:
-    """Whether it writes a buffer that it also reaches through another pointer, as `x[t] += x[t + s]` does."""
+    """Whether it writes a buffer that it also reaches through another pointer, as `x[t] += x[t + s]` does.
+
+    Atomic updates alone hand nothing over.
+    """
     inside, origins = [site for block in loop.blocks for site in sites.of_block[block]], sites.origins
     written = {root for site in inside for pointer in written_operands(site) for root in origins.roots(pointer)}
     written = {root for root in written if space_of(root) == "global"}
+    plain = [pointer for site in inside if site.opcode != "atomicrmw" for pointer in pointer_operands(site)]
+    written &= {root for pointer in plain for root in origins.roots(pointer)} if written else set()
     pointers = {pointer for site in inside for pointer in pointer_operands(site)} if written else set()
     uses = Counter([root for pointer in pointers for root in origins.roots(pointer) & written])
     return any(count > 1 for count in uses.values())

@@ -132,6 +132,8 @@ def test_rare_kinds_of_kernel_are_neither_cleared_nor_given_a_false_witness(tmp_
     idioms, lanes_without_load, two_reads_of_a_word = [10_969, 14_186], [12_260, 14_748], [13_408]
     last_round, test_in_late_round, renamed_data = [20_626, 20_725], [23_259, 25_657], [23_591]
     seeds = [*idioms, *lanes_without_load, *two_reads_of_a_word, *last_round, *test_in_late_round, *renamed_data]
+    barrier_of_some, unwritten_in_a_race = [32_855, 36_517], [31_989, 37_853]
+    seeds += [*barrier_of_some, *unwritten_in_a_race]
     disagreements, counts = compare(list(map(kernel_with_inputs, seeds)), tmp_path)
     disagreements = [each for each in disagreements if each.kind != NOT_FOUND]
     assert not disagreements, "\n\n".join(map(str, disagreements))

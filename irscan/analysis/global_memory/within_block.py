@@ -17,9 +17,9 @@ from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.taint import Fate
 from irscan.analysis.memory.usage import Usage
 from irscan.analysis.races.inputs import Inputs, argument_of
-from irscan.analysis.races.ordering import SOME_HAVE_LOADED, all_have_loaded
+from irscan.analysis.races.ordering import SOME_HAVE_LOADED, all_have_loaded, skipped_on_the_way_to
 from irscan.analysis.races.pair import Pair, Race
-from irscan.analysis.races.showing import Shown, show
+from irscan.analysis.races.showing import UNEQUAL_BARRIERS, Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
 from irscan.execution.events import Access
 from irscan.symbolic.model import inputs_of
@@ -64,6 +64,8 @@ class WithinBlock:
         owners = {each.footprint: each.footprint.sorted_threads for each in placed}
         partners = overlapping(owners, {each.footprint for each in placed if each.access.event.writes})
         placed = [each for each in placed if each.footprint in partners]
+        if placed and (barrier := skipped_on_the_way_to(self.facts, [each.access for each in placed])):
+            self.search.result.open.setdefault(barrier.instruction, UNEQUAL_BARRIERS)
         for position, second in enumerate(placed):
             rivals = {
                 each.access: each for each in placed[position::-1] if each.footprint in partners[second.footprint]

@@ -1,5 +1,7 @@
 """What may order two accesses other than a barrier of the whole block."""
 
+from collections.abc import Iterable
+
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import stored_by
 from irscan.analysis.memory.conflicts import Conflict
@@ -96,13 +98,17 @@ class Flags:
 
 
 def skipped_barrier(facts: KernelFacts) -> Barrier | None:
-    """A barrier that one wave may pass while a thread of another goes round it to a later LDS access."""
+    return skipped_on_the_way_to(facts, facts.lds_accesses)
+
+
+def skipped_on_the_way_to(facts: KernelFacts, targets: Iterable[Access]) -> Barrier | None:
+    """A barrier that one wave may pass while a thread of another goes round it to a later one of these accesses."""
     guards = facts.guards
     firsts: dict[Guard, Barrier] = {}
     for barrier in facts.phases.barriers:
         if barrier.guard.flags & VARYING:
             firsts.setdefault(barrier.guard, barrier)
-    accesses, later = list(facts.lds_accesses), guards.false
+    accesses, later = list(targets), guards.false
     for barrier in reversed(firsts.values()):
         while accesses and accesses[-1].event.index > barrier.index:
             later = guards.either(later, accesses.pop().event.guard)

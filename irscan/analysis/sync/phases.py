@@ -70,15 +70,15 @@ class Phases:
     def reach(self, index: int, guard: Guard, step: int) -> list[tuple[range, Guard]]:
         """The stretches of the trace before (`step` -1) or after (1) an index that no barrier need part from it.
 
-        Each comes with the inputs on which none does.
+        Each comes with the threads and inputs for which none does.
         """
         guards, position = self._guards, bisect_right(self._end_indices, index)
         unparted, stretches = guards.someone(guard), []
         ahead = self.ends[position:] if step > 0 else reversed(self.ends[:position])
         for end in ahead:
             stretches.append((range(min(index, end.index) + 1, max(index, end.index)), unparted))
-            index, unparted = end.index, guards.without(unparted, guards.someone(end.guard))
-            if not unparted.may:
+            index, unparted = end.index, guards.without(unparted, end.guard)
+            if not guards.both(unparted, guard).may:
                 return stretches
         return [*stretches, (range(index + 1, len(self._trace.events)) if step > 0 else range(index), unparted)]
 

@@ -64,6 +64,8 @@ def witness_inputs(finding):
         return Inputs(named.get("n", 0), named.get("m", 0), tuple(sorted(set(blocks))), None, memory)
     given = details["inputs"]
     memory = {("in", int(name.split()[1]) // 4): given[name] % (1 << 32) for name in given if name.startswith("byte")}
+    if (anywhere := given.get("a value in argument 1")) is not None:
+        memory = {("in", index): anywhere % (1 << 32) for index in range(_REPLAY_ITERATIONS)} | memory
     blocks = tuple(sorted(each[0] for each in details.get("blocks", [[given.get("blockIdx.x", 0)]])))
     return Inputs(given.get("argument 4", 0), given.get("argument 5", 0), blocks, None, memory)
 
@@ -73,7 +75,7 @@ def _happens(finding, run):
     if finding.rule == "barrier-divergent":
         return any(waiting.get(threads[0]) != waiting.get(threads[1]) for waiting in run.splits)
     if finding.rule == "lds-uninit":
-        return (finding.details["array"], threads[0]) in run.unwritten_reads
+        return run.reads_before_any_write(finding.details["array"], threads[0])
     return run.conflict(_array(finding), threads)
 
 

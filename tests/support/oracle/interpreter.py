@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 from oracle.language import LDS_WORDS, THREADS, WAVE, as_python
@@ -68,6 +68,16 @@ class Run:
                 return True
         return False
 
+    def reads_before_any_write(self, array, thread):
+        """Whether it reads a word that is unwritten, or that is first written in a race with that read."""
+        for (name, _), touches in self.touches.items():
+            first = next((each for each in touches if name == array and each.thread == thread), None)
+            if first and first.kind != "store":
+                earlier = [each for each in touches if each.block == first.block and each.phase < first.phase]
+                if all(each.kind == "load" for each in earlier):
+                    return True
+        return (array, thread) in self.unwritten_reads
+
 
 def _collide(a, b):
     if a.block == b.block and (a.phase != b.phase or a.thread == b.thread):
@@ -77,8 +87,13 @@ def _collide(a, b):
 
 def _is_race(touches):
     """Among touches of one word that no barrier parts. Stores of one value, or of the old value, are harmless."""
+    own = {(each.block, each.thread, each.value) for each in touches if each.kind != "load"}
+    # Two values of each thread tell all that more would, and a long loop has thousands.
+    kept = defaultdict(dict)
+    for each in touches:
+        kept[each._replace(value=0)].setdefault(0 if each.kind == "load" else each.value, each)
+    touches = [each for values in kept.values() for each in islice(values.values(), 2)]
     stores = [each for each in touches if each.kind != "load"]
-    own = {(each.block, each.thread, each.value) for each in stores}
     for a in stores:
         for b in touches:
             if not _collide(a, b):
