@@ -1,5 +1,6 @@
 """Runs a kernel one thread at a time on concrete inputs, and notes each defect that happens."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, islice
@@ -38,7 +39,7 @@ class Touch(NamedTuple):
     value: int
     changes: bool
     follows_load: bool = False
-    """For a store, whether the thread has loaded from the array since its last barrier."""
+    """For a write, whether the thread has loaded from the array since its last barrier."""
 
 
 @dataclass
@@ -152,7 +153,8 @@ class _Block:
     def increment(self, thread, array, index):
         old = self.peek(thread, array, index)
         self.memory[array][index] = old + 1
-        self.in_phase[array, index].append(Touch(self.number, self.phase, thread, "atomic", old, True))
+        touch = Touch(self.number, self.phase, thread, "atomic", old, True, (array, thread) in self.loaders)
+        self.in_phase[array, index].append(touch)
         return old
 
     def end_phase(self):
@@ -171,14 +173,14 @@ class _Block:
     def execute(self, function):
         inputs, hooks = self.inputs, (self.data, self.load, self.store, self.increment, self.tick)
         threads = [function(t, self.number, inputs.n, inputs.m, *hooks) for t in range(THREADS)]
-        ready, waiting, has_finisher = dict.fromkeys(range(THREADS)), {}, False
+        ready, waiting, furthest_exit = dict.fromkeys(range(THREADS)), {}, 0
         while ready:
             lanes = defaultdict(dict)
             for thread, answer in ready.items():
                 try:
                     kind, site, operand = threads[thread].send(answer)
                 except StopIteration as end:
-                    has_finisher |= end.value != "early"
+                    furthest_exit = max(furthest_exit, end.value or math.inf)
                     continue
                 if kind == "barrier":
                     waiting[thread] = site
@@ -186,11 +188,11 @@ class _Block:
                     lanes[kind, site, thread // WAVE][thread] = operand
             ready = _exchange(lanes)
             if waiting and not ready:
-                self.meet(waiting, has_finisher)
-                ready, waiting = dict.fromkeys(sorted(waiting)), {}
+                self.meet(waiting, furthest_exit)
+                ready, waiting, furthest_exit = dict.fromkeys(sorted(waiting)), {}, 0
         self.end_phase()
 
-    def meet(self, waiting, has_finisher):
+    def meet(self, waiting, furthest_exit):
         """The hardware counts arrivals at any barrier, and does not wait for threads that have ended."""
         are_apart = len(set(waiting.values())) > 1
         self.end_phase()
@@ -199,7 +201,7 @@ class _Block:
             if self.run.defects.isdisjoint(("lds-race", "global-race")):
                 self.run.defects.add("barrier-divergent")
             self.run.splits.append(waiting)
-            self.run.has_stray_threads |= are_apart or has_finisher
+            self.run.has_stray_threads |= are_apart or furthest_exit > min(waiting.values())[0]
 
 
 def _exchange(lanes):

@@ -74,7 +74,7 @@ def vote(condition):
 
 
 def leave():
-    return Statement("{ out[g] = acc; return; }", "return 'early'")
+    return Statement("{ out[g] = acc; return; }", "return SITE")
 
 
 def jump(keyword):
