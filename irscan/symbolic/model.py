@@ -166,8 +166,8 @@ class Model:
         return threads
 
 
-class _NotDecided(Exception):
-    pass
+class NotDecided(Exception):
+    """A value depends on something that the model does not know."""
 
 
 class CautiousModel(Model):
@@ -175,7 +175,7 @@ class CautiousModel(Model):
 
     def _leaf(self, term: Term) -> Concrete:
         if not is_input(term):
-            raise _NotDecided
+            raise NotDecided
         return super()._leaf(term)
 
     def _decide(self, guard: Guard) -> Any:
@@ -183,7 +183,7 @@ class CautiousModel(Model):
             return super()._decide(guard)
         try:
             taken = self.value(guard.atom)
-        except _NotDecided:
+        except NotDecided:
             if self.holds(guard.high) != self.holds(guard.low):
                 raise
             taken = True
@@ -192,5 +192,5 @@ class CautiousModel(Model):
     def surely_holds(self, guard: Guard) -> bool:
         try:
             return bool(self.holds(guard))
-        except _NotDecided:
+        except NotDecided:
             return False

@@ -34,6 +34,11 @@ ERRORS = {
     "table_used_early": "b[t] = t * t; v = b[v & 255];",
     "shared_index_against_a_fill": "if (t == 0) x = v & 255; SYNC; b[t] = v; v = b[x];",
     "reduction_without_barrier": "b[t] = v; SYNC; for (int s = n / 2; s; s /= 2) if (t < s) b[t] += b[t + s];",
+    "test_on_stored_data": "b[t] = v; SYNC; if (b[t ^ 1] > 900) x = 1; v = x;",
+    "test_that_stored_constants_pass": "b[t] = t; SYNC; if (b[t ^ 1] < 900) x = 1; v = x;",
+    "constant_replaced_in_a_loop": (
+        "b[t] = 0; SYNC; for (int i = 0; i < n; ++i) b[t] += in[i]; SYNC; if (b[t ^ 1] > 900) x = 1; v = x;"
+    ),
     "sums_of_different_waves": "v += SHUFFLE(v, t ^ 1); if (t % 64 == 0) x = v;",
     "ticket_before_reset": "if (t == 0) x = 0; if (atomicAdd(&x, 1) == 7) v = 0;",
     "ragged_last_block": "int g = blockIdx.x * 256 + t; if (g == n - 1) x = v; if (g < n) v = x;",
@@ -44,7 +49,7 @@ ERRORS["after_many_own_updates"] = (
 )
 WARNINGS = {
     "loop_that_may_not_run": "a[t] = v; for (int i = 0; i < n; ++i) SYNC; v = a[255 - t];",
-    "two_flags_in_lds": "if (t < 2) b[t] = t; SYNC; if (b[0]) a[t] = v; if (b[1]) v = a[255 - t];",
+    "two_flags_in_lds": "if (t < 2) b[t] = v; SYNC; if (b[0]) a[t] = v; if (b[1]) v = a[255 - t];",
     "fence_that_may_not_run": "a[t] = v; if (n) __threadfence_block(); v = a[t ^ 1];",
 }
 NOT_CLEARED = {
@@ -103,6 +108,11 @@ CLEARED = {
     "assumed_pitch": "__builtin_assume(n == 16); a[t / 16 * n + t % 16] = v;",
 }
 UNDECIDED = {
+    "test_on_a_stored_constant": "b[t] = t; SYNC; if (b[t ^ 1] > 900) x = 1; v = x;",
+    "vote_on_stored_constants": (
+        "b[t] = t; SYNC; if (__builtin_amdgcn_ballot_w64(b[t ^ 1] > 900)) a[t ^ 64] = v; v = a[t];"
+    ),
+    "own_index_kept_in_lds": "b[t] = v; SYNC; b[t] = t; SYNC; if (t == 70) b[b[t] & 255] = v; b[t] = 1;",
     "scatter": "a[v] = t;",
     "owner_by_data": "if (v == n) x = t;",
     "second_array_at_a_run_time_offset": "a[t] = v; a[n + t] = t;",

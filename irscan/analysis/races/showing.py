@@ -11,6 +11,7 @@ from irscan.analysis.races.assumptions import may_store_alike, picks_both_writer
 from irscan.analysis.races.inputs import Inputs, argument_of, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
 from irscan.analysis.races.samples import Samples, samples_for, without_opaque_addresses
+from irscan.analysis.races.settled import is_ruled_out
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, is_input, terms_in
@@ -22,6 +23,7 @@ from irscan.symbolic.witness import is_at_unknown_place
 DATA_PICKS_WRITERS = "data decides which threads write"
 MAY_BE_EQUAL = "threads may or may not store the same value"
 UNEQUAL_BARRIERS = "threads pass different numbers of barriers"
+_RULED_OUT = "the threads that were tried do not race, given what the kernel stored in LDS"
 # The latest round of a loop that a witness may pick. Each round before it is checked to go on.
 _MAX_ROUND = 2_048
 # Inputs tried for one pair. The index arithmetic of a stream-K matrix product needs about a hundred.
@@ -34,6 +36,8 @@ Shown = Race | str | None
 
 def show(pair: Pair) -> Shown:
     found = _show_in_any_round(pair)
+    if isinstance(found, Race) and not found.is_complete and is_ruled_out(pair, found.conflict):
+        return _RULED_OUT
     if not isinstance(found, Race) or Assumption.DATA not in found.assumptions:
         return found
     # Once the sizes are fixed, the data in iterations that do not run drops out of the guards.
