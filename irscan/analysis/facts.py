@@ -57,6 +57,7 @@ class KernelFacts:
 
     def release(self) -> None:
         """Frees what was worked out under all launches. No fact can be asked for afterwards."""
+        self.kernel.release()
         for facts in (*self._siblings.values(), self):
             if facts is not self and "trace" in vars(facts):
                 facts.trace.release()
@@ -158,6 +159,13 @@ class KernelFacts:
         for access in self.lds_accesses:
             arrays.setdefault(access.object, []).append(access)
         return arrays
+
+    @cached_property
+    def only_atomics_share_buffers(self) -> bool:
+        """If so, no rule needs `written_buffers`, whose addresses can run into thousands."""
+        events = (each for each in self.trace.events if isinstance(each, MemoryEvent) and each.space == "global")
+        plain = {(each.instruction, each.kind) for each in events if not each.order}
+        return not any(kind != "read" or self.sites.may_be_written(instruction) for instruction, kind in plain)
 
     @cached_property
     def written_buffers(self) -> dict[MemoryObject, list[Access]]:

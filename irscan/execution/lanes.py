@@ -24,6 +24,8 @@ class Lanes:
         self.wave = wave
         self._threads = np.arange(self._terms.threads, dtype=np.int64)
         self._lanes = self._threads % wave
+        self._lower: dict[int, Number] = {}
+        self._sources: dict[tuple[str, Number, Number | None], Integers | None] = {}
 
     def number(self, bits: int) -> Number:
         """Each thread's lane."""
@@ -32,7 +34,9 @@ class Lanes:
     def below(self, mask: Number, plus: Number, first: int) -> Number:
         """`plus` and the bits of `mask` that stand for lower lanes, bit 0 being lane `first`."""
         terms = self._terms
-        lower = terms.known(((1 << np.clip(self._lanes - first, 0, 32)) - 1).astype(np.uint64), 32)
+        if first not in self._lower:
+            self._lower[first] = terms.known(((1 << np.clip(self._lanes - first, 0, 32)) - 1).astype(np.uint64), 32)
+        lower = self._lower[first]
         return terms.binary("add", 32, terms.binary("ctpop", 32, terms.binary("and", 32, mask, lower), 0), plus)
 
     def leaders(self, active: Guard) -> Guard:
@@ -83,6 +87,11 @@ class Lanes:
         """The thread from which each takes its value in a shuffle. `clamp` is PTX's: a segment mask and a last lane."""
         if not is_concrete(amount) or not (clamp is None or is_concrete(clamp)):
             return None
+        if (key := (kind, amount, clamp)) not in self._sources:
+            self._sources[key] = self._known_sources(kind, amount, clamp)
+        return self._sources[key]
+
+    def _known_sources(self, kind: str, amount: Number, clamp: Number | None) -> Integers | None:
         lanes, step, last = self._lanes, self._per_thread(amount), self.wave - 1
         if clamp is None:
             source = (step // 4 if kind == "byte" else step) & last

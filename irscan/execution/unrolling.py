@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from irscan.execution.events import WORKGROUP, Barrier
 from irscan.execution.frames import Edge, Frame
+from irscan.execution.idle_loops import IdleLoops
 from irscan.execution.launch import Launch
+from irscan.execution.likeness import are_alike
 from irscan.execution.recorder import Recorder
 from irscan.ir.model import Argument, Block, Constant, Instruction, Value
 from irscan.program.cfg import Loop
@@ -37,6 +40,8 @@ _MAX_UNROLLED_EVENTS = 800
 # The same for basic blocks.
 _MAX_UNROLLED_BLOCKS = 4_000
 _ROUNDS_TO_FORESEE = 3
+# A summary costs as much as a few rounds.
+_MIN_ROUNDS_SAVED = 5
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,9 @@ class _Kind:
 class Progress:
     """How far one run of a loop has come."""
 
-    def __init__(self, kind: _Kind, depth: int) -> None:
+    def __init__(self, kind: _Kind, depth: int, first_event: int) -> None:
         self.kind = kind
+        self.first_event = first_event
         self.depth = depth
         """How many loops of unknown length enclose it."""
         self.rounds = 0
@@ -92,6 +98,7 @@ class Unrolling:
         self._counts = {each.index for each in launch.arguments if (each.span.value or 0) > _MAX_SMALL_CONSTANT}
         self._shares_memory = sites.uses_lds or sites.synchronizes or bool(sites.shared_roots)
         self._kinds: dict[Loop, _Kind] = {}
+        self._idle: IdleLoops | None = None
         self._quiet_blocks = 0
         self._open_loops = 0
 
@@ -106,7 +113,7 @@ class Unrolling:
                 all(isinstance(step, Block) for step in loop.steps),
                 bool(self._counts) and _ends_by(loop, self._counts),
             )
-        return Progress(kind, self._open_loops)
+        return Progress(kind, self._open_loops, len(self._recorder.events))
 
     def leave(self, progress: Progress) -> None:
         self._open_loops = progress.depth
@@ -128,7 +135,8 @@ class Unrolling:
 
     def is_enough(self, progress: Progress, last: Frame, entering: list[Edge]) -> bool:
         """Whether the round after `last` is to be the summary round."""
-        if not (progress.kind.is_pointless or self._is_exhausted(progress) or self._only_repeats(progress, last)):
+        is_over = progress.kind.is_pointless or self._is_exhausted(progress) or self._only_repeats(progress, last)
+        if not (is_over or self._is_idle(progress, last) or self._has_settled(progress, last, entering)):
             return False
         may_go_on = progress.kind.is_cooperative and progress.rounds < _MAX_RING_ITERATIONS
         return not (may_go_on and self._is_mid_ring(last, entering))
@@ -145,6 +153,30 @@ class Unrolling:
         if progress.has_known_bound and not is_beyond:
             return open_done >= _MAX_BOUNDED_ITERATIONS
         return open_done >= _MAX_OPEN_ITERATIONS[min(progress.depth + 2 * is_beyond, 2)]
+
+    def _has_settled(self, progress: Progress, last: Frame, entering: list[Edge]) -> bool:
+        """Whether two rounds were alike, left no cooperative code out, and were parted from the next by a barrier."""
+        if not progress.rounds == progress.open_rounds == 2 or progress.has_known_bound:
+            return False
+        events, start = self._recorder.events, progress.round_start[0]
+        earlier, later = events[progress.first_event : start], events[start:]
+        barriers = [each.guard for each in later if isinstance(each, Barrier) and each.id == WORKGROUP]
+        if not all(any(not self._guards.without(edge.guard, each).may for each in barriers) for edge in entering):
+            return False
+        sites, has_run = self._sites, {each.instruction for each in later}
+        left_out = [site for block in last.loop.blocks for site in sites.of_block[block] if site not in has_run]
+        return not any(map(sites.is_cooperative, left_out)) and are_alike(earlier, later)
+
+    def _is_idle(self, progress: Progress, last: Frame) -> bool:
+        """Whether its further rounds cost more than their summary, and would tell no more."""
+        if progress.rounds != _ROUNDS_TO_FORESEE or progress.kind.is_cooperative:
+            return False
+        left = self._rounds_left(last)
+        if left < _MIN_ROUNDS_SAVED:
+            return False
+        idle = self._idle = self._idle or IdleLoops(self._sites)
+        is_too_long = left + _ROUNDS_TO_FORESEE > _MAX_QUIET_ITERATIONS
+        return idle.is_unwatched(last.loop) and (is_too_long or not idle.is_telling(last.loop))
 
     def _only_repeats(self, progress: Progress, last: Frame) -> bool:
         """Whether a loop over items would make the run long, and more than twice as long as its summary does."""

@@ -59,6 +59,13 @@ class Values:
         self._steps: dict[Instruction, _Steps] = {}
         self._variables: dict[Loop, LoopVariables] = {}
 
+    def release(self) -> None:
+        self._steady.clear()
+        self._seen.clear()
+        self._steps.clear()
+        self.builtins.noalias_calls.clear()
+        self.memory.release()
+
     def variables_of(self, loop: Loop) -> LoopVariables:
         if loop not in self._variables:
             self._variables[loop] = LoopVariables(self.sites, loop)

@@ -41,11 +41,12 @@ class Trace:
             frame.incoming.clear()
             frame.exits.clear()
             frame.values.clear()
+            frame.entered.clear()
         for event in self.events:
             if isinstance(event, MemoryEvent):
                 event.forget_accesses()
         self.events.clear()
-        self.values.memory.release()
+        self.values.release()
         self.terms.release()
 
     def lds_accesses(self) -> list[Access]:

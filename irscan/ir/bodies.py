@@ -9,6 +9,8 @@ from irscan.ir.scanner import label_of
 
 # Clang's names for types are left in place, as they are part of what an instruction does.
 _LOCAL = re.compile(r"(%(?!struct\.|class\.|union\.)[-\w$.]+)", re.A)
+# The instances of a template follow each other, and most of their lines are the same even in their names.
+_MAX_LINES_KEPT = 50_000
 
 
 class _Form:
@@ -26,6 +28,7 @@ class BodyParser:
     def __init__(self, types: TypeTable) -> None:
         self._types = types
         self._forms: dict[str, _Form] = {}
+        self._lines: dict[tuple[str, str], tuple[_Form, list[str]]] = {}
 
     def function(self, lines: list[str]) -> Function:
         """Metadata is dropped, except for `!dbg`, kept as `tag`. Blocks that always run in a row become one."""
@@ -66,16 +69,26 @@ class BodyParser:
 
     def fill_in(self, instruction: Instruction, values: Mapping[str, Value], blocks: Mapping[str, Block]) -> None:
         """Reads its text. The keys of `values` and `blocks` start with `%`."""
-        pieces: list[str] = _LOCAL.split(instruction.text)
-        key = instruction.opcode + " " + "%".join(pieces[::2])
-        form = self._forms.get(key)
-        if form is None:
-            Reader(instruction.text, self._types, values).instruction(instruction, blocks)
-            if form := _form_of(instruction, pieces, blocks):
-                self._forms[key] = form
-            return
+        line = instruction.opcode, instruction.text
+        known = self._lines.get(line)
+        if known is None:
+            pieces: list[str] = _LOCAL.split(instruction.text)
+            key = instruction.opcode + " " + "%".join(pieces[::2])
+            form = self._forms.get(key)
+            if form is None:
+                Reader(instruction.text, self._types, values).instruction(instruction, blocks)
+                if form := _form_of(instruction, pieces, blocks):
+                    self._forms[key] = form
+                return
+            if len(self._lines) >= _MAX_LINES_KEPT:
+                self._lines.clear()
+            known = self._lines[line] = form, pieces
+        form, pieces = known
         instruction.take_form_of(form.parsed)
-        instruction.operands = [values[pieces[each]] if isinstance(each, int) else each for each in form.operands]
+        operands: list[Value] = []
+        for each in form.operands:
+            operands.append(values[pieces[each]] if isinstance(each, int) else each)
+        instruction.operands = operands
         if form.labels:
             instruction.labels = [blocks[pieces[each]] for each in form.labels]
 

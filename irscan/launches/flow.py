@@ -131,8 +131,9 @@ class Flow:
 
     def _run_block(self, block: Block, edges: list[_Edge]) -> list[_Edge]:
         state = self._enter(edges)
+        steps = self.function.steps_of(block)
         self._host.steps += len(block.instructions)
-        for instruction in self.function.steps_of(block):
+        for instruction in steps:
             if instruction.opcode != "call":
                 self._evaluator.run(instruction, self.registers, state.memory)
             elif after := self._host.call(self, instruction, state):

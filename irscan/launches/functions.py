@@ -1,5 +1,6 @@
 """Host functions as control flow graphs. Exceptions are not followed: an `invoke` is a call and a jump."""
 
+import re
 from collections.abc import Container
 
 from irscan.core.errors import UnsupportedError
@@ -7,19 +8,22 @@ from irscan.ir.bodies import entry_block
 from irscan.ir.model import Block, Function, Instruction, Value
 from irscan.ir.module import Definition
 from irscan.ir.parser import Reader
-from irscan.ir.scanner import SYMBOL, Statement, call_of, jump_targets, label_of, statement_of
+from irscan.ir.scanner import LOCAL, NAME, SYMBOL, Statement, call_of, jump_targets, label_of, statement_of
+from irscan.launches.scope_exits import scope_exits
 from irscan.program.cfg import Cfg
 
 # Instructions that the parser of device code does not know. Their results, if they have any, are unknown.
 _FOREIGN = frozenset(["landingpad", "va_arg", "catchpad", "cleanuppad"])
 _ENDS = frozenset(["resume", "catchswitch", "catchret", "cleanupret"])
-_WITHOUT_EFFECT = ("  call void @llvm.dbg.", "  call void @llvm.lifetime.start", "    #dbg_")
+_JUMPING_CALLS = ("invoke", "callbr")
+_CALL_OF_VALUE = re.compile(rf" %{NAME}\(")
+_WITHOUT_EFFECT = ("  call void @llvm.dbg.", "  call void @llvm.lifetime.start")
 
 
 class HostFunction:
     """Raises UnsupportedError for control flow that has no nest of loops, and later for what only hosts can hold.
 
-    Most of a library's host code reports errors and is never run, so only `steps_of` reads the inside of a block.
+    Most of a library's host code reports errors and is never run, so a block is only its jump until it is needed.
     """
 
     def __init__(self, definition: Definition, of_interest: Container[str]) -> None:
@@ -32,73 +36,107 @@ class HostFunction:
         """As the IR spells it, with its `@` or `%`."""
         self.launching: set[Instruction] = set()
         """The instructions that may lead to a launch: calls, and those that take the address of what does."""
+        self.named_in_handlers: list[str] = []
+        """The symbols that are named where only an exception leads."""
         self._of_interest = of_interest
         self._blocks: dict[str, Block] = {}
+        self._unread: dict[Block, tuple[int, str]] = {}
+        """The number of its first line, and its lines without the label."""
         self._steps: dict[Block, list[Instruction]] = {}
-        self._read_blocks()
-        for block in self._blocks.values():
-            self._parse(block.terminator)
+        self._split_blocks()
+        self._follow_jumps()
         self.cfg = cfg = Cfg(Function(self.arguments, list(self._blocks.values())))
-        launching = {each.block for each in self.launching if each.block and each.block in cfg.predecessors}
-        self.before_launches = self._leading_to(launching)
+        texts = {block: text for block, (_, text) in self._unread.items()}
+        for block, text in texts.items():
+            symbols = SYMBOL.findall(text)
+            if block not in cfg.predecessors:
+                self.named_in_handlers += symbols
+            elif any(each in of_interest for each in symbols) or _CALL_OF_VALUE.search(text):
+                self._read(block)
+        launching = {each.block for each in self.launching if each.block}
+        shortcuts = scope_exits(definition, cfg.order, texts, launching) if launching else {}
+        self.before_launches = _leading_to(launching, cfg.order, shortcuts)
         """The blocks from which such an instruction can be reached."""
         returns = {block for block in cfg.order if block.terminator.opcode == "ret"}
-        self.before_launches_or_returns = self._leading_to(returns) | self.before_launches
+        self.before_launches_or_returns = _leading_to(returns, cfg.order, {}) | self.before_launches
 
-    def _read_blocks(self) -> None:
-        block, lines = entry_block(self.arguments), self.definition.lines
-        for number in range(1, len(lines)):
-            line = lines[number]
-            if not line.startswith(" "):
-                block = Block(label_of(line)) if line else block
-                continue
-            if not block.instructions:
-                self._blocks["%" + block.name] = block
-            if line.startswith(_WITHOUT_EFFECT):
-                continue
-            name, opcode, text = statement_of(line)
-            if line[2] in " ]":
-                if block.instructions and block.terminator.opcode == "switch":
-                    block.terminator.text += f" {opcode} {text}"
-            elif opcode in ("call", "invoke", "callbr"):
-                targets = [] if opcode == "call" else jump_targets(lines[number + 1])
-                self._add_call(block, name, text, number + (opcode != "call"))
-                if targets:
-                    self._add(block, "", "br", f"label %{targets[0]}")
-            elif opcode == "indirectbr":
-                self._add(block, "", "switch", "i1 undef " + " ".join(f"label %{each}" for each in jump_targets(text)))
+    def _split_blocks(self) -> None:
+        number = 1
+        for text in self.definition.body[1:].split("\n\n"):
+            if text.startswith(" "):
+                block = entry_block(self.arguments)
             else:
-                self._add(block, name, "unreachable" if opcode in _ENDS else opcode, text)
+                block, text, number = Block(label_of(text)), text[text.index("\n") + 1 :], number + 1
+            self._blocks["%" + block.name] = block
+            self._unread[block] = number, text
+            number += text.count("\n") + 2
 
-    def _add(self, block: Block, name: str, opcode: str, text: str) -> Instruction:
+    def _follow_jumps(self) -> None:
+        """Gives each block that the entry reaches its terminator, as yet without operands."""
+        pending = [next(iter(self._blocks.values()))]
+        while pending:
+            if not (block := pending.pop()).instructions:
+                opcode, text = _terminator_of(self._unread[block][1])
+                labels = block.add(opcode, "", text).labels = [self._blocks["%" + each] for each in jump_targets(text)]
+                pending += labels
+
+    def _read(self, block: Block) -> None:
+        first, body = self._unread.pop(block)
+        ending, block.instructions = block.instructions, []
+        lines = body[: _last_statement(body)].split("\n")[:-1]
+        for number, line in enumerate(lines, first):
+            if line[2] != " " and not line.startswith(_WITHOUT_EFFECT):
+                self._add(block, statement_of(line), number)
+        last = statement_of(body[_last_statement(body) :].partition("\n")[0])
+        if last.opcode in _JUMPING_CALLS:
+            self._add(block, Statement(last.result, "call", last.operands), first + len(lines) + 1)
+        for terminator in ending:
+            terminator.index = len(block.instructions)
+            block.instructions.append(terminator)
+            self._note_symbols(terminator)
+
+    def _add(self, block: Block, statement: Statement, tagged_line: int) -> None:
+        name, opcode, text = statement
         self.values[name] = instruction = block.add(opcode, name, text)
-        if "@" in text and any(symbol in self._of_interest for symbol in SYMBOL.findall(text)):
-            self.launching.add(instruction)
-        return instruction
+        self._note_symbols(instruction)
+        if opcode == "call":
+            call = call_of(statement)
+            self.callee_of[instruction] = callee = call.callee if call else ""
+            self.line_of[instruction] = tagged_line
+            if callee.startswith("%"):
+                self.launching.add(instruction)
 
-    def _add_call(self, block: Block, name: str, text: str, tagged_line: int) -> None:
-        call = call_of(Statement(name, "call", text))
-        instruction = self._add(block, name, "call", text)
-        self.callee_of[instruction] = callee = call.callee if call else ""
-        self.line_of[instruction] = tagged_line
-        if callee.startswith("%"):
+    def _note_symbols(self, instruction: Instruction) -> None:
+        if "@" in instruction.text and any(each in self._of_interest for each in SYMBOL.findall(instruction.text)):
             self.launching.add(instruction)
 
     def steps_of(self, block: Block) -> list[Instruction]:
         """The instructions to run on the way to its terminator. Stack slots and phis get their values elsewhere."""
         steps = self._steps.get(block)
         if steps is None:
+            if block in self._unread:
+                self._read(block)
             steps = []
-            for instruction in block.instructions[:-1]:
+            for instruction in block.instructions:
+                if instruction.opcode == "phi":
+                    self._read_definitions(instruction)
                 if "metadata" not in instruction.text or not self.callee_of.get(instruction, "").startswith("@llvm."):
                     self._parse(instruction)
-                    if instruction.opcode not in ("alloca", "phi", "fence"):
+                    if instruction.opcode not in ("alloca", "phi", "fence") and instruction is not block.terminator:
                         steps.append(instruction)
             self._steps[block] = steps
         return steps
 
+    def _read_definitions(self, phi: Instruction) -> None:
+        """Only a phi can name a value whose block has not run."""
+        for name in LOCAL.findall(phi.text):
+            if name not in self.values and name not in self._blocks:
+                for block in [block for block, (_, text) in self._unread.items() if f"  {name} = " in text]:
+                    self._read(block)
+
     def phis_of(self, block: Block) -> list[Instruction]:
-        if block.instructions[0].opcode != "phi":
+        unread = self._unread.get(block)
+        if " = phi " not in unread[1] if unread else block.instructions[0].opcode != "phi":
             return []
         self.steps_of(block)
         return [each for each in block.instructions if each.opcode == "phi"]
@@ -115,14 +153,10 @@ class HostFunction:
         except (LookupError, ValueError) as error:
             raise UnsupportedError(f"the host instruction `{opcode} {text}` is not supported") from error
 
-    def _leading_to(self, goals: set[Block]) -> set[Block]:
-        found = set(goals)
-        pending = list(found)
-        while pending:
-            fresh = [each for each in self.cfg.predecessors[pending.pop()] if each not in found]
-            found.update(fresh)
-            pending += fresh
-        return found
+    def release(self) -> None:
+        """Cuts the cycles between blocks and instructions, which is cheaper than having them collected."""
+        for block in self._blocks.values():
+            block.instructions.clear()
 
     def may_launch_after(self, call: Instruction) -> bool:
         assert call.block is not None
@@ -130,8 +164,37 @@ class HostFunction:
             return True
         return not self.launching.isdisjoint(call.block.instructions[call.index + 1 :])
 
-    @property
-    def named_in_handlers(self) -> list[str]:
-        """The symbols that are named where only an exception leads."""
-        handlers = [block for block in self._blocks.values() if block not in self.cfg.predecessors]
-        return [name for block in handlers for each in block.instructions for name in SYMBOL.findall(each.text)]
+
+def _leading_to(goals: set[Block], blocks: list[Block], shortcuts: dict[Block, Block]) -> set[Block]:
+    sources: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in [shortcuts[block]] if block in shortcuts else block.successors:
+            sources[successor].append(block)
+    found, pending = set(goals), list(goals)
+    while pending:
+        for source in sources[pending.pop()]:
+            if source not in found:
+                found.add(source)
+                pending.append(source)
+    return found
+
+
+def _last_statement(block: str) -> int:
+    """Where it starts. The further lines of a `switch` or an `invoke` are indented more, or close a bracket."""
+    start = block.rfind("\n") + 1
+    while block[start + 2] in " ]":
+        start = block.rfind("\n", 0, start - 1) + 1
+    return start
+
+
+def _terminator_of(block: str) -> tuple[str, str]:
+    """The opcode and operands of an instruction that device code could have, and that jumps to the same places."""
+    first, *further = block[_last_statement(block) :].split("\n")
+    _, opcode, text = statement_of(first)
+    if opcode in _JUMPING_CALLS:
+        return "br", f"label %{jump_targets(further[0])[0]}"
+    if opcode == "indirectbr":
+        return "switch", "i1 undef " + " ".join([f"label %{each}" for each in jump_targets(text)])
+    if opcode in _ENDS:
+        return "unreachable", ""
+    return opcode, " ".join([text, *further[:-1], "]"]) if further else text

@@ -14,7 +14,7 @@ from irscan.launches.flow import Flow, State
 from irscan.launches.instructions import Evaluator
 from irscan.launches.memory import Base, Memory, is_local, merged, names_in
 from irscan.launches.program import HostProgram, is_stub
-from irscan.launches.runtime import INQUIRIES, RUNTIME, Operand, Request, Role, Runtime
+from irscan.launches.runtime import DIM3_CONSTRUCTORS, INQUIRIES, RUNTIME, Operand, Request, Role, Runtime, store_sides
 
 # Instructions run from one entry point, a few seconds, after which its callees are run apart from it.
 _MAX_STEPS = 300_000
@@ -167,6 +167,9 @@ class Interpreter:
 
     def _call_named(self, name: str, flow: Flow, call: Instruction, state: State) -> tuple[State, Value] | None:
         program, values = self._program, [flow.value(each) for each in call.operands]
+        if name in DIM3_CONSTRUCTORS and values:
+            store_sides(values[0], values[1:], state.memory)
+            return state, UNDEFINED
         callee = program.module.function(name)
         is_kernel = name in program.kernels or program.may_be_handle(name)
         is_foreign = not (callee and callee.is_defined)

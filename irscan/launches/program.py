@@ -143,6 +143,11 @@ class HostProgram:
                 self._functions[definition] = None
         return self._functions[definition]
 
+    def release(self) -> None:
+        for function in filter(None, self._functions.values()):
+            function.release()
+        self._functions.clear()
+
     def is_small(self, function: Definition) -> bool:
         return (
             function.is_defined

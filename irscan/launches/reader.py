@@ -23,7 +23,10 @@ def read_launches(host_ir: str) -> tuple[KernelLaunch, ...]:
     """`host_ir` is valid IR as LLVM prints it. A launch that cannot be read is there too, with unknown sizes."""
     # Nearly all that is made stays in use to the end, so collecting garbage would only cost time.
     with without_collection(_MAX_RECURSION):
-        return _read(HostProgram(host_ir))
+        program = HostProgram(host_ir)
+        launches = _read(program)
+        program.release()
+        return launches
 
 
 def _read(program: HostProgram) -> tuple[KernelLaunch, ...]:

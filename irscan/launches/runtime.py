@@ -52,6 +52,8 @@ RUNTIME = {
     **{f"hip{name}": Role.HIP_GRAPH_NODE for name in _GRAPH_CALLS},
     **{f"cuda{name}": Role.CUDA_GRAPH_NODE for name in _GRAPH_CALLS},
 }
+DIM3_CONSTRUCTORS = ("_ZN4dim3C1Ejjj", "_ZN4dim3C2Ejjj")
+"""They run twice for each launch, and only store the three sides."""
 INQUIRIES = tuple(runtime + stem for runtime in ("hip", "cuda") for stem in ("Func", "Occupancy", "KernelName"))
 """The prefixes of calls that take a kernel and do not launch it."""
 
@@ -99,8 +101,7 @@ class Runtime:
         match role:
             case Role.PUSH:
                 sides = (*_dim3(rest, memory), *_dim3(rest, memory))
-                for position, side in enumerate(sides):
-                    memory.store(moved(self._pushed, position * _SIDE_BYTES), _SIDE_BYTES, side)
+                store_sides(self._pushed, sides, memory)
                 memory.store(moved(self._pushed, _CONFIGURATION.lds_bytes), 8, _size(next(rest)))
             case Role.POP:
                 offsets = _CONFIGURATION.grid, _CONFIGURATION.block, _CONFIGURATION.lds_bytes
@@ -123,6 +124,11 @@ class Runtime:
 
     def as_pushed(self, kernel: Value, memory: Memory, arguments: Arguments = 0) -> Request:
         return _from_struct(self._pushed, _CONFIGURATION, 8, kernel, arguments, memory)
+
+
+def store_sides(pointer: Value, sides: Sequence[Value], memory: Memory) -> None:
+    for position, side in enumerate(sides):
+        memory.store(moved(pointer, position * _SIDE_BYTES), _SIDE_BYTES, side)
 
 
 def _from_struct(at: Value, layout: _Layout, size: int, kernel: Value, arguments: Arguments, memory: Memory) -> Request:

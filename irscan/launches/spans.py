@@ -58,6 +58,8 @@ def hull(values: Intervals, bits: int) -> Span:
 
 
 def _within(ours: Span, theirs: Span) -> Span:
+    if theirs.low is None and theirs.high is None:
+        return ours
     low = max((each.low for each in (ours, theirs) if each.low is not None), default=None)
     high = min((each.high for each in (ours, theirs) if each.high is not None), default=None)
     return ours if low is not None and high is not None and low > high else Span(low, high, ours.step)

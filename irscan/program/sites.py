@@ -60,7 +60,7 @@ class Sites:
         self.uses_lds = not names.isdisjoint(LDS_EFFECTS) or any("lds" in self.spaces(site) for site in self.all)
         self.has_unknown_call = "unknown" in names
         self.has_barrier = not names.isdisjoint(BARRIERS)
-        self.has_atomics = any(each.is_atomic for each in self.all_effects) or any(map(_is_racy, self.all))
+        self.has_atomics = any(each.is_atomic for each in self.all_effects) or any(map(is_racy, self.all))
         has_fence = any(site.opcode == "fence" for site in self.all)
         self.synchronizes = not names.isdisjoint(SYNCHRONIZING) or self.has_atomics or has_fence
         self.markers = [site for site in self.all if is_restrict_marker(site)]
@@ -222,7 +222,7 @@ class Sites:
         return [constant_int(call.operands[index]) or 0 for call in calls if index < len(call.operands)]
 
 
-def _is_racy(site: Instruction) -> bool:
+def is_racy(site: Instruction) -> bool:
     """Volatile accesses count as atomic, since older code builds its flags from them."""
     return site.opcode in ("atomicrmw", "cmpxchg") or site.text.startswith(("atomic ", "volatile "))
 

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.noalias.exchanges import Exchanges
 from irscan.analysis.noalias.runs import Run, global_runs
+from irscan.analysis.sync.message_passing import message_passes
 from irscan.core.findings import Finding, Undecided
 from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import SAMPLED, undecided
@@ -34,7 +35,7 @@ _EXPLANATION = """
     ID, "error", "Threads or blocks hand global memory over through a `__restrict__` parameter.", _EXPLANATION, _TRAITS
 )
 def check(facts: KernelFacts) -> Verdicts:
-    if not facts.sites.synchronizes:
+    if not facts.sites.synchronizes or (facts.only_atomics_share_buffers and not facts.get(message_passes)):
         return
     reported = set()
     for run in facts.get(global_runs):

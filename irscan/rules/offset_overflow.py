@@ -85,7 +85,7 @@ def _check_product(
 ) -> Finding | None:
     values, limit = facts.trace.values, 1 << 32 - is_signed
     scaled = _block_factor(facts, values.number(product, frame))
-    location, wraps_at = facts.places.of(product), None
+    wraps_at = None
     if scaled:
         index, factor = scaled
         label = index.label
@@ -110,7 +110,7 @@ def _check_product(
     return finding(
         ID,
         "warning" if is_likely else "note",
-        location,
+        facts.places.of(product),
         message + ", before it is widened into an address",
         related=[at(facts, use, "the address is used here")] if use else [],
         remedy="make one factor 64 bits wide before multiplying",

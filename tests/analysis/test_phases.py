@@ -73,5 +73,5 @@ def test_a_loop_of_unknown_length_ends_in_one_round_that_stands_for_the_rest():
     head = ["br label %loop", "loop:", "%i = phi i32 [0, %entry], [%next, %loop]"]
     tail = ["%next = add i32 %i, 1", "%c = icmp ult i32 %next, %n", "br i1 %c, label %loop, label %end", "end:"]
     steps = steps_of(facts_of(*head, STORE, BARRIER, *tail, STORE))
-    assert [type(each) for each in steps] == [Access, Sync] * 3 + [Loop, Access]
+    assert [type(each) for each in steps] == [Access, Sync] * 2 + [Loop, Access]
     assert [type(each) for each in steps[-2].steps] == [Access, Sync] and steps[-2].synchronizes

@@ -162,3 +162,44 @@ void run_recursive(int* data, int n) {
 
 namespace version2 { __global__ void elsewhere(int* data, int n); } // blocks: 384
 void run_elsewhere(int* data) { version2::elsewhere<<<1, 384>>>(data, 0); }
+
+KERNEL(after_error_exit) // blocks: 320
+void run_after_error_exit(int* data) {
+    int threads = 320;
+    {
+        int status = unknown();
+        if (status != 0) {
+            threads = 64;
+            return;
+        }
+    }
+    after_error_exit<<<1, threads>>>(data, 0);
+}
+
+KERNEL(after_break) // blocks: 64 192
+void run_after_break(int* data) {
+    int threads = 192;
+    do {
+        int status = unknown();
+        if (status < 0) return;
+        if (status == 1) {
+            threads = 64;
+            break;
+        }
+    } while (false);
+    after_break<<<1, threads>>>(data, 0);
+}
+
+KERNEL(switch_on_escaped) // blocks: 448
+void run_switch_on_escaped(int* data) {
+    int mode, *alias = &mode;
+    if (unknown()) {
+        mode = 1;
+        *alias = 2;
+    } else {
+        mode = 1;
+    }
+    switch (mode) {
+        case 2: switch_on_escaped<<<1, 448>>>(data, 0);
+    }
+}

@@ -86,6 +86,9 @@ def test_footprints_list_only_real_meetings_and_every_thread_that_has_one(seed):
             if a.threads >> i & b.threads >> j & 1 and test(i, j) and -b.size < b.starts[j] - a.starts[i] < a.size
         }
         listed = set(a.meetings(b, relation, wave))
+        if relation is Relation.OTHER_THREAD:
+            partners = {(ours, theirs) for theirs, ours in enumerate(a.partners_of(b).tolist()) if ours >= 0}
+            assert partners <= listed and {theirs for _, theirs in partners} == {theirs for _, theirs in listed}
         assert listed <= real
         assert {j for _, j in listed} == {j for _, j in real}
 

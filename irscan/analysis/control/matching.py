@@ -50,6 +50,12 @@ def _by_type(facts: KernelFacts) -> dict[type[Event], list[Event]]:
 
 def matches(facts: KernelFacts, matcher: Matcher) -> Iterator[Event]:
     has_poison_address = cache(_has_poison_address)
+    wants_poison = any(
+        each.subject == "address" and not COMPARISONS[each.comparison]("defined", each.value)
+        for each in matcher.conditions
+    )
+    if wants_poison and not any(map(has_poison_address, facts.sites.all)):
+        return
     for event in facts.get(_by_type).get(_KINDS[matcher.kind], ()):
         if _is_kind(event, matcher) and all(
             _holds(event, condition, has_poison_address) for condition in matcher.conditions

@@ -123,10 +123,8 @@ def thread_limits(guard: Guard) -> set[Term]:
 
 
 def buffers(facts: KernelFacts) -> list[Buffer]:
-    """Those with a plain access. Kernels that only add atomically can have thousands, whose addresses are spared."""
-    events = (each for each in facts.trace.events if isinstance(each, MemoryEvent) and each.space == "global")
-    plain = (each for each in events if not each.order and not each.is_volatile)
-    if not any(each.writes or facts.sites.may_be_written(each.instruction) for each in plain):
+    """Those with a plain access."""
+    if facts.only_atomics_share_buffers:
         return []
     return [Buffer(facts, accesses) for accesses in facts.written_buffers.values() if any(map(is_plain, accesses))]
 

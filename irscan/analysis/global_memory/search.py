@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -72,6 +72,7 @@ class Search:
         self.indices = [facts.trace.terms.grid_value(Grid.BLOCK_INDEX, axis) for axis in range(3)]
         self.any_block = GenericValues(self.threads, {})
         self._values: dict[frozenset[tuple[Term, int]], GenericValues] = {}
+        self._limits_of = cache(thread_limits)
 
     def values(self, axis: int | None, lengths: Mapping[Term, int]) -> GenericValues:
         """Those of the first block, or of its neighbour along `axis`."""
@@ -119,10 +120,9 @@ class Search:
         is_apart = race.axis is not None or race.spreads or race.first_thread // wave != race.second_thread // wave
         return (is_apart or self.threads <= wave) and not race.assumptions
 
-    @staticmethod
-    def is_limited(access: Access, lengths: Mapping[Term, int]) -> bool:
+    def is_limited(self, access: Access, lengths: Mapping[Term, int]) -> bool:
         """Whether threads keep within these lengths. Where they do not, the launch must, and sizes are not free."""
-        return not flags_of(access.offset) & VARYING or not thread_limits(access.guard).isdisjoint(lengths)
+        return not flags_of(access.offset) & VARYING or not self._limits_of(access.guard).isdisjoint(lengths)
 
     @cached_property
     def taint(self) -> Taint:

@@ -66,12 +66,14 @@ class WithinBlock:
         placed = [each for each in placed if each.footprint in partners]
         if placed and (barrier := skipped_on_the_way_to(self.facts, [each.access for each in placed])):
             self.search.result.open.setdefault(barrier.instruction, UNEQUAL_BARRIERS)
+        search, of_access = self.search, {each.access: each for each in placed}
         for position, second in enumerate(placed):
-            rivals = {
-                each.access: each for each in placed[position::-1] if each.footprint in partners[second.footprint]
-            }
-            for first, unparted in self.search.unparted(rivals, second.access):
-                self.compare(rivals[first], second, unparted)
+            met = partners[second.footprint]
+            rivals = (placed[n].access for n in range(position, -1, -1) if placed[n].footprint in met)
+            for first, unparted in search.unparted(rivals, second.access):
+                if search.pairs_left < 0 and second.access.event.instruction in search.result.open:
+                    break
+                self.compare(of_access[first], second, unparted)
 
     def compare(self, first: Placed, second: Placed, unparted: Guard) -> None:
         search, facts, a, b = self.search, self.facts, first.access, second.access

@@ -93,6 +93,17 @@ class Footprint:
         """
         return self.layout.meetings(other.layout, other._shift - self._shift, relation, wave)
 
+    def partners_of(self, other: "Footprint") -> Integers:
+        """For each thread of `other`, another thread whose bytes here overlap its own; or -1."""
+        partners = np.full(len(other.starts), -1)
+        if self.threads:
+            starts, theirs = self.sorted_starts, other.sorted_threads
+            first = starts.searchsorted(other.sorted_starts - self.size, "right")
+            last = starts.searchsorted(other.sorted_starts + other.size, "left") - 1
+            last -= self.sorted_threads[last] == theirs
+            partners[theirs] = np.where(last >= first, self.sorted_threads.take(last, mode="clip"), -1)
+        return partners
+
     def all_meetings(self, other: "Footprint", relation: Relation, wave: int) -> Iterator[tuple[int, int]]:
         """Every pair once, those that `meetings` gives first."""
         given = set()

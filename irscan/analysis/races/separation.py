@@ -58,9 +58,17 @@ def _sweep_without(facts: KernelFacts, removed: Collection[Instruction], take: C
     indices, has_late = [each.index for each in gone], any(each.is_beyond for each in gone)
     left = facts.scaled(_MAX_COMPARISONS)
 
+    def is_behind_kept_barrier(access: Access) -> bool:
+        phase = facts.phases.phase_of(access.event)
+        if not phase or (has_late and access.event.is_beyond):
+            return False
+        end = facts.phases.ends[phase - 1]
+        is_kept = end.instruction not in removed and end.kind == "barrier"
+        return is_kept and not facts.guards.without(access.guard, end.guard).may
+
     def visit(second: Access, rivals: Iterator[Rivals]) -> None:
         nonlocal left
-        if second.event.index < indices[0]:
+        if second.event.index < indices[0] or is_behind_kept_barrier(second):
             return
         footprint, passed = facts.footprints(second), bisect_right(indices, second.event.index)
         for group in rivals:

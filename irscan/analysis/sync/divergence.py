@@ -12,7 +12,6 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import Placed, is_plain, overlapping, place
 from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.generic import GenericValues
-from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, Barrier, Call, Event, MemoryEvent
 from irscan.symbolic.arithmetic import from_bitset, lowest, to_bitset
@@ -161,9 +160,7 @@ class Divergence:
 
     def _read_from_leaver(self, split: Split, write: Placed, read: Placed) -> OwedData | NoWitness:
         facts, guards = self._facts, self._guards
-        leavers = np.full(guards.threads, -1)
-        for leaver, reader in write.footprint.meetings(read.footprint, Relation.OTHER_THREAD, facts.launch.wave):
-            leavers[reader] = leaver
+        leavers = write.footprint.partners_of(read.footprint)
         writing = guards.both(split.absent, write.access.guard)
         leaving, reading = writing if writing.may else split.absent, guards.both(read.access.guard, split.barrier.guard)
         readers = facts.get(Partners).together(reading, leaving, leavers)

@@ -14,6 +14,7 @@ from irscan.analysis.sync.counters import counters_of
 from irscan.analysis.sync.earlier_rounds import EarlierRounds, LoopEnd, with_earlier_rounds
 from irscan.analysis.sync.outstanding import BACKGROUND, Cause, Outstanding, Pending
 from irscan.analysis.sync.refuter import Refuter
+from irscan.execution.described import BOTH_SPACES
 from irscan.execution.events import Access, Barrier, Call, Drain, Event, Fence, MemoryEvent
 from irscan.ir.model import Instruction
 from irscan.symbolic.nodes import Guard
@@ -212,6 +213,23 @@ def _may_be_aimed(store: Access, load: Access) -> bool:
     return store.object is load.object and store.event.space == "lds" and load.event.size is not None
 
 
+def _is_fully_fenced(facts: KernelFacts, barrier: Barrier) -> bool:
+    """As `__syncthreads` is: between a release and an acquire of all memory, which the same threads run."""
+    if not 0 < barrier.index < len(facts.trace.events) - 1:
+        return False
+    before, _, after = facts.trace.events[barrier.index - 1 : barrier.index + 2]
+    if not (isinstance(before, Fence) and isinstance(after, Fence)):
+        return False
+    is_whole = all(
+        each.is_wide and each.spaces == BOTH_SPACES and each.guard is barrier.guard for each in (before, after)
+    )
+    return is_whole and barrier.kind == "barrier" and before.releases and after.acquires
+
+
 def hazards(facts: KernelFacts) -> Hazards:
-    may_hand_over = facts.phases.all_barriers or facts.sites.has_unknown_call
-    return _Sweep(facts).run() if may_hand_over or any(each.event.counter for each in facts.lds_accesses) else Hazards()
+    barriers = facts.phases.all_barriers
+    if facts.sites.has_unknown_call or any(each.event.counter for each in facts.lds_accesses):
+        return _Sweep(facts).run()
+    has_assembly = any("asm" in site.keywords for site in facts.sites.all)
+    is_plain = not has_assembly and all(_is_fully_fenced(facts, each) for each in barriers)
+    return Hazards() if is_plain or not barriers else _Sweep(facts).run()
