@@ -59,6 +59,8 @@ class PassedValue:
     """The host tests it on the way, or computes it or the block from the other, so `span` may hold too much."""
     grid_axes: tuple[int, ...] = ()
     """The sides of the grid that are computed from it."""
+    same_as: int | None = None
+    """An earlier argument that always has the same value, as the sides of a square matrix do."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,7 @@ class KernelLaunch:
                 span=ours.span.joined(same.span),
                 is_tied=ours.is_tied or same.is_tied,
                 grid_axes=ours.grid_axes if ours.grid_axes == same.grid_axes else (),
+                same_as=ours.same_as if ours.same_as == same.same_as else None,
             )
             for ours in self.arguments
             if (same := theirs.get((ours.index, ours.offset, ours.bits)))

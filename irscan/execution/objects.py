@@ -42,6 +42,7 @@ class Objects:
         self._labels: dict[int, str] = {}
         self._dynamic_bytes: int | None = None
         self._passed: dict[tuple[int, int, int], Span] = {}
+        self._same_as: dict[int, int] = {}
         self._struct_arguments: dict[MemoryObject, int] = {}
 
     def assume(self, launch: Launch) -> None:
@@ -49,6 +50,7 @@ class Objects:
         if launch.lds_bytes is not None and launch.lds_bytes <= _MAX_LDS_BYTES:
             self._dynamic_bytes = launch.lds_bytes
         self._passed = {(each.index, each.offset, each.bits): each.span for each in launch.arguments}
+        self._same_as = {each.index: each.same_as for each in launch.arguments if each.same_as is not None}
         terms = self._algebra.terms
         for axis, count in enumerate(launch.grid or ()):
             if count is not None:
@@ -74,6 +76,9 @@ class Objects:
         for predicate, bound in (("sge", span.low), ("sle", span.high)):
             if bound is not None and bits > 1:
                 terms.guards.require(terms.compare(predicate, bits, value, bound & ones(bits)))
+        if 1 < span.step < 1 << bits - 1:
+            op, operand = ("and", span.step - 1) if span.step.bit_count() == 1 else ("srem", span.step)
+            terms.guards.require(terms.compare("eq", bits, terms.binary(op, bits, value, operand), 0))
 
     def of_symbol(self, name: str) -> MemoryObject:
         if name not in self._objects:
@@ -129,11 +134,22 @@ class Objects:
         if of.kind != "ptr":
             # A `bool` is a byte on the host.
             span = self._passed.get((argument.index, offset, of.size * 8), UNKNOWN) if of.kind == "int" else UNKNOWN
+            twin = None if path else self._twin(argument)
+            if twin and isinstance(value := self.argument(twin, ()), Term):
+                self._limit(value, span)
+                return value
             return self._algebra.coerce(self._within(span, (argument, path), of.bits, label), of)
         is_struct = not path and self._kernel.definition.arguments[argument.index].pointee is not None
         target = MemoryObject("lds" if of.space == LDS_SPACE else "arguments" if is_struct else "global", label)
         self._struct_arguments[target] = argument.index
         return self._algebra.point_at(target)
+
+    def _twin(self, argument: Argument) -> Argument | None:
+        """The earlier integer argument for which the host passes the same value."""
+        if argument.index not in self._same_as or argument.type.kind != "int":
+            return None
+        twin = self._kernel.function.arguments[self._same_as[argument.index]]
+        return twin if twin.type.kind == "int" and twin.type.bits == argument.type.bits else None
 
     def _within(self, span: Span, identity: Hashable, bits: int, label: str) -> Number:
         if (constant := self._constant(span, bits)) is not None:

@@ -1,12 +1,13 @@
 """The range of a host value. Sizes are taken not to overflow."""
 
 import math
+from dataclasses import replace
 from functools import reduce
 
 from irscan.core.launches import UNKNOWN, Span
 from irscan.launches.constraints import Constraints
 from irscan.launches.expressions import Choice, Node, Operation, Value
-from irscan.launches.intervals import Intervals, every
+from irscan.launches.intervals import Intervals, every, only
 
 
 class Spans:
@@ -14,6 +15,11 @@ class Spans:
         self._constraints = constraints
         self._resolved: dict[Node, Value] = {}
         self._known: dict[Node, Span] = {}
+        self._divisors: dict[Value, int] = {}
+        for subject, values in constraints.items():
+            if isinstance(subject, Operation) and values == only(0) and (divisor := _divisor_of(subject)):
+                dividend = unwidened(self.resolve(subject.operands[0]))
+                self._divisors[dividend] = math.lcm(divisor, self._divisors.get(dividend, 1))
 
     def resolve(self, value: Value) -> Value:
         return self._constraints.resolve(value, self._resolved)
@@ -23,7 +29,10 @@ class Spans:
         if not isinstance(simple, Node):
             return Span.exactly(simple) if isinstance(simple, int) else UNKNOWN
         if simple not in self._known:
-            self._known[simple] = _within(self._derived(simple), self._tested(simple))
+            span = _within(self._derived(simple), self._tested(simple))
+            if divisor := self._divisors.get(simple):
+                span = replace(span, step=math.lcm(span.step, divisor))
+            self._known[simple] = span
         return _within(self._known[simple], self._tested(value))
 
     def _tested(self, value: Value) -> Span:
@@ -45,6 +54,20 @@ class Spans:
             fits = all(bound is None or abs(bound) < 1 << value.bits - 1 for bound in (span.low, span.high))
             return span if fits and (name != "zext" or (span.low or 0) >= 0) else UNKNOWN
         return _with_constant(name, self.of(first), second) if isinstance(second, int) else UNKNOWN
+
+
+def unwidened(value: Value) -> Value:
+    return value.operands[0] if isinstance(value, Operation) and value.name in ("zext", "sext") else value
+
+
+def _divisor_of(remainder: Operation) -> int:
+    """0 unless it is the remainder of a division by a constant."""
+    constant = remainder.operands[-1]
+    if not isinstance(constant, int) or constant < 1:
+        return 0
+    if remainder.name == "and":
+        return constant + 1 if (constant + 1).bit_count() == 1 else 0
+    return constant if remainder.name in ("srem", "urem") else 0
 
 
 def hull(values: Intervals, bits: int) -> Span:

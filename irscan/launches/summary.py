@@ -15,6 +15,7 @@ from irscan.ir.types import Type
 from irscan.launches import intervals
 from irscan.launches.constraints import Constraints
 from irscan.launches.expressions import (
+    TRUE,
     UNDEFINED,
     Address,
     Choice,
@@ -33,7 +34,7 @@ from irscan.launches.intervals import Intervals, only
 from irscan.launches.memory import Memory, moved, names_in
 from irscan.launches.program import HostProgram, is_stub
 from irscan.launches.runtime import Arguments, Sides
-from irscan.launches.spans import Spans, hull
+from irscan.launches.spans import Spans, hull, unwidened
 
 # The kernels times block sizes of one launch statement, beyond which its block is a range.
 _MAX_CASES = 64
@@ -57,7 +58,7 @@ _EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
 _WAVE_SIZES = frozenset([32, 64])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Field:
     index: int
     offset: int
@@ -174,16 +175,33 @@ class _Case:
         tied = symbols_of(*map(self._spans.resolve, self._request.block))
         limited = self._limits()
         grid = [symbols_of(self._spans.resolve(side)) for side in self._request.grid]
-        found = []
+        found: dict[_Field, PassedValue] = {}
         for each in self._fields:
             span, value = self._spans.of(each.value), self._spans.resolve(each.value)
             symbols = symbols_of(value) if span.value is None else frozenset()
-            others = [subject for subject in limited if subject is not _unwidened(value)]
+            others = [subject for subject in limited if subject is not unwidened(value)]
             is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
             axes = tuple(axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used))
-            if span != UNKNOWN or is_tied or axes:
-                found.append(PassedValue(each.index, each.offset, each.bits, span, is_tied, axes))
-        return tuple(found)
+            found[each] = PassedValue(each.index, each.offset, each.bits, span, is_tied, axes)
+        for first, later in self._equal_fields():
+            found[first] = replace(found[first], is_tied=found[first].is_tied or found[later].is_tied)
+            found[later] = replace(found[later], same_as=first.index)
+        telling = (x for x in found.values() if x.span != UNKNOWN or x.is_tied or x.grid_axes or x.same_as is not None)
+        return tuple(telling)
+
+    def _equal_fields(self) -> Iterator[tuple[_Field, _Field]]:
+        """The arguments that are not constant, and that the host passes one value for or has tested to be equal."""
+        equal: dict[Value, Value] = {}
+        for subject, values in self._known.items():
+            if isinstance(subject, Operation) and subject.name == "eq" and values == only(TRUE):
+                left, right = map(self._spans.resolve, subject.operands)
+                equal[right] = equal.get(left, left)
+        firsts: dict[Value, _Field] = {}
+        for each in self._fields:
+            if not each.offset and isinstance(value := self._spans.resolve(each.value), Node):
+                first = firsts.setdefault(equal.get(value, value), each)
+                if first is not each:
+                    yield first, each
 
     def _wave(self) -> int | None:
         for subject, values in self.device_tests.items():
@@ -244,10 +262,6 @@ def _symbols_in_order(value: Value) -> Iterator[Symbol]:
     elif isinstance(value, Operation) and value.depth <= _MAX_LIMIT_DEPTH:
         for operand in value.operands:
             yield from _symbols_in_order(operand)
-
-
-def _unwidened(value: Value) -> Value:
-    return value.operands[0] if isinstance(value, Operation) and value.name in ("zext", "sext") else value
 
 
 def _fields(arguments: Arguments, memory: Memory) -> Iterator[_Field]:

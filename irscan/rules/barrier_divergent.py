@@ -154,6 +154,7 @@ def _finding(
             "threads": [split.arrives, split.skips],
             "block_size": list(launch.shape),
             "inputs": witness_inputs(witness),
+            "complete": not witness.assumed,
         },
     )
 

@@ -180,3 +180,59 @@ def test_code_that_the_first_example_leaves_out_is_not_cleared(size, severities,
     void run(int* data, int n) {{ mirror<<<1, n, n * sizeof(int)>>>(data, n); }}"""
     report = scan_launched(tmp_path, source, select=frozenset(["lds-race"]))
     assert ([each.severity for each in alarms(report)], bool(report.inputs[0].undecided)) == (severities, is_open)
+
+
+RAGGED = """
+__global__ void flip(const int* in, int* out, int n, int limit) {
+    __shared__ int tile[96];
+    const int i = blockIdx.x * 96 + threadIdx.x;
+    if (i < n) tile[threadIdx.x] = in[i];
+    __syncthreads();
+    if (i < limit) out[i] = tile[READ];
+}
+int other(int);
+int another(int);
+void run(const int* in, int* out, int n, int m, long wide) { HOST }"""
+
+
+def flip(tmp_path, read, host):
+    report = scan_launched(tmp_path, RAGGED.replace("READ", read).replace("HOST", host))
+    return [(each.severity, each.rule) for each in alarms(report)]
+
+
+@pytest.mark.parametrize(
+    ("before", "size", "is_ragged"),
+    [
+        ("", "n", True),
+        ("if (n % 96 != 0) return;", "n", False),
+        ("if (n % 192) __builtin_abort();", "n", False),
+        ("if (n % 3 || (n & 31)) return;", "n", False),
+        ("if (wide % 96) return;", "wide", False),
+        ("", "(n + 95) / 96 * 96", False),
+        ("if (n % 32) return;", "n", True),
+        ("if (m % 96) return;", "n", True),
+        ("if (n % 96 == 0) return;", "n", True),
+        ("if (m && n % 96) return;", "n", True),
+    ],
+)
+def test_a_size_that_the_host_makes_a_multiple_leaves_no_ragged_block(tmp_path, before, size, is_ragged):
+    host = f"{before} const int size = {size}; flip<<<(size + 95) / 96, 96>>>(in, out, size, size);"
+    assert flip(tmp_path, "95 - threadIdx.x", host) == ([("error", "lds-uninit")] if is_ragged else [])
+
+
+@pytest.mark.parametrize(
+    ("before", "sizes", "are_equal"),
+    [
+        ("", "n, n", True),
+        ("if (n != m) return;", "n, m", True),
+        ("const int k = other(n);", "k, k", True),
+        ("", "n, m", False),
+        ("if (n == m) return;", "n, m", False),
+        ("", "other(n), another(n)", False),
+        ("", "other(n), other(n)", False),
+        ("const int k = other(0) ? n : m;", "n, k", False),
+    ],
+)
+def test_arguments_that_the_host_keeps_equal_are_equal_in_the_kernel(tmp_path, before, sizes, are_equal):
+    host = f"{before} flip<<<(n + 95) / 96, 96>>>(in, out, {sizes});"
+    assert flip(tmp_path, "threadIdx.x", host) == ([] if are_equal else [("error", "lds-uninit")])

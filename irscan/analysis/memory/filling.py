@@ -1,8 +1,10 @@
 """Which bytes of an LDS array have been written by the time that each read runs, and on which inputs."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,18 +47,42 @@ class Piece:
     """Stores that some threads may skip, each with the thread that fills the piece for each reader, or -1."""
 
 
+class _Stretch(NamedTuple):
+    """Part of a list that many suspects share. Few of them are examined, and copies for all would fill the memory."""
+
+    stores: list[Access]
+    start: int
+    stop: int
+
+    def listed(self) -> list[Access]:
+        return self.stores[self.start : self.stop]
+
+
 class Suspect:
     """A read for which a quick look does not show that its bytes have been written."""
 
-    def __init__(self, facts: KernelFacts, read: Access, earlier: list[Access], later: list[Access]) -> None:
+    def __init__(self, facts: KernelFacts, read: Access, earlier: _Stretch, later: _Stretch) -> None:
         """The stores in `later` come after the read in the trace, but other threads may run them before it."""
         self.read = read
-        self.earlier = earlier
         self._facts = facts
-        self._footprint = footprint = facts.footprints(read)
-        self._stores = [(each, False) for each in earlier]
-        self._stores += [(each, True) for each in later if each.offset != read.offset or not _is_own_slot(footprint)]
-        self.has_stores = bool(self._stores)
+        self._footprint = facts.footprints(read)
+        self._earlier = earlier
+        self._later = later
+
+    @property
+    def earlier(self) -> list[Access]:
+        return self._earlier.listed()
+
+    @property
+    def has_stores(self) -> bool:
+        return bool(self._stores)
+
+    @cached_property
+    def _stores(self) -> list[tuple[Access, bool]]:
+        """Each with whether it is a later one."""
+        is_own = _is_own_slot(self._footprint)
+        later = [(each, True) for each in self._later.listed() if each.offset != self.read.offset or not is_own]
+        return [(each, False) for each in self.earlier] + later
 
     @cached_property
     def is_hidden(self) -> bool:
@@ -159,11 +185,15 @@ class _Filled:
         self._writers: dict[object, Guard] = {}
         self._bytes: dict[frozenset[tuple[Term, int]], dict[Guard, int]] = {}
         """By the unknown part of the address, then by the inputs on which they are filled; one bit for each."""
-        self.stores: dict[tuple[Footprint, Guard], Access] = {}
+        self._seen: set[tuple[Footprint, Guard]] = set()
+        self.stores: list[Access] = []
+        """The first of each that have the same bytes and guard."""
 
     def add(self, write: Access) -> None:
         guards, footprint, place = self._facts.guards, self._facts.footprints(write), (write.offset, write.size)
-        self.stores.setdefault((footprint, write.guard), write)
+        if (footprint, write.guard) not in self._seen:
+            self._seen.add((footprint, write.guard))
+            self.stores.append(write)
         # The two sides of `if (i < n) a[t] = x; else a[t] = 0;` make one write by every thread.
         self._writers[place] = either = guards.either(self._writers.get(place, guards.false), write.guard)
         for guard in (either, write.guard):
@@ -218,14 +248,14 @@ def has_roles(facts: KernelFacts) -> bool:
 def suspects(facts: KernelFacts) -> Iterator[Suspect]:
     phases, is_ordered = facts.phases, not has_roles(facts)
     for accesses in facts.lds_arrays.values():
-        filled, pending = _Filled(facts), [each for each in reversed(accesses) if _fills(each.event)]
+        filled, fills, done = _Filled(facts), [each for each in accesses if _fills(each.event)], 0
+        fill_phases = [phases.phase_of(each.event) for each in fills]
         for access in accesses:
-            if pending and pending[-1] is access:
-                filled.add(pending.pop())
+            if done < len(fills) and fills[done] is access:
+                filled.add(access)
+                done += 1
             elif not filled.covers(access):
-                later = []
-                for write in reversed(pending):
-                    if is_ordered and phases.phase_of(write.event) > phases.phase_of(access.event):
-                        break
-                    later.append(write)
-                yield Suspect(facts, access, list(filled.stores.values()), later)
+                stop = bisect_right(fill_phases, phases.phase_of(access.event)) if is_ordered else len(fills)
+                yield Suspect(
+                    facts, access, _Stretch(filled.stores, 0, len(filled.stores)), _Stretch(fills, done, stop)
+                )

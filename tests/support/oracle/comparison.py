@@ -19,7 +19,7 @@ NOT_FOUND = "incomplete, not found"
 """An error that says it needs certain code to run, which no data that was tried made it do."""
 _LARGEST_COUNT = 1 << 20
 _REPLAY_ITERATIONS = 300_000
-_DATA_SETS = 6
+_GARBAGE_TRIED = (555, 1000, 0, 555, 1000, 64)
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,14 @@ def replay(kernel, finding):
         # The lanes of a real wave take a barrier together, which a run of one thread at a time cannot follow.
         if run.has_stray_threads and finding.rule != "barrier-divergent":
             return "out of range"
-        if finding.details.get("witness", {}).get("complete", True):
+        if finding.details.get("witness", finding.details).get("complete", True):
             return "unconfirmed"
-        runs = (interpreter.run(replace(inputs, seed=seed), _REPLAY_ITERATIONS) for seed in range(_DATA_SETS))
-        has_race = any(run.conflict(_array(finding)) for run in runs)
-        return "incomplete, found" if has_race else NOT_FOUND
+        trials = (replace(inputs, seed=seed, garbage=garbage) for seed, garbage in enumerate(_GARBAGE_TRIED))
+        runs = (interpreter.run(each, _REPLAY_ITERATIONS) for each in trials)
+        is_met = any(
+            run.splits if finding.rule == "barrier-divergent" else run.conflict(_array(finding)) for run in runs
+        )
+        return "incomplete, found" if is_met else NOT_FOUND
     except TooLong:
         return "out of range"
 

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from oracle.language import LDS_WORDS, THREADS, WAVE, as_python
 
-_GARBAGE = 555
-
 
 class TooLong(Exception):
     """The run passed its limit of loop iterations."""
@@ -24,6 +22,8 @@ class Inputs:
     blocks: tuple[int, ...] = (0,)
     seed: int | None = None
     memory: dict[tuple[str, int], int] = field(default_factory=dict)
+    garbage: int = 555
+    """What unwritten LDS holds."""
 
     def initial(self, buffer, index):
         if (buffer, index) in self.memory:
@@ -70,12 +70,12 @@ class Run:
         return False
 
     def reads_before_any_write(self, array, thread):
-        """Whether it reads a word that is unwritten, or that is first written in a race with that read."""
+        """Whether it reads a word that is unwritten, only added to, or first written in a race with that read."""
         for (name, _), touches in self.touches.items():
             first = next((each for each in touches if name == array and each.thread == thread), None)
             if first and first.kind != "store":
                 earlier = [each for each in touches if each.block == first.block and each.phase < first.phase]
-                if all(each.kind == "load" for each in earlier):
+                if all(each.kind != "store" for each in earlier):
                     return True
         return (array, thread) in self.unwritten_reads
 
@@ -136,7 +136,7 @@ class _Block:
         if array == "work":
             return self.inputs.initial(array, index)
         self.early_reads.append((array, index, thread))
-        return _GARBAGE
+        return self.inputs.garbage
 
     def load(self, thread, array, index):
         value = self.peek(thread, array, index)
