@@ -25,8 +25,9 @@ _EXPLANATION = """
     that cross, as a row and a column at run-time indices do, are undecided. So are stores through buffer resources.
 
     These are no races: threads that store the same value, atomic and volatile accesses among themselves, and a read
-    that a compare-and-swap on the same address follows. Two idioms that race on purpose are undecided: a read before
-    any other atomic on its address, and a constant that is stored when the data has some property.
+    that a compare-and-swap on the same address follows. Three idioms that race on purpose are undecided: a read before
+    any other atomic on its address, a constant that is stored when the data has some property, and a value that all
+    threads clamp to one limit.
 
     A race between blocks is a warning unless a launch in the host code shows that there can be several. Where blocks
     may wait for each other by a flag or a cluster barrier, it is undecided, and `fence-scope` judges the hand-over.

@@ -30,7 +30,8 @@ _EXPLANATION = """
     These are no races: threads that store the same value, atomics among themselves, and lanes of one wave with a wave
     barrier between. On AMDGPU a fence, `volatile`, or a store that needs the loaded value will do for lanes, and lanes
     with nothing between are a warning, since only the compiler can reorder them. Undecided are two indices that both
-    come from data, two writers that data picks, and accesses that a flag or a named barrier may order.
+    come from data, two writers that data picks, a value that all threads clamp to one limit, and accesses that a flag
+    or a named barrier may order.
 """
 _REORDERED = "the compiler reorders the accesses; the lanes themselves run in step"
 

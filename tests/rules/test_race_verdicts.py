@@ -31,6 +31,7 @@ ERRORS = {
         "for (int i = t; i < 1024; i += 256) a[i] = -1; "
         "for (int k = out[0] + t; k < out[1]; k += 256) atomicAdd(&a[(in[k] - n) * 79 & 1023], 1);"
     ),
+    "clamp_that_skips_work": "if (t == 0) x = v; SYNC; if (x > n) { out[256 + t] = 1; x = n; }",
     "table_used_early": "b[t] = t * t; v = b[v & 255];",
     "shared_index_against_a_fill": "if (t == 0) x = v & 255; SYNC; b[t] = v; v = b[x];",
     "reduction_without_barrier": "b[t] = v; SYNC; for (int s = n / 2; s; s /= 2) if (t < s) b[t] += b[t + s];",
@@ -108,6 +109,7 @@ CLEARED = {
     "assumed_pitch": "__builtin_assume(n == 16); a[t / 16 * n + t % 16] = v;",
 }
 UNDECIDED = {
+    "clamp_by_all": "if (t == 0) x = v; SYNC; v = x; if (v > n) x = v = n;",
     "test_on_a_stored_constant": "b[t] = t; SYNC; if (b[t ^ 1] > 900) x = 1; v = x;",
     "vote_on_stored_constants": (
         "b[t] = t; SYNC; if (__builtin_amdgcn_ballot_w64(b[t ^ 1] > 900)) a[t ^ 64] = v; v = a[t];"

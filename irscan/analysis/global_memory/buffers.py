@@ -9,6 +9,7 @@ import numpy as np
 from irscan.analysis.control.paths import tests_in
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import stored_by, stores_back
+from irscan.analysis.memory.clamps import SHARED_CLAMP, is_clamp
 from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.generic import GenericValues
 from irscan.analysis.memory.layouts import Integers
@@ -93,7 +94,7 @@ class Buffer:
         writes = [each for each in (first, second) if each.event.writes]
         if len(writes) == 1 and is_plain(writes[0]) and _raises_flag(writes[0]):
             return "a flag that data raises may only be read to save work"
-        return ""
+        return SHARED_CLAMP if is_clamp(self._facts, first, second) else ""
 
 
 def _arms(guards: Guards, value: Number) -> dict[Number, Guard]:

@@ -34,6 +34,9 @@ class Usage:
                 for operand in instruction.operands:
                     self._users.setdefault(operand, []).append(instruction)
 
+    def users(self, value: Value) -> list[Instruction]:
+        return self._users.get(value, [])
+
     def threads_using(self, event: MemoryEvent) -> int:
         """The threads for which the result of a load may have an effect; the optimizer often loads for all."""
         if event.instruction.opcode != "load":

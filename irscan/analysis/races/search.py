@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from irscan.analysis.facts import KernelFacts
+from irscan.analysis.memory.clamps import SHARED_CLAMP, is_clamp
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict
 from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.layouts import Relation
@@ -219,6 +220,8 @@ class _Search:
             return call.doubt
         if self.facts.get(Flags).may_order(shown.conflict):
             return MAY_BE_FLAGGED
+        if is_clamp(self.facts, pair.first, pair.second):
+            return SHARED_CLAMP
         is_in_step = pair.relation is Relation.OTHER_LANE and self.facts.target.family == "amdgpu"
         if is_in_step and needs_result(self.facts, pair.first, pair.second):
             return SOME_HAVE_LOADED
