@@ -186,7 +186,7 @@ class _Case:
         for first, later in self._equal_fields():
             found[first] = replace(found[first], is_tied=found[first].is_tied or found[later].is_tied)
             found[later] = replace(found[later], same_as=first.index)
-        telling = (x for x in found.values() if x.span != UNKNOWN or x.is_tied or x.grid_axes or x.same_as is not None)
+        telling = [x for x in found.values() if x.span != UNKNOWN or x.is_tied or x.grid_axes or x.same_as is not None]
         return tuple(telling)
 
     def _equal_fields(self) -> Iterator[tuple[_Field, _Field]]:
