@@ -12,7 +12,7 @@ from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
 from irscan.ir.parser import Reader, TypeTable
 from irscan.ir.scanner import NAME, SYMBOL, call_of, may_call_indirectly, statement_of, unquote
-from irscan.ir.types import DataLayout, Type
+from irscan.ir.types import LDS_SPACE, DataLayout, Type
 
 _TYPE_DEFINITION = re.compile(rf"\n(%{NAME}) = type (.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
@@ -32,6 +32,7 @@ class Variable:
     space: int
     kind: str
     external: bool
+    """Whether its contents come from outside the module. In LDS, the launch gives it its size."""
     definition: str
 
     @cached_property
@@ -225,8 +226,12 @@ class Module:
     def _read_variables(self, prologue: str) -> Iterator[Variable]:
         for name, text in _VARIABLE.findall(prologue):
             if head := _VARIABLE_HEAD.match(text):
-                space = re.search(r"addrspace\((\d+)\)", head[1])
-                yield Variable(self, name, int(space[1]) if space else 0, head[2], "extern" in head[1], head[3])
+                stated, words = re.search(r"addrspace\((\d+)\)", head[1]), head[1].split()
+                space = int(stated[1]) if stated else 0
+                # Clang marks `__device__ __shared__` too, although no host can fill LDS.
+                is_set_by_host = "externally_initialized" in words and space != LDS_SPACE
+                is_external = is_set_by_host or "external" in words or "extern_weak" in words
+                yield Variable(self, name, space, head[2], is_external, head[3])
 
     def lookup(self, name: str) -> Definition | Variable | None:
         """What a symbol names, looking through aliases of functions."""

@@ -109,6 +109,9 @@ CLEARED = {
     "assumed_pitch": "__builtin_assume(n == 16); a[t / 16 * n + t % 16] = v;",
 }
 UNDECIDED = {
+    "scatter_before_a_part_placed_by_a_product": (
+        "extern __shared__ int d[]; int* keys = d + n * m; keys[t] = v; SYNC; atomicAdd(&d[keys[t / 64] * m], 1);"
+    ),
     "clamp_by_all": "if (t == 0) x = v; SYNC; v = x; if (v > n) x = v = n;",
     "test_on_a_stored_constant": "b[t] = t; SYNC; if (b[t ^ 1] > 900) x = 1; v = x;",
     "vote_on_stored_constants": (

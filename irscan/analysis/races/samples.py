@@ -24,6 +24,8 @@ from irscan.symbolic.substitution import Substitution
 
 # No LDS has more elements.
 _MAX_SAMPLE = 1 << 18
+# Rows times columns of this length fit in no LDS. With the largest sample their product wraps to 0, which would fit.
+_SIDE_SAMPLE = 1 << 10
 # The largest value that fits is found to within one part in this many.
 _PRECISION = 256
 Values = dict[Term, int]
@@ -205,9 +207,9 @@ class _Sampler:
         low = next(filter(fits, starts), None)
         if low is None:
             return None
-        if fits(_MAX_SAMPLE):
+        high = next((each for each in (_SIDE_SAMPLE, _MAX_SAMPLE) if each > low and not fits(each)), None)
+        if high is None:
             return _MAX_SAMPLE
-        high = _MAX_SAMPLE
         while high - low > max(low // _PRECISION, 1):
             middle = math.isqrt(max(low, 1) * high) if high > 4 * max(low, 1) else (low + high) // 2
             low, high = (middle, high) if fits(middle) else (low, middle)

@@ -1,0 +1,12 @@
+// expect: lds-bounds
+// arch: gfx942
+// An array that is both device and shared has its declared size, which is too small.
+#include "gpu.h"
+
+__device__ __shared__ unsigned state[255];
+
+__global__ void BLOCK(256) bounds_file_scope(const unsigned* seeds, unsigned* out) {
+    state[threadIdx.x] = seeds[threadIdx.x];  // want: error lds-bounds
+    __syncthreads();
+    out[threadIdx.x] = state[threadIdx.x / 2];
+}
