@@ -1,6 +1,6 @@
 """What the tests on a path say of the unknowns, and the cases into which values fall."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from irscan.launches import intervals
 from irscan.launches.expressions import (
@@ -125,10 +125,17 @@ class Constraints(dict[Subject, Intervals]):
             operands = tuple([self.resolve(each, known) for each in value.operands])
             return value if operands == value.operands else rebuilt(value, operands)
         if isinstance(value, Choice):
-            arms = [value.arms[arm] for arm in self.open_arms(value)]
-            if arms and all(each == arms[0] for each in arms):
-                return self.resolve(arms[0], known)
+            arms = self.open_arms(value)
+            if len(arms) > 1:
+                arms = [arm for arm in arms if self._may_pass(value.join.arms[arm], known)]
+            if arms and all(value.arms[arm] == value.arms[arms[0]] for arm in arms):
+                return self.resolve(value.arms[arms[0]], known)
         return value
+
+    def _may_pass(self, tests: Mapping[Subject, Intervals], known: dict[Node, Value]) -> bool:
+        """False if a test is of something computed from values that have been settled since."""
+        computed = [each for each in tests if isinstance(each, Operation)]
+        return all(_may_be(self.resolve(each, known), tests[each]) for each in computed)
 
     def cases(self, values: Sequence[Value], most: int) -> "list[Constraints] | None":
         """Splits until the values hold no choice; None if that takes more than `most` cases."""

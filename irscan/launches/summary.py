@@ -82,7 +82,10 @@ def readings(program: HostProgram, sighting: Sighting) -> Iterator[Reading | Non
     if cases is None:
         cases = known.cases([request.kernel], _MAX_CASES) or [known]
     found: list[tuple[Reading, bool]] = []
-    for case in filter(Constraints.sift, map(Constraints, cases)):
+    for case in map(Constraints, cases):
+        # A size that the path has settled is yet to be filled into the tests that were made of it.
+        if (isinstance(request.lds_bytes, Node) and not case.is_consistent()) or not case.sift():
+            continue
         names = names_in(case.resolve(request.kernel))
         if not names:
             yield None

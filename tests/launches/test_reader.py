@@ -123,6 +123,22 @@ def test_sizes_that_the_device_may_pick_are_not_certain(body, tmp_path):
     assert {(each.shape[0], each.is_certain) for each in launches} == {(256, False), (128, False)}
 
 
+def test_a_size_that_the_path_settles_is_still_known_to_be_tested(tmp_path):
+    body = "int size = n ? 70000 : 64; if (size > device()) return; if (n) kernel<<<1, 64, size>>>(p, n);"
+    [launch] = read(tmp_path, KERNEL + f"int device(); void run(int* p, int n) {{ {body} }}")
+    assert (launch.lds_bytes.value, launch.is_certain) == (70000, False)
+
+
+def test_the_larger_of_two_sizes_is_taken_when_one_holds_a_choice(tmp_path):
+    body = """n = n > 2 ? n : 2;
+    int few = 16 + 8 * n, many = ((n + 1) % 4 == 0 ? n : n + 1) * 16;
+    kernel<<<1, n, few > many ? few : many>>>(p, n);"""
+    launches = read(tmp_path, KERNEL + f"void run(int* p, int n) {{ {body} }}")
+    sizes = {(each.shape[0], each.lds_bytes.value) for x in launches for each in (x, *x.examples) if each.shape}
+    assert {(2, 48), (128, 2064)} <= sizes
+    assert all(size == (threads + ((threads + 1) % 4 != 0)) * 16 for threads, size in sizes)
+
+
 def test_the_launch_is_placed_where_its_kernel_is_named(tmp_path):
     source = """template <class Kernel> void launch(Kernel kernel) { kernel<<<1, 64>>>(nullptr, 0); }
     void run() { launch(kernel); }"""

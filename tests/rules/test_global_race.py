@@ -90,6 +90,7 @@ BETWEEN_BLOCKS = {
     "x[g] = in[g]; __threadfence(); __syncthreads(); y[g] = x[g ^ 128];": "warning",
     "x[t] = in[g];": "warning",
     "if (t == 0 && x[0] < b) x[0] = b;": "warning",
+    "if (g < 64) x[g] += x[g + 64];": "undecided",
     "int v = x[0]; if (v > n) { v = n; if (t == 0) x[0] = n; } if (g < v) y[g] = 1;": "undecided",
     "x[g] = in[g]; __syncthreads(); __builtin_amdgcn_ds_gws_barrier(n, 0); y[g] = x[g ^ 128];": "cleared",
     "x[g] += 1;": "cleared",

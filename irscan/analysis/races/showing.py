@@ -24,6 +24,9 @@ DATA_PICKS_WRITERS = "data decides which threads write"
 MAY_BE_EQUAL = "threads may or may not store the same value"
 UNEQUAL_BARRIERS = "threads pass different numbers of barriers"
 _RULED_OUT = "the threads that were tried do not race, given what the kernel stored in LDS"
+_FAR_BLOCK = "only a block so far into the grid that indices may wrap was seen to race"
+# The furthest block that a witness may pick. Further on, `blockIdx.x * tile` may wrap, which hosts keep it from.
+_MAX_BLOCK_INDEX = (1 << 16) - 1
 # The latest round of a loop that a witness may pick. Each round before it is checked to go on.
 _MAX_ROUND = 2_048
 # Inputs tried for one pair. The index arithmetic of a stream-K matrix product needs about a hundred.
@@ -36,6 +39,10 @@ Shown = Race | str | None
 
 def show(pair: Pair) -> Shown:
     found = _show_in_any_round(pair)
+    if _needs_far_block(found):
+        pair = _in_near_blocks(pair)
+        if not isinstance(found := _show_in_any_round(pair), Race) or _needs_far_block(found):
+            return _FAR_BLOCK
     if isinstance(found, Race) and not found.is_complete and is_ruled_out(pair, found.conflict):
         return _RULED_OUT
     if not isinstance(found, Race) or Assumption.DATA not in found.assumptions:
@@ -48,6 +55,18 @@ def show(pair: Pair) -> Shown:
     conflict = replace(_with_values(again.conflict, sizes), first=pair.first, second=pair.second)
     assumptions = tuple(each for each in found.assumptions if each is not Assumption.DATA)
     return Race(conflict, pair.unparted, assumptions, again.is_complete)
+
+
+def _needs_far_block(found: Shown) -> bool:
+    inputs = found.conflict.witness.inputs if isinstance(found, Race) else {}
+    return any(leaf.is_block_index and not 0 <= value <= _MAX_BLOCK_INDEX for leaf, value in inputs.items())
+
+
+def _in_near_blocks(pair: Pair) -> Pair:
+    terms = pair.facts.trace.terms
+    leaves = leaves_of(pair.unparted, *(part for access in pair.sides for part in (access.guard, access.offset)))
+    limits = [terms.compare("ule", leaf.bits, leaf, _MAX_BLOCK_INDEX) for leaf in leaves if leaf.is_block_index]
+    return replace(pair, valid=reduce(terms.guards.both, limits, pair.valid))
 
 
 def _show_in_any_round(pair: Pair) -> Shown:
