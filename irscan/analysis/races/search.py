@@ -68,6 +68,8 @@ class _Search:
         self.unsynced: set[MemoryObject] = set()
         """Arrays that lanes share without a wave barrier. Such code does so throughout, so one report is enough."""
         self.retries = {True: Counter[Instruction](), False: Counter[Instruction]()}
+        self.picked_by_data: set[tuple[Guard, Guard, Instruction, Instruction]] = set()
+        """Stores that data gives to some thread. Each further element of the row that it writes would end alike."""
         self.impossible: dict[Guard, bool] = {}
         self.vague_pairs: set[tuple[Footprint, Footprint]] = set()
         self.sampled = Counter[tuple[tuple[Instruction, bool], ...]]()
@@ -185,6 +187,9 @@ class _Search:
 
     def decide(self, pair: Pair, vaguer: Instruction) -> str | None:
         """Why the pair stays open; None if it is cleared or reported."""
+        writers = pair.sides[0].guard, pair.sides[1].guard, pair.first.event.instruction, pair.second.event.instruction
+        if writers in self.picked_by_data:
+            return DATA_PICKS_WRITERS
         if (pair.is_comparable or not _stores_computed(pair)) and pair.harmful.are_none:
             return None
         if pair.is_comparable:
@@ -199,6 +204,7 @@ class _Search:
         if not (is_likely or was_open) and self.is_refuted(pair):
             return None
         if isinstance(quick, Conflict) and picks_both_writers(pair, quick):
+            self.picked_by_data.add(writers)
             return DATA_PICKS_WRITERS
         reason = quick if isinstance(quick, str) else NoWitness.NOT_FOUND.value
         if not pair.is_comparable:
