@@ -90,7 +90,7 @@ def block_strides(sites: Sites) -> Iterator[int]:
 def _is_block_index(sites: Sites, value: Value) -> bool:
     if not isinstance(value, Instruction):
         return False
-    if value.opcode in ("zext", "sext"):
+    if value.opcode in ("zext", "sext", "trunc"):
         return _is_block_index(sites, value.operands[0])
     return value.opcode == "call" and any(each.name == "block_id" for each in sites.effects(value))
 

@@ -6,7 +6,7 @@ from functools import reduce
 
 from irscan.core.launches import UNKNOWN, Span
 from irscan.launches.constraints import Constraints
-from irscan.launches.expressions import Choice, Node, Operation, Value
+from irscan.launches.expressions import Choice, Node, Operation, Symbol, Value
 from irscan.launches.intervals import Intervals, every, only
 
 
@@ -40,9 +40,20 @@ class Spans:
             return UNKNOWN
         return hull(self._constraints[value], value.bits)
 
+    def _of_arm(self, value: Choice, arm: int) -> Span:
+        """Within what the tests on the way to the arm allow, which is how `min(n, 8)` gets its limit."""
+        taken = self.resolve(value.arms[arm])
+        if not isinstance(taken, Node):
+            return self.of(taken)
+        tests = Constraints()
+        for subject, allowed in value.join.arms[arm].items():
+            if isinstance(subject, Symbol | Operation):
+                tests.restrict(self.resolve(subject), allowed)
+        return _within(self.of(value.arms[arm]), hull(tests[taken], taken.bits) if taken in tests else UNKNOWN)
+
     def _derived(self, value: Node) -> Span:
         if isinstance(value, Choice):
-            arms = [self.of(value.arms[arm]) for arm in self._constraints.open_arms(value)]
+            arms = [self._of_arm(value, arm) for arm in self._constraints.open_arms(value)]
             return reduce(Span.joined, arms) if arms else UNKNOWN
         if not isinstance(value, Operation):
             return UNKNOWN

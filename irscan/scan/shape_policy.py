@@ -180,14 +180,15 @@ class Judgement:
 
     @cached_property
     def _at_block_stride(self) -> list[Trial]:
-        """The run with the N of a `blockIdx.x * N` below the guess: it fits global memory as a shape fits an array."""
+        """The runs with the N of a `blockIdx.x * N` below the guess: it fits global memory as a shape fits an array."""
         sites, main = self._facts.sites, self.main.launch
         if not isinstance(self._set, Guess) or sites.axes_used > 1:
             return []
         # One wave would excuse every fault of a barrier.
         least = main.wave + 1 if sites.has_barrier else main.wave // 2
-        strides = sorted(each for each in block_strides(sites) if least <= each < main.threads)
-        launches = self._facts.launch_sets.rows(self._set, strides[-1:])
+        strides = sorted({each for each in block_strides(sites) if least <= each < main.threads})
+        # Of a tile's two sides, either may be the block's.
+        launches = self._facts.launch_sets.rows(self._set, strides[-2:])
         return [trial for launch in launches for trial in self._if_allowed(launch)]
 
     def _has_other_error(self, trial: Trial) -> bool:

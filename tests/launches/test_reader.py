@@ -139,6 +139,21 @@ def test_the_larger_of_two_sizes_is_taken_when_one_holds_a_choice(tmp_path):
     assert all(size == (threads + ((threads + 1) % 4 != 0)) * 16 for threads, size in sizes)
 
 
+@pytest.mark.parametrize("stage", ["frontend", "optimized"])
+@pytest.mark.parametrize(
+    ("body", "span"),
+    [
+        ("kernel<<<1, 64>>>(p, n < 8 ? n : 8);", Span(None, 8)),
+        ("kernel<<<1, 64>>>(p, n > 3 ? n : 3);", Span(3, None)),
+        ("int left = n - device(), part = most < left ? most : left; if (most == 8) launch(p, part);", Span(None, 8)),
+    ],
+)
+def test_a_minimum_or_maximum_limits_an_argument(body, span, stage, tmp_path):
+    helpers = "int device(); static void launch(int* p, int n) { kernel<<<1, 64>>>(p, n); }"
+    [launch] = read(tmp_path, KERNEL + helpers + f"void run(int* p, int n, int most) {{ {body} }}", stage=stage)
+    assert [each.span for each in launch.arguments] == [span]
+
+
 def test_the_launch_is_placed_where_its_kernel_is_named(tmp_path):
     source = """template <class Kernel> void launch(Kernel kernel) { kernel<<<1, 64>>>(nullptr, 0); }
     void run() { launch(kernel); }"""

@@ -124,6 +124,17 @@ def test_the_launch_tells_whether_there_are_several_blocks(blocks, severities, t
     assert [each.severity for each in report.findings] == severities
 
 
+@pytest.mark.parametrize(("width", "height"), [(64, 32), (32, 64)])
+def test_a_guessed_block_is_no_wider_than_the_tile_of_a_block_index(width, height, tmp_path):
+    source = f"""
+    extern "C" __device__ size_t __ockl_get_group_id(unsigned);
+    __global__ void kernel(int* x, int ld) {{
+        const unsigned column = __ockl_get_group_id(0), row = __ockl_get_group_id(1);
+        x[column * {width} + threadIdx.x + row * {height} * ld] *= 2;
+    }}"""
+    assert alarms(scan_source(tmp_path, source)) == []
+
+
 def test_a_finding_names_both_threads_and_both_lines(tmp_path):
     source = """
     __global__ void BLOCK(128) kernel(int* x, int* y) {
