@@ -7,6 +7,18 @@ Node = TypeVar("Node", bound=Hashable)
 Fact = TypeVar("Fact", bound=Hashable)
 
 
+def reachable(roots: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:
+    """The roots, and all that they lead to."""
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        for node in neighbours(pending.pop()):
+            if node not in found:
+                found.add(node)
+                pending.append(node)
+    return found
+
+
 class Closure(Generic[Node, Fact]):
     """The facts of a node and of all that it leads to. The answer does not depend on what was asked before.
 

@@ -133,6 +133,13 @@ class Function:
     arguments: list[Argument]
     blocks: list[Block] = field(default_factory=list)
 
+    def release(self) -> None:
+        """Cuts the cycles between blocks and instructions, which is cheaper than having them collected."""
+        for block in self.blocks:
+            for instruction in block.instructions:
+                instruction.operands = []
+            block.instructions.clear()
+
 
 def constant_int(value: Value) -> int | None:
     """The value of an integer constant, signed, or None for anything else."""

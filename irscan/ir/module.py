@@ -7,6 +7,7 @@ from functools import cached_property
 
 from irscan.core.names import OPENCL_BODY
 from irscan.ir.bodies import BodyParser
+from irscan.ir.closure import reachable
 from irscan.ir.indirect import IndirectCalls
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value
@@ -249,13 +250,7 @@ class Module:
 
     def reachable(self, roots: Iterable[Definition]) -> set[Definition]:
         """The roots, and every function that they may call, directly or not."""
-        found = set(roots)
-        pending = list(found)
-        while pending:
-            fresh = set(pending.pop().callees) - found
-            found |= fresh
-            pending += fresh
-        return found
+        return reachable(roots, lambda each: each.callees)
 
     @cached_property
     def producer(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from irscan.core.errors import UnsupportedError
 from irscan.ir.bodies import entry_block
+from irscan.ir.closure import reachable
 from irscan.ir.model import Block, Function, Instruction, Value
 from irscan.ir.module import Definition
 from irscan.ir.parser import Reader
@@ -45,7 +46,8 @@ class HostFunction:
         self._steps: dict[Block, list[Instruction]] = {}
         self._split_blocks()
         self._follow_jumps()
-        self.cfg = cfg = Cfg(Function(self.arguments, list(self._blocks.values())))
+        self.body = Function(self.arguments, list(self._blocks.values()))
+        self.cfg = cfg = Cfg(self.body)
         texts = {block: text for block, (_, text) in self._unread.items()}
         for block, text in texts.items():
             symbols = SYMBOL.findall(text)
@@ -83,11 +85,12 @@ class HostFunction:
     def _read(self, block: Block) -> None:
         first, body = self._unread.pop(block)
         ending, block.instructions = block.instructions, []
-        lines = body[: _last_statement(body)].split("\n")[:-1]
+        last_start = _last_statement(body)
+        lines = body[:last_start].split("\n")[:-1]
         for number, line in enumerate(lines, first):
             if line[2] != " " and not line.startswith(_WITHOUT_EFFECT):
                 self._add(block, statement_of(line), number)
-        last = statement_of(body[_last_statement(body) :].partition("\n")[0])
+        last = statement_of(body[last_start:].partition("\n")[0])
         if last.opcode in _JUMPING_CALLS:
             self._add(block, Statement(last.result, "call", last.operands), first + len(lines) + 1)
         for terminator in ending:
@@ -153,11 +156,6 @@ class HostFunction:
         except (LookupError, ValueError) as error:
             raise UnsupportedError(f"the host instruction `{opcode} {text}` is not supported") from error
 
-    def release(self) -> None:
-        """Cuts the cycles between blocks and instructions, which is cheaper than having them collected."""
-        for block in self._blocks.values():
-            block.instructions.clear()
-
     def may_launch_after(self, call: Instruction) -> bool:
         assert call.block is not None
         if any(each in self.before_launches for each in call.block.successors):
@@ -170,13 +168,7 @@ def _leading_to(goals: set[Block], blocks: list[Block], shortcuts: dict[Block, B
     for block in blocks:
         for successor in [shortcuts[block]] if block in shortcuts else block.successors:
             sources[successor].append(block)
-    found, pending = set(goals), list(goals)
-    while pending:
-        for source in sources[pending.pop()]:
-            if source not in found:
-                found.add(source)
-                pending.append(source)
-    return found
+    return reachable(goals, lambda block: sources[block])
 
 
 def _last_statement(block: str) -> int:

@@ -5,6 +5,7 @@ import re
 from irscan.core.errors import UnsupportedError
 from irscan.core.names import parameter_types
 from irscan.ir import model
+from irscan.ir.closure import reachable
 from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.parser import Reader
 from irscan.ir.scanner import NAME, SYMBOL, unquote
@@ -75,16 +76,12 @@ class HostProgram:
                 self.kernels[variable.name] = self.kernels[stub[1]] = symbol
         self.kernels |= registered
 
+    def _users_of(self, name: str) -> list[str]:
+        callers = [each.name for each in self.callers.get(name, ()) if not _registers_kernels(each)]
+        return [*callers, self.in_variables[name].name] if name in self.in_variables else callers
+
     def _find_leading(self) -> set[str]:
-        found = {*self.kernels, *(name for name in RUNTIME if name in self.module.functions)}
-        pending = list(found)
-        while pending:
-            name = pending.pop()
-            users = [each.name for each in self.callers.get(name, ()) if not _registers_kernels(each)]
-            users += [self.in_variables[name].name] if name in self.in_variables else []
-            fresh = [each for each in users if each not in found]
-            found.update(fresh)
-            pending += fresh
+        found = reachable([*self.kernels, *(name for name in RUNTIME if name in self.module.functions)], self._users_of)
         aliases = [each for each in self.module.variables.values() if each.kind == "alias"]
         return found | {
             each.name for each in aliases if (target := self.module.lookup(each.name)) and target.name in found
@@ -145,7 +142,7 @@ class HostProgram:
 
     def release(self) -> None:
         for function in filter(None, self._functions.values()):
-            function.release()
+            function.body.release()
         self._functions.clear()
 
     def is_small(self, function: Definition) -> bool:

@@ -46,12 +46,8 @@ class FlatKernel:
         return function
 
     def release(self) -> None:
-        """Cuts the cycles between blocks and instructions, which is cheaper than having them collected."""
         if function := vars(self).pop("function", None):
-            for block in function.blocks:
-                for instruction in block.instructions:
-                    instruction.operands = []
-                block.instructions.clear()
+            function.release()
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.function.blocks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from irscan.ir.closure import reachable
 from irscan.ir.module import Definition, Variable
 from irscan.ir.scanner import split_list
 from irscan.lowering.builder import Skeletons
@@ -37,13 +38,7 @@ attributes #0 = {{ nounwind willreturn memory(none) }}
 
 def with_callees(roots: Iterable[Skeleton]) -> list[Skeleton]:
     """In the order of their digests, since LLVM inlines in the order of the text, and that can change its result."""
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        fresh = pending.pop().callees.keys() - found
-        found |= fresh
-        pending += fresh
-    return sorted(found, key=lambda each: each.digest)
+    return sorted(reachable(roots, lambda each: each.callees), key=lambda each: each.digest)
 
 
 def link(members: Sequence[Skeleton], skeletons: Skeletons) -> str:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from irscan.core.errors import UnsupportedError
+from irscan.ir.closure import reachable
 from irscan.machine.instructions import Instruction
 from irscan.machine.jumps import Known, after_run, reads_pc, value_of, worth_keeping
 from irscan.machine.listing import Listing, Run
@@ -86,13 +87,7 @@ class Graph:
 
     def leading_to(self, goals: set[Instruction]) -> set[Block]:
         runs = {run for run in {block.run for block in self.order} if not goals.isdisjoint(run.instructions)}
-        pending = [block for block in self.order if block.run in runs]
-        found = set(pending)
-        while pending:
-            unseen = [block for block in self.predecessors[pending.pop()] if block not in found]
-            found.update(unseen)
-            pending += unseen
-        return found
+        return reachable([block for block in self.order if block.run in runs], lambda block: self.predecessors[block])
 
     def _rank(self) -> None:
         for rank, block in enumerate(self.order):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from irscan.ir.closure import reachable
 from irscan.ir.module import Definition, Module
 from irscan.ir.scanner import NAME, SYMBOL, is_effect_free, without_unused
 
@@ -21,14 +22,12 @@ def keep_only(text: str, kernels: Collection[str]) -> str:
     text = module.text
     first = min(function.start for function in module.by_number)
     variables = {found[1]: found[0] for found in _VARIABLE_LINE.finditer(text, 0, first)}
-    kept = {kernel.name for kernel in module.kernels if kernel.symbol in kernels}
-    pending = list(kept)
-    while pending:
-        name = pending.pop()
+
+    def named_by(name: str) -> list[str]:
         function = module.functions.get(name)
-        fresh = set(SYMBOL.findall(text[function.start : function.end] if function else variables.get(name, ""))) - kept
-        kept |= fresh
-        pending += fresh
+        return SYMBOL.findall(text[function.start : function.end] if function else variables.get(name, ""))
+
+    kept = reachable([kernel.name for kernel in module.kernels if kernel.symbol in kernels], named_by)
     head = _VARIABLE_LINE.sub(lambda found: found[0] if found[1] in kept else "", text[:first])
     bodies = [text[each.start : _end_of(each)] for each in module.by_number if each.name in kept]
     # Metadata can name a function, as NVPTX's list of kernels does.
