@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _STACK_BYTES_PER_CALL = 600
+OBJECTS_PER_COLLECTION = 500_000
+"""About 100 MB. Most scans leave less garbage than this, and then never pay for a collection."""
 
 
 def _allow_stack(size: int) -> None:
@@ -17,6 +19,12 @@ def _allow_stack(size: int) -> None:
         with suppress(ValueError, OSError):
             wanted = size if ceiling == resource.RLIM_INFINITY else min(size, ceiling)
             resource.setrlimit(resource.RLIMIT_STACK, (wanted, ceiling))
+
+
+def collect_if_due() -> None:
+    """Frees the cycles among the objects that were made since the last collection, once they are many."""
+    if gc.get_count()[0] > OBJECTS_PER_COLLECTION:
+        gc.collect(0)
 
 
 @contextmanager

@@ -133,6 +133,13 @@ class Access:
     size: int
     noalias_calls: tuple["NoaliasCall", ...] = ()
 
+    def with_place(self, guard: Guard, offset: Number) -> "Access":
+        """The same event with other threads or another address."""
+        return Access(self.event, guard, self.object, offset, self.size, self.noalias_calls)
+
+    def under(self, guard: Guard) -> "Access":
+        return self if guard is self.guard else self.with_place(guard, self.offset)
+
 
 @dataclass(eq=False, slots=True)
 class Barrier(Event):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from irscan.core.closure import reachable
 from irscan.core.names import OPENCL_BODY
 from irscan.ir.bodies import BodyParser
-from irscan.ir.closure import reachable
 from irscan.ir.indirect import IndirectCalls
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Argument, Value

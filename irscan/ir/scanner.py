@@ -53,13 +53,20 @@ class Statement(NamedTuple):
 _NO_STATEMENT = Statement("", "", "")
 
 
+def without_attachments(line: str) -> str:
+    """An instruction's line, up to its metadata."""
+    head, found, rest = line.partition(", !")
+    if not found or (rest[0].isalpha() and '"' not in head and "#dbg_" not in head):
+        return head
+    attachments = _ATTACHMENTS.search(line)
+    return line[: attachments.start()] if attachments else line
+
+
 def statement_of(line: str) -> Statement:
     """All parts are empty for a line that is a label, a header or blank."""
+    line = without_attachments(line)
     head = _STATEMENT.match(line)
-    if head is None:
-        return _NO_STATEMENT
-    attachments = _ATTACHMENTS.search(line, head.end(2))
-    return Statement(head[1] or "", head[2], line[head.end() : attachments.start() if attachments else None])
+    return Statement(head[1] or "", head[2], line[head.end() :]) if head else _NO_STATEMENT
 
 
 class Call(NamedTuple):

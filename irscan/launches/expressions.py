@@ -115,15 +115,17 @@ UNDEFINED = Symbol(POINTER_BITS)
 
 
 def _depth(values: Sequence[Value]) -> int:
-    return 1 + max((each.depth for each in values if isinstance(each, Node)), default=0)
+    return 1 + max([each.depth if isinstance(each, Node) else 0 for each in values], default=0)
 
 
 def symbols_of(*values: Value) -> frozenset[Symbol]:
-    return frozenset().union(*(each.symbols for each in values if isinstance(each, Node) and each is not UNDEFINED))
+    parts = [each.symbols for each in values if isinstance(each, Node) and each is not UNDEFINED]
+    return parts[0] if len(parts) == 1 else frozenset().union(*parts)
 
 
 def wrap(number: int, bits: int) -> int:
-    return signed(number & ones(bits), bits)
+    half = 1 << bits - 1
+    return number if -half <= number < half else signed(number & ones(bits), bits)
 
 
 def _operation(name: str, bits: int, operands: tuple[Value, ...], width: int) -> Value:

@@ -28,19 +28,23 @@ _Variable = model.Value | tuple[Base, int, int]
 _RESULT = model.Constant(VOID, "undef")
 
 
-@dataclass
 class State:
-    memory: Memory
-    constraints: Constraints
+    __slots__ = ("constraints", "memory")
+
+    def __init__(self, memory: Memory, constraints: Constraints) -> None:
+        self.memory = memory
+        self.constraints = constraints
 
 
-@dataclass
 class _Edge:
     """`carried` holds the registers whose values depend on the way: the target's phis, or the function's result."""
 
-    target: Block | None
-    state: State
-    carried: Registers = field(default_factory=dict)
+    __slots__ = ("carried", "state", "target")
+
+    def __init__(self, target: Block | None, state: State, carried: Registers | None = None) -> None:
+        self.target = target
+        self.state = state
+        self.carried = carried or {}
 
 
 @dataclass
@@ -140,7 +144,7 @@ class Flow:
                 state = after
             else:
                 return []
-        terminator = block.terminator
+        terminator = block.instructions[-1]
         if terminator.opcode == "ret":
             self._result_bits = sum(each.type.bits for each in terminator.operands)
             return [_Edge(None, state, {_RESULT: self.value(terminator.operands[0])} if terminator.operands else {})]
@@ -161,6 +165,8 @@ class Flow:
 
     def _edge(self, source: Block, target: Block, state: State) -> _Edge:
         phis = self.function.phis_of(target)
+        if not phis:
+            return _Edge(target, state)
         return _Edge(target, state, {phi: self.value(phi.operands[phi.labels.index(source)]) for phi in phis})
 
     def _run_loop(self, loop: Loop, entering: list[_Edge]) -> list[_Edge]:

@@ -3,13 +3,23 @@
 import re
 from collections.abc import Container
 
+from irscan.core.closure import reachable
 from irscan.core.errors import UnsupportedError
 from irscan.ir.bodies import entry_block
-from irscan.ir.closure import reachable
 from irscan.ir.model import Block, Function, Instruction, Value
 from irscan.ir.module import Definition
 from irscan.ir.parser import Reader
-from irscan.ir.scanner import LOCAL, NAME, SYMBOL, Statement, call_of, jump_targets, label_of, statement_of
+from irscan.ir.scanner import (
+    LOCAL,
+    NAME,
+    SYMBOL,
+    Statement,
+    call_of,
+    jump_targets,
+    label_of,
+    statement_of,
+    without_attachments,
+)
 from irscan.launches.scope_exits import scope_exits
 from irscan.program.cfg import Cfg
 
@@ -21,14 +31,40 @@ _CALL_OF_VALUE = re.compile(rf" %{NAME}\(")
 _WITHOUT_EFFECT = ("  call void @llvm.dbg.", "  call void @llvm.lifetime.start")
 
 
+class _Line:
+    __slots__ = ("callee", "may_launch", "name", "opcode", "text")
+
+    def __init__(self, statement: Statement, of_interest: Container[str]) -> None:
+        self.name, opcode, self.text = statement
+        self.opcode = "call" if opcode in _JUMPING_CALLS else opcode
+        call = call_of(Statement(self.name, self.opcode, self.text))
+        self.callee = call.callee if call else ""
+        self.may_launch = self.callee.startswith("%") or _names_any(self.text, of_interest)
+
+
+class HostLines:
+    """Reads each distinct line of a module once. The instances of a template have most of theirs in common."""
+
+    def __init__(self, of_interest: Container[str]) -> None:
+        self.of_interest = of_interest
+        """The symbols that may lead to a launch."""
+        self._known: dict[str, _Line] = {}
+
+    def read(self, text: str) -> _Line:
+        text = without_attachments(text)
+        line = self._known.get(text)
+        if line is None:
+            line = self._known[text] = _Line(statement_of(text), self.of_interest)
+        return line
+
+
 class HostFunction:
     """Raises UnsupportedError for control flow that has no nest of loops, and later for what only hosts can hold.
 
     Most of a library's host code reports errors and is never run, so a block is only its jump until it is needed.
     """
 
-    def __init__(self, definition: Definition, of_interest: Container[str]) -> None:
-        """`of_interest` holds the symbols that may lead to a launch."""
+    def __init__(self, definition: Definition, lines: HostLines) -> None:
         self.definition = definition
         self.arguments = definition.arguments
         self.values: dict[str, Value] = {argument.name: argument for argument in self.arguments}
@@ -39,7 +75,7 @@ class HostFunction:
         """The instructions that may lead to a launch: calls, and those that take the address of what does."""
         self.named_in_handlers: list[str] = []
         """The symbols that are named where only an exception leads."""
-        self._of_interest = of_interest
+        self._lines = lines
         self._blocks: dict[str, Block] = {}
         self._unread: dict[Block, tuple[int, str]] = {}
         """The number of its first line, and its lines without the label."""
@@ -50,10 +86,9 @@ class HostFunction:
         self.cfg = cfg = Cfg(self.body)
         texts = {block: text for block, (_, text) in self._unread.items()}
         for block, text in texts.items():
-            symbols = SYMBOL.findall(text)
             if block not in cfg.predecessors:
-                self.named_in_handlers += symbols
-            elif any(each in of_interest for each in symbols) or _CALL_OF_VALUE.search(text):
+                self.named_in_handlers += SYMBOL.findall(text)
+            elif _names_any(text, lines.of_interest) or ("(" in text and _CALL_OF_VALUE.search(text)):
                 self._read(block)
         launching = {each.block for each in self.launching if each.block}
         shortcuts = scope_exits(definition, cfg.order, texts, launching) if launching else {}
@@ -89,29 +124,24 @@ class HostFunction:
         lines = body[:last_start].split("\n")[:-1]
         for number, line in enumerate(lines, first):
             if line[2] != " " and not line.startswith(_WITHOUT_EFFECT):
-                self._add(block, statement_of(line), number)
-        last = statement_of(body[last_start:].partition("\n")[0])
-        if last.opcode in _JUMPING_CALLS:
-            self._add(block, Statement(last.result, "call", last.operands), first + len(lines) + 1)
+                self._add(block, line, number)
+        last = body[last_start:].partition("\n")[0]
+        if not last.startswith("  br ") and statement_of(last).opcode in _JUMPING_CALLS:
+            self._add(block, last, first + len(lines) + 1)
         for terminator in ending:
             terminator.index = len(block.instructions)
             block.instructions.append(terminator)
-            self._note_symbols(terminator)
+            if _names_any(terminator.text, self._lines.of_interest):
+                self.launching.add(terminator)
 
-    def _add(self, block: Block, statement: Statement, tagged_line: int) -> None:
-        name, opcode, text = statement
-        self.values[name] = instruction = block.add(opcode, name, text)
-        self._note_symbols(instruction)
-        if opcode == "call":
-            call = call_of(statement)
-            self.callee_of[instruction] = callee = call.callee if call else ""
-            self.line_of[instruction] = tagged_line
-            if callee.startswith("%"):
-                self.launching.add(instruction)
-
-    def _note_symbols(self, instruction: Instruction) -> None:
-        if "@" in instruction.text and any(each in self._of_interest for each in SYMBOL.findall(instruction.text)):
+    def _add(self, block: Block, text: str, tagged_line: int) -> None:
+        line = self._lines.read(text)
+        self.values[line.name] = instruction = block.add(line.opcode, line.name, line.text)
+        if line.may_launch:
             self.launching.add(instruction)
+        if line.opcode == "call":
+            self.callee_of[instruction] = line.callee
+            self.line_of[instruction] = tagged_line
 
     def steps_of(self, block: Block) -> list[Instruction]:
         """The instructions to run on the way to its terminator. Stack slots and phis get their values elsewhere."""
@@ -120,12 +150,13 @@ class HostFunction:
             if block in self._unread:
                 self._read(block)
             steps = []
+            terminator = block.terminator
             for instruction in block.instructions:
                 if instruction.opcode == "phi":
                     self._read_definitions(instruction)
                 if "metadata" not in instruction.text or not self.callee_of.get(instruction, "").startswith("@llvm."):
                     self._parse(instruction)
-                    if instruction.opcode not in ("alloca", "phi", "fence") and instruction is not block.terminator:
+                    if instruction.opcode not in ("alloca", "phi", "fence") and instruction is not terminator:
                         steps.append(instruction)
             self._steps[block] = steps
         return steps
@@ -163,6 +194,10 @@ class HostFunction:
         return not self.launching.isdisjoint(call.block.instructions[call.index + 1 :])
 
 
+def _names_any(text: str, symbols: Container[str]) -> bool:
+    return "@" in text and any(each in symbols for each in SYMBOL.findall(text))
+
+
 def _leading_to(goals: set[Block], blocks: list[Block], shortcuts: dict[Block, Block]) -> set[Block]:
     sources: dict[Block, list[Block]] = {block: [] for block in blocks}
     for block in blocks:
@@ -181,7 +216,10 @@ def _last_statement(block: str) -> int:
 
 def _terminator_of(block: str) -> tuple[str, str]:
     """The opcode and operands of an instruction that device code could have, and that jumps to the same places."""
-    first, *further = block[_last_statement(block) :].split("\n")
+    last = block[_last_statement(block) :]
+    if last.startswith("  br "):
+        return "br", without_attachments(last)[5:]
+    first, *further = last.split("\n")
     _, opcode, text = statement_of(first)
     if opcode in _JUMPING_CALLS:
         return "br", f"label %{jump_targets(further[0])[0]}"

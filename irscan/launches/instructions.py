@@ -59,7 +59,9 @@ class Evaluator:
         if (known := registers.get(operand)) is not None:
             return known
         if isinstance(operand, Constant):
-            return self._constant(operand)
+            if isinstance(constant := self._constant(operand), int):
+                registers[operand] = constant
+            return constant
         if isinstance(operand, GlobalRef):
             return self.address_of(operand.name)
         if isinstance(operand, Instruction) and (operand.block is None or operand.opcode == "alloca"):
@@ -129,19 +131,21 @@ class Evaluator:
         return opaque(of.bits, values)
 
     def _element(self, instruction: Instruction, values: list[Value]) -> Value:
-        pointer, current = values[0], instruction.element
-        for position, (operand, index) in enumerate(zip(instruction.operands[1:], values[1:], strict=True)):
-            if position and current.kind == "struct":
+        pointer, current, offset = values[0], instruction.element, 0
+        for position in range(1, len(values)):
+            index = values[position]
+            if position > 1 and current.kind == "struct":
                 assert isinstance(index, int)
-                current, offset = current.member(index)
-                pointer = moved(pointer, offset)
+                current, step = current.member(index)
+                offset += step
                 continue
-            current, stride = current.member(1) if position else (current, current.stride)
+            current, stride = current.member(1) if position > 1 else (current, current.stride)
             if isinstance(index, int):
-                pointer = moved(pointer, index * stride)
+                offset += index * stride
             else:
-                pointer = moved(pointer, 0, widen("sext", operand.type.bits, POINTER_BITS, index), stride)
-        return pointer
+                wide = widen("sext", instruction.operands[position].type.bits, POINTER_BITS, index)
+                pointer = moved(pointer, 0, wide, stride)
+        return moved(pointer, offset)
 
     def intrinsic(self, name: str, call: Instruction, registers: Registers, memory: Memory) -> Value:
         """`name` is the part after `llvm.` and before the types."""

@@ -77,6 +77,8 @@ def read(contents: Contents, offset: int, size: int, depth: int = 0) -> Value:
     if depth > _MAX_HISTORY_DEPTH:
         return Symbol(size * 8)
     if isinstance(contents, Write):
+        if contents.offset == offset and contents.size == size and contents.source is None:
+            return contents.value
         return _read_written(contents, offset, size, depth)
     if isinstance(contents, Initial):
         return _read_constant(contents, offset, size)

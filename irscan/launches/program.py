@@ -2,14 +2,16 @@
 
 import re
 
+from irscan.core.closure import reachable
 from irscan.core.errors import UnsupportedError
+from irscan.core.findings import Location
 from irscan.core.names import parameter_types
 from irscan.ir import model
-from irscan.ir.closure import reachable
 from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.parser import Reader
 from irscan.ir.scanner import NAME, SYMBOL, unquote
-from irscan.launches.functions import HostFunction
+from irscan.ir.source import Place
+from irscan.launches.functions import HostFunction, HostLines
 from irscan.launches.runtime import RUNTIME
 
 _STUB = "__device_stub__"
@@ -55,6 +57,8 @@ class HostProgram:
         self.launchers = [
             each for each in module.by_number if each.name in self.leading and each.is_defined and not is_stub(each)
         ]
+        self._host_lines = HostLines(self.leading)
+        self._frames: dict[Place, tuple[Location, ...]] = {}
         self._functions: dict[Definition, HostFunction | None] = {}
         self._plain_stubs: dict[Definition, bool] = {}
         self._named: dict[Definition, set[str]] = {}
@@ -106,6 +110,11 @@ class HostProgram:
             self._named[function] = {self.kernels[x.name] for x in function.references if x.name in self.kernels}
         return self._named[function]
 
+    def frames_of(self, place: Place) -> tuple[Location, ...]:
+        if place not in self._frames:
+            self._frames[place] = place.frames
+        return self._frames[place]
+
     def may_be_handle(self, name: str) -> bool:
         """HIP names another unit's kernel by a constant that holds the address of its stub."""
         variable = self.module.variables.get(name)
@@ -135,7 +144,7 @@ class HostProgram:
         """None if its control flow cannot be followed."""
         if definition not in self._functions:
             try:
-                self._functions[definition] = HostFunction(definition, self.leading)
+                self._functions[definition] = HostFunction(definition, self._host_lines)
             except UnsupportedError:
                 self._functions[definition] = None
         return self._functions[definition]

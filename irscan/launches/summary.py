@@ -58,7 +58,7 @@ _EVERY_DEVICE_THREADS, _EVERY_DEVICE_BYTES = 256, 1 << 14
 _WAVE_SIZES = frozenset([32, 64])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Field:
     index: int
     offset: int
@@ -152,7 +152,7 @@ class _Case:
         )
         if launch.shape is None:
             return replace(launch, examples=tuple(islice(self._examples(), _MAX_EXAMPLES)))
-        examples = tuple(islice(self._examples_within_limits(), 1))
+        examples = tuple(islice(self._examples_within_limits(), 1) if any(x.is_tied for x in launch.arguments) else ())
         return replace(launch, is_certain=not self._is_compared_with_limit(launch), examples=examples)
 
     def _dimensions(self, sides: Sides) -> Dimensions:
@@ -182,9 +182,9 @@ class _Case:
         for each in self._fields:
             span, value = self._spans.of(each.value), self._spans.resolve(each.value)
             symbols = symbols_of(value) if span.value is None else frozenset()
-            others = [subject for subject in limited if subject is not unwidened(value)]
+            others = [subject for subject in limited if subject is not unwidened(value)] if symbols else []
             is_tied = not symbols.isdisjoint(tied) or any(not symbols.isdisjoint(each.symbols) for each in others)
-            axes = tuple(axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used))
+            axes = tuple([axis for axis, used in enumerate(grid) if not symbols.isdisjoint(used)])
             found[each] = PassedValue(each.index, each.offset, each.bits, span, is_tied, axes)
         for first, later in self._equal_fields():
             found[first] = replace(found[first], is_tied=found[first].is_tied or found[later].is_tied)
@@ -240,7 +240,7 @@ class _Case:
         """Arguments that pass the host's tests of a constant block, the largest first."""
         limits = {each: high for each, high in self._limits().items() if not each.symbols.isdisjoint(self._passed)}
         symbols = list(dict.fromkeys(symbol for each in limits for symbol in _symbols_in_order(each)))
-        if not any(each.is_tied for each in self._arguments()) or not symbols:
+        if not symbols:
             return
         values = sorted({1, *limits.values()}, reverse=True)
         for chosen in islice(product(values, repeat=len(symbols)), _MAX_TRIED_INPUTS):
@@ -308,5 +308,6 @@ def _location(program: HostProgram, name: str, stack: Sequence[Place]) -> Locati
     """The innermost call in a function that names the kernel, so that a helper for all launches is passed over."""
     symbol = program.kernels.get(name)
     places = [place for place in reversed(stack) if not is_stub(place.function)] or list(stack)
-    frames = next((each for each in places if symbol in program.kernels_named_by(each.function)), places[0]).frames
+    naming = next((each for each in places if symbol in program.kernels_named_by(each.function)), places[0])
+    frames = program.frames_of(naming)
     return replace(next((each for each in frames if "__device_stub__" not in each.function), frames[-1]), ir="")

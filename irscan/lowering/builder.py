@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from irscan.ir.closure import Closure
+from irscan.core.closure import Closure
 from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.outline import Outline, Outlines, digest_of, outline_of
 from irscan.ir.scanner import call_of, split_list, statement_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from irscan.ir.closure import reachable
+from irscan.core.closure import reachable
 from irscan.ir.module import Definition, Variable
 from irscan.ir.scanner import split_list
 from irscan.lowering.builder import Skeletons

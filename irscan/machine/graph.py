@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from irscan.core.closure import reachable
 from irscan.core.errors import UnsupportedError
-from irscan.ir.closure import reachable
 from irscan.machine.instructions import Instruction
 from irscan.machine.jumps import Known, after_run, reads_pc, value_of, worth_keeping
 from irscan.machine.listing import Listing, Run

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from irscan.ir.closure import reachable
+from irscan.core.closure import reachable
 from irscan.ir.module import Definition, Module
 from irscan.ir.scanner import NAME, SYMBOL, is_effect_free, without_unused
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from irscan.ir.closure import Closure
+from irscan.core.closure import Closure
 from irscan.ir.module import Definition
 from irscan.ir.scanner import call_of, statement_of, unquote
 from irscan.patterns.model import Effect

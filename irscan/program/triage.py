@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from irscan.ir.closure import Closure
+from irscan.core.closure import Closure
 from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.scanner import (
     NAME,

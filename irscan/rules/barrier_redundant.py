@@ -1,7 +1,8 @@
+from functools import partial
+
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.launch_sets import KnownLaunch
 from irscan.analysis.races.separation import redundant_barriers
-from irscan.core.findings import Location
 from irscan.execution.events import Barrier
 from irscan.rules.base import Verdicts, rule
 from irscan.rules.describe import finding
@@ -28,12 +29,7 @@ _EXPLANATION = """
 def check(facts: KernelFacts) -> Verdicts:
     if not facts.sites.has_barrier or not facts.sites.uses_lds or not _has_one_launch(facts):
         return
-    statements: dict[object, list[Barrier]] = {}
-    for barrier in facts.phases.barriers:
-        statements.setdefault(_statement(facts.places.of(barrier.instruction)) or barrier.instruction, []).append(
-            barrier
-        )
-    for barrier in redundant_barriers(facts, statements.values()):
+    for barrier in redundant_barriers(facts, partial(_statement, facts)):
         yield finding(
             ID,
             "note",
@@ -48,5 +44,6 @@ def _has_one_launch(facts: KernelFacts) -> bool:
     return len(sets) == 1 and isinstance(sets[0], KnownLaunch)
 
 
-def _statement(place: Location) -> tuple[object, ...] | None:
-    return (place.file, place.line, place.column) if place.line else None
+def _statement(facts: KernelFacts, barrier: Barrier) -> object:
+    place = facts.places.of(barrier.instruction)
+    return (place.file, place.line, place.column) if place.line else barrier.instruction

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from irscan.core.closure import Closure
 from irscan.core.gaps import Gap
 from irscan.core.names import short_name
 from irscan.core.wording import some
-from irscan.ir.closure import Closure
 from irscan.ir.module import Definition, Module
 from irscan.patterns.vocabulary import SYNCHRONIZING
 from irscan.program.triage import Feature

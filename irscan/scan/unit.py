@@ -10,7 +10,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.core.errors import IrscanError, UnsupportedError
 from irscan.core.launches import KernelLaunch
 from irscan.core.options import ScanOptions
-from irscan.core.python_runtime import without_collection
+from irscan.core.python_runtime import collect_if_due, without_collection
 from irscan.execution.launch import Declared, declared_size
 from irscan.inputs.targets import module_arch
 from irscan.ir.module import Definition, Module
@@ -24,6 +24,8 @@ from irscan.program.triage import Triage
 
 # Values are computed on demand, so the recursion is as deep as the longest chain of instructions.
 _MAX_RECURSION = 200_000
+# Lines of flat kernels that are done with, before their text is freed. With its metadata it takes about 50 MB.
+_MAX_STALE_LINES = 200_000
 
 
 class Unit:
@@ -38,6 +40,7 @@ class Unit:
         self.call_graph = CallGraph(self.calls)
         self.triage = Triage(module)
         self.skeletons = Skeletons(module, self.calls)
+        self._stale_lines = 0
         self._launches: dict[str, list[KernelLaunch]] = {}
         for launch in dict.fromkeys(launches):
             self._launches.setdefault(launch.symbol, []).append(launch)
@@ -56,8 +59,10 @@ class Unit:
 
     def facts(self, kernels: Sequence[Definition]) -> Iterator[tuple[Definition, KernelFacts | UnsupportedError]]:
         """Flattens the kernels together; one that cannot be flattened does not stop the others."""
-        # The flat text of the previous batch has outlived the collections between its kernels.
-        gc.collect(1)
+        # The flat text of earlier batches outlives the collections between their kernels.
+        if self._stale_lines > _MAX_STALE_LINES:
+            self._stale_lines = 0
+            gc.collect(1)
         try:
             flattened = flatten_kernels(kernels, self.skeletons)
         except UnsupportedError as error:
@@ -67,9 +72,10 @@ class Unit:
                 yield from self.facts(kernels[: len(kernels) // 2])
                 yield from self.facts(kernels[len(kernels) // 2 :])
             return
+        self._stale_lines += sum(each.size for each in flattened)
         while flattened:
             # A kernel's IR and facts are full of cycles. Callers that have let go of them make this collection cheap.
-            gc.collect(0)
+            collect_if_due()
             definition = flattened[0].definition
             yield definition, KernelFacts(flattened.pop(0), self.calls, self.declared(definition), self.options.effort)
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ Lanes = NDArray[np.uint64]
 Concrete = int | Lanes
 Flags = NDArray[np.bool_]
 
-_PLAIN: dict[str, Callable[[Any, Any], Any]] = {
+MIXER: Final = 0x9E3779B97F4A7C15
+_ALL_BITS: Final = (1 << 64) - 1
+_PLAIN: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -20,6 +22,10 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "or": operator.or_,
     "xor": operator.xor,
 }
+_NEVER_WIDER: Final = frozenset(["and", "or", "xor", "lshr", "udiv", "urem", "umin", "umax", "ctpop"])
+# As arrays, which NumPy takes in half the time that it needs for a number.
+_MASKS: Final = [np.array((1 << bits) - 1, np.uint64) for bits in range(65)]
+_SIGNS: Final = [np.array(1 << bits >> 1, np.uint64) for bits in range(65)]
 # Kernels pick the same few sets of threads again and again.
 _MAX_BITSETS_KEPT = 1024
 _BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
@@ -34,16 +40,27 @@ def signed(value: int, bits: int) -> int:
 
 
 def signed_lanes(values: Lanes, bits: int) -> NDArray[np.int64]:
-    spare = 64 - bits
-    return (values << np.uint64(spare)).view(np.int64) >> spare
+    if bits == 64:
+        return values.view(np.int64)
+    sign = _SIGNS[bits]
+    return ((values ^ sign) - sign).view(np.int64)
 
 
 def on_integers(op: str, bits: int, a: int, b: int) -> int:
     """Division by zero and over-wide shifts are undefined; they give some value, since idle threads compute too."""
-    if op in _PLAIN:
-        result: int = _PLAIN[op](a, b)
-        return result
     match op:
+        case "add":
+            return a + b
+        case "mul":
+            return a * b
+        case "sub":
+            return a - b
+        case "and":
+            return a & b
+        case "or":
+            return a | b
+        case "xor":
+            return a ^ b
         case "shl":
             return a << min(b, bits)
         case "lshr":
@@ -113,9 +130,11 @@ def _as_lanes(value: Concrete) -> Lanes:
 def compute(op: str, bits: int, a: Concrete, b: Concrete) -> Concrete:
     """A binary operation; the unary ones (`abs`, `ctpop`, ...) ignore `b`."""
     if isinstance(a, int) and isinstance(b, int):
-        return on_integers(op, bits, a, b) & ones(bits)
-    whole = _PLAIN[op](a, b) if op in _PLAIN else _on_lanes(op, bits, _as_lanes(a), _as_lanes(b))
-    result: Lanes = whole if bits >= 64 else whole & ones(bits)
+        return on_integers(op, bits, a, b) & (1 << bits) - 1
+    plain = _PLAIN.get(op)
+    result: Lanes = plain(a, b) if plain else _on_lanes(op, bits, _as_lanes(a), _as_lanes(b))
+    if bits < 64 and op not in _NEVER_WIDER:
+        result &= _MASKS[bits]
     return result
 
 
@@ -123,7 +142,10 @@ def convert(op: str, source_bits: int, bits: int, value: Concrete) -> Concrete:
     """`zext`, `sext` or `trunc`."""
     if isinstance(value, int):
         return (signed(value, source_bits) if op == "sext" else value) & ones(bits)
-    return (signed_lanes(value, source_bits).view(np.uint64) if op == "sext" else value) & np.uint64(ones(bits))
+    if op == "zext":
+        return value
+    wide = signed_lanes(value, source_bits).view(np.uint64) if op == "sext" else value
+    return wide if bits >= 64 else wide & _MASKS[bits]
 
 
 def holds_of_integers(predicate: str, bits: int, a: int, b: int) -> bool:
@@ -152,6 +174,24 @@ def from_bitset(bitset: int, count: int) -> Flags:
     flags = np.unpackbits(raw, count=count, bitorder="little").view(np.bool_)
     flags.flags.writeable = False
     return flags
+
+
+def picked(truth: bool | Flags, then: Concrete, otherwise: Concrete) -> Concrete:
+    if isinstance(truth, bool):
+        return then if truth else otherwise
+    return np.where(truth, _as_lanes(then), _as_lanes(otherwise))
+
+
+def scrambled(start: Concrete, *parts: Concrete) -> Concrete:
+    """A 64-bit hash of the parts, for each thread."""
+    mixed: Any = start
+    for part in parts:
+        mixed = (mixed ^ part) * MIXER
+        if isinstance(mixed, int):
+            mixed &= _ALL_BITS
+        mixed ^= mixed >> 29
+    result: Concrete = mixed
+    return result
 
 
 def lowest(bitset: int) -> int:

@@ -3,9 +3,10 @@
 import random
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 
 from irscan.symbolic.arithmetic import ones, signed
-from irscan.symbolic.model import Model, inputs_of
+from irscan.symbolic.model import Dependents, Model, inputs_of
 from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term
 
 _VALUES = (0, 1, 1, 1, 2, 2, 3, 4, 5, 7, 8, 16, 32, 64, 100, 256, 512, 1024, 4096)
@@ -23,39 +24,41 @@ def climb(threads: int, wanted: Sequence[tuple[Guard, int]], steps: int) -> dict
     choose = random.Random(0)
     free = sorted(inputs_of(*(guard for guard, _ in wanted)), key=lambda term: term.serial)
     inputs = {term: 0 if term.is_block_index else min(4, ones(term.bits)) for term in free}
-    failing = _failures(threads, wanted, inputs)
+    dependents, own_inputs = Dependents([guard for guard, _ in wanted]), cache(inputs_of)
+    models = {thread: Model(threads, inputs, thread) for _, thread in wanted}
+    failing = _failures(wanted, models)
     for _ in range(steps):
         if not failing:
             break
         atom, thread = choose.choice(failing)
-        if not (own := inputs_of(atom)):
+        if not (own := own_inputs(atom)):
             return None
         term = choose.choice(own)
-        value = _balancing(threads, atom, thread, inputs, term) + choose.randint(-1, 1)
-        if choose.random() < 0.6 or not 0 <= value < 1 << 20:
+        nudge = choose.randint(-1, 1)
+        value = -1 if choose.random() < 0.6 else _balancing(atom, models[thread], term, dependents) + nudge
+        if not 0 <= value < 1 << 20:
             value = choose.choice(_VALUES)
-        changed = inputs | {term: min(value, ones(term.bits))}
-        left = _failures(threads, wanted, changed)
+        value = min(value, ones(term.bits))
+        changed = {thread: model.varied(term, value, dependents) for thread, model in models.items()}
+        left = _failures(wanted, changed)
         if len(left) <= len(failing) or choose.random() < _NOISE:
-            inputs, failing = changed, left
+            inputs, models, failing = inputs | {term: value}, changed, left
     return None if failing else inputs
 
 
-def _balancing(threads: int, atom: Term, thread: int, inputs: dict[Term, int], term: Term) -> int:
+def _balancing(atom: Term, model: Model, term: Term, dependents: Dependents) -> int:
     """Where the two sides of a comparison would meet if their gap were linear in one input."""
 
     def gap(value: int) -> int:
-        model, bits = Model(threads, inputs | {term: value}, thread), min(atom.bits, 64)
-        return signed(model.value(atom.args[0]), bits) - signed(model.value(atom.args[1]), bits)
+        varied, bits = model.varied(term, value, dependents), min(atom.bits, 64)
+        return signed(varied.value(atom.args[0]), bits) - signed(varied.value(atom.args[1]), bits)
 
     near, far = gap(0), gap(_VALUES[-1])
     return near * _VALUES[-1] // (near - far) if near != far else -2
 
 
-def _failures(threads: int, wanted: Sequence[tuple[Guard, int]], inputs: dict[Term, int]) -> list[_Failure]:
-    return [
-        (x, thread) for guard, thread in wanted for x in _fewest_failing(guard, thread, Model(threads, inputs, thread))
-    ]
+def _failures(wanted: Sequence[tuple[Guard, int]], models: dict[int, Model]) -> list[_Failure]:
+    return [(atom, thread) for guard, thread in wanted for atom in _fewest_failing(guard, thread, models[thread])]
 
 
 def _fewest_failing(guard: Guard, thread: int, model: Model) -> tuple[Term, ...]:

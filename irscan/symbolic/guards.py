@@ -29,8 +29,8 @@ class Guards:
         self.everyone = ones(threads)
         self._allowed_nodes = _MAX_NODES
         self._leaves: dict[int, Guard] = {}
-        self._nodes: dict[tuple[Term, Guard, Guard], Guard] = {}
-        self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
+        self._nodes: dict[object, Guard] = {}
+        self._conjunctions: dict[object, Guard] = {}
         self._simplified: dict[tuple[Guard, Guard], Guard] = {}
         self._lifted: dict[Guard, Guard] = {}
         self._certain: dict[Guard, Guard] = {}
@@ -61,51 +61,64 @@ class Guards:
     def _node(self, atom: Term, high: Guard, low: Guard) -> Guard:
         if high is low:
             return high
-        node = self._nodes.get((atom, high, low))
+        key: object = atom, high, low
+        node = self._nodes.get(key)
         if node is None:
             if len(self._nodes) > self._allowed_nodes:
                 self._allowed_nodes = min(self._allowed_nodes + _MAX_FURTHER_NODES, _MAX_TOTAL_NODES)
                 raise UnsupportedError("its branch conditions are too intricate")
             flags = atom.flags | high.flags | low.flags
-            node = self._nodes[atom, high, low] = Guard(high.may | low.may, high.must & low.must, flags)
-            node.rank, node.atom, node.high, node.low = atom.serial, atom, high, low
+            node = self._nodes[key] = Guard(high.may | low.may, high.must & low.must, flags)
+            node.is_known, node.rank, node.atom, node.high, node.low = False, atom.serial, atom, high, low
         return node
 
     def negate(self, guard: Guard) -> Guard:
-        if guard.negation is None:
-            if guard.atom is None:
-                guard.negation = self.of_threads(self.everyone ^ guard.may)
+        negation = guard.negation
+        if negation is None:
+            if guard.is_known:
+                negation = self.of_threads(self.everyone ^ guard.may)
             else:
-                guard.negation = self._node(guard.atom, self.negate(guard.high), self.negate(guard.low))
-            guard.negation.negation = guard
-        return guard.negation
+                negation = self._node(guard.atom, self.negate(guard.high), self.negate(guard.low))
+            guard.negation, negation.negation = negation, guard
+        return negation
 
     def both(self, a: Guard, b: Guard) -> Guard:
-        if a is b or b is self.true or a.may | b.must == b.must:
+        if a is b or b is self.true or a is self.false:
             return a
-        if b.may | a.must == a.must:
+        if a is self.true or b is self.false:
             return b
-        if not a.may & b.may or a.negation is b:
+        shared = a.may & b.may
+        if not shared or a.negation is b:
             return self.false
+        if b.must and shared == a.may and shared & b.must == shared:
+            return a
+        if a.must and shared == b.may and shared & a.must == shared:
+            return b
         if a.rank < b.rank:
             a, b = b, a
-        if a.atom is None:
-            return self.of_threads(a.may & b.may)
-        result = self._conjunctions.get((a, b))
+        if a.is_known:
+            return self.of_threads(shared)
+        key: object = a, b
+        result = self._conjunctions.get(key)
         if result is None:
             high, low = (b.high, b.low) if b.rank == a.rank else (b, b)
-            result = self._conjunctions[a, b] = self._node(a.atom, self.both(a.high, high), self.both(a.low, low))
+            result = self._conjunctions[key] = self._node(a.atom, self.both(a.high, high), self.both(a.low, low))
         return result
 
     def either(self, a: Guard, b: Guard) -> Guard:
-        if not a.may:
+        if a is self.false or a is b:
             return b
-        return self.negate(self.both(self.negate(a), self.negate(b)))
+        return a if b is self.false else self.negate(self.both(self.negate(a), self.negate(b)))
 
     def without(self, a: Guard, b: Guard) -> Guard:
         return self.both(a, self.negate(b))
 
     def choose(self, condition: Guard, then: Guard, otherwise: Guard) -> Guard:
+        if condition.rank > then.rank and condition.rank > otherwise.rank:
+            if condition.high is self.true and condition.low is self.false:
+                return self._node(condition.atom, then, otherwise)
+            if condition.high is self.false and condition.low is self.true:
+                return self._node(condition.atom, otherwise, then)
         return self.either(self.both(condition, then), self.without(otherwise, condition))
 
     def simplify(self, guard: Guard, given: Guard) -> Guard:
@@ -114,7 +127,7 @@ class Guards:
             return self.true
         if not given.may & guard.may:
             return self.false
-        if guard.atom is None:
+        if guard.is_known:
             return guard
         result = self._simplified.get((guard, given))
         if result is None:
@@ -137,11 +150,12 @@ class Guards:
             return guard
         if guard.must:
             return self.true
-        if guard not in self._lifted:
+        lifted = self._lifted.get(guard)
+        if lifted is None:
             high, low = self.someone(guard.high), self.someone(guard.low)
             varies = guard.atom.flags & VARYING
-            self._lifted[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
-        return self._lifted[guard]
+            lifted = self._lifted[guard] = self.either(high, low) if varies else self._node(guard.atom, high, low)
+        return lifted
 
     def require(self, condition: Guard) -> None:
         """Notes that only inputs on which `condition` holds are valid."""

@@ -1,18 +1,18 @@
 """Splits an address into a known part per thread and multiples of unknowns, assuming that nothing wraps."""
 
-from dataclasses import dataclass
-
 from irscan.symbolic.arithmetic import lowest, ones, signed
-from irscan.symbolic.nodes import Number, Term, is_concrete
+from irscan.symbolic.nodes import Number, Term
 from irscan.symbolic.terms import Terms, concrete
 
 
-@dataclass(frozen=True)
 class Linear:
     """`known + sum(factor * unknown)`, where `known` is 64 bits wide."""
 
-    known: Number
-    factors: dict[Term, int]
+    __slots__ = ("factors", "known")
+
+    def __init__(self, known: Number, factors: dict[Term, int]) -> None:
+        self.known = known
+        self.factors = factors
 
     @property
     def flags(self) -> int:
@@ -24,8 +24,12 @@ class Linear:
 
 def combine(a: dict[Term, int], b: dict[Term, int], sign: int) -> dict[Term, int]:
     """The factors of `a + sign * b`."""
-    total = {unknown: a.get(unknown, 0) + sign * b.get(unknown, 0) for unknown in a | b}
-    return {unknown: factor for unknown, factor in total.items() if factor}
+    total = a.copy()
+    for unknown, factor in b.items():
+        total[unknown] = total.get(unknown, 0) + sign * factor
+        if not total[unknown]:
+            del total[unknown]
+    return total
 
 
 class Linearizer:
@@ -34,12 +38,12 @@ class Linearizer:
         self._known: dict[Term, Linear] = {}
 
     def __call__(self, value: Number, bits: int = 64) -> Linear:
-        if is_concrete(value):
+        if isinstance(value, int) or value.op == "lanes":
             return Linear(self._terms.cast("sext", bits, 64, value), {})
-        assert isinstance(value, Term)
-        if value not in self._known:
-            self._known[value] = self._split(value) or Linear(0, {value: 1})
-        return self._known[value]
+        linear = self._known.get(value)
+        if linear is None:
+            linear = self._known[value] = self._split(value) or Linear(0, {value: 1})
+        return linear
 
     def _split(self, term: Term) -> Linear | None:
         bits = term.bits

@@ -1,17 +1,17 @@
 """Evaluates terms and guards for one choice of a kernel's inputs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Final, Self
 
 import numpy as np
 
+from irscan.core.closure import reachable
 from irscan.symbolic import arithmetic
-from irscan.symbolic.arithmetic import Concrete, compute, ones
+from irscan.symbolic.arithmetic import MIXER, Concrete, compute, ones, scrambled
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
 from irscan.symbolic.rounds import RoundValue
 
-COMPARISONS = ("eq", "ult", "slt")
-_MIXER = 0x9E3779B97F4A7C15
+COMPARISONS: Final = ("eq", "ult", "slt")
 
 
 def is_input(term: Term) -> bool:
@@ -32,19 +32,46 @@ def mask_inputs(*roots: Number | Guard) -> set[Term]:
 
 
 def terms_in(roots: Iterable[Number | Guard], is_end: Callable[[Term], bool] = is_input) -> list[Term]:
-    """Every term that the values are built from, down to the inputs or to other ends."""
-    found, seen, pending = [], set(), list(roots)
+    """Every term that the values are built from, down to the inputs or to other ends, all of which are leaves."""
+    found: list[Term] = []
+    seen: set[Term | Guard] = set()
+    pending = list(roots)
     while pending:
         node = pending.pop()
-        if isinstance(node, int) or node in seen:
-            continue
-        seen.add(node)
-        if isinstance(node, Guard):
-            pending += () if node.is_known else (node.atom, node.high, node.low)
-        else:
-            found.append(node)
-            pending += () if is_end(node) else node.args
+        if isinstance(node, Term):
+            if node not in seen:
+                seen.add(node)
+                found.append(node)
+                if node.op != "leaf" or (node.args and not is_end(node)):
+                    pending.extend(node.args)
+        elif isinstance(node, Guard) and not node.is_known and node not in seen:
+            seen.add(node)
+            pending.append(node.atom)
+            pending.append(node.high)
+            pending.append(node.low)
     return found
+
+
+class Dependents:
+    """For each input, the terms and guards under some roots that are computed from it."""
+
+    def __init__(self, roots: Iterable[Term | Guard]) -> None:
+        self._users: dict[Term | Guard, list[Term | Guard]] = {}
+        self._known: dict[Term, set[Term | Guard]] = {}
+        for node in reachable(roots, _parts):
+            for part in _parts(node):
+                self._users.setdefault(part, []).append(node)
+
+    def of(self, changed: Term) -> set[Term | Guard]:
+        if changed not in self._known:
+            self._known[changed] = reachable([changed], lambda node: self._users.get(node, []))
+        return self._known[changed]
+
+
+def _parts(node: Term | Guard) -> list[Term | Guard]:
+    if isinstance(node, Guard):
+        return [] if node.is_known else [node.atom, node.high, node.low]
+    return [] if is_input(node) else [each for each in node.args if not isinstance(each, int)]
 
 
 class Model:
@@ -69,32 +96,42 @@ class Model:
         self._default = default
         self._seed = seed
         self._values: dict[Term | Guard, Any] = {}
-        self._decided: dict[Term, bool] = {}
+        self._possible: dict[Guard, int] = {}
+        self._active: dict[Guard, int] = {}
+        self._decided: dict[Term | Guard, bool] = {}
+
+    def varied(self, term: Term, value: int, dependents: Dependents) -> Self:
+        """The model with another value for one input. `dependents` must cover all that this one has been asked."""
+        model = type(self)(self._threads, {**self._inputs, term: value}, self._thread, self._default, self._seed)
+        stale = dependents.of(term)
+        model._values = {node: known for node, known in self._values.items() if node not in stale}
+        return model
 
     def value(self, number: Number) -> Any:
         """An int, or an array with one per thread. A comparison gives truth values."""
         if isinstance(number, int):
             return number
-        if number not in self._values:
-            self._values[number] = self._evaluate(number)
-        return self._values[number]
+        value = self._values.get(number)
+        if value is None:
+            value = self._values[number] = self._evaluate(number)
+        return value
 
     def _evaluate(self, term: Term) -> Any:
-        if term.op == "lanes":
-            return term.lanes if self._thread is None else int(term.lanes[self._thread])
-        if term.op == "leaf":
+        op, args = term.op, term.args
+        if op == "leaf":
             return self._leaf(term)
-        if term.op == "select":
-            condition, then, otherwise = term.args
-            taken = self.holds(condition)
-            if isinstance(taken, bool):
-                return self.value(then if taken else otherwise)
-            arms = [self.value(arm) & ones(64) for arm in (then, otherwise)]
-            return np.where(taken, *map(np.uint64, arms))
-        if len(term.args) == 1:
-            return arithmetic.convert(term.op, term.args[0].bits, term.bits, self.value(term.args[0]))
-        a, b = self.value(term.args[0]), self.value(term.args[1])
-        return (arithmetic.holds if term.op in COMPARISONS else compute)(term.op, min(term.bits, 64), a, b)
+        if op == "lanes":
+            return term.lanes if self._thread is None else int(term.lanes[self._thread])
+        if len(args) == 1:
+            return arithmetic.convert(op, args[0].bits, term.bits, self.value(args[0]))
+        if len(args) == 2:
+            a, b, bits = self.value(args[0]), self.value(args[1]), term.bits if term.bits < 64 else 64
+            return arithmetic.holds(op, bits, a, b) if op in COMPARISONS else compute(op, bits, a, b)
+        condition, then, otherwise = args
+        taken = self.holds(condition)
+        if isinstance(taken, bool):
+            return self.value(then if taken else otherwise)
+        return arithmetic.picked(taken, self.value(then) & ones(64), self.value(otherwise) & ones(64))
 
     def _leaf(self, term: Term) -> Concrete:
         bits = min(term.bits, 64)
@@ -109,18 +146,16 @@ class Model:
         ingredients = [self.holds(arg) if isinstance(arg, Guard) else self.value(arg) for arg in term.args]
         if term.flags & VARYING and not term.is_function:
             ingredients.append(np.arange(self._threads) if self._thread is None else self._thread)
-        noise: Concrete = (term.lanes + 1 + (self._seed << 32)) * _MIXER & ones(64)
-        for ingredient in ingredients:
-            plain = ingredient & ones(64) if isinstance(ingredient, int) else ingredient.astype(np.uint64)
-            noise = compute("mul", 64, compute("xor", 64, noise, plain), _MIXER)
-            noise = compute("xor", 64, noise, compute("lshr", 64, noise, 29))
+        parts = [each & ones(64) if isinstance(each, int) else each.astype(np.uint64) for each in ingredients]
+        noise = scrambled((term.lanes + 1 + (self._seed << 32)) * MIXER & ones(64), *parts)
         return compute("and", 64, noise, ones(bits))
 
     def holds(self, guard: Guard) -> Any:
         """A bool, or an array with one per thread."""
-        if guard not in self._values:
-            self._values[guard] = self._decide(guard)
-        return self._values[guard]
+        truth = self._values.get(guard)
+        if truth is None:
+            truth = self._values[guard] = self._decide(guard)
+        return truth
 
     def _decide(self, guard: Guard) -> Any:
         if guard.is_known:
@@ -136,34 +171,44 @@ class Model:
         """Like `active`, but a test counts only if `inputs` decides it, and not where it needs a default."""
         if guard.may == guard.must:
             return guard.may
-        key: Any = (guard, guard)
-        if key not in self._values:
-            high, low = self.possible(guard.high), self.possible(guard.low)
-            if guard.atom not in self._decided:
-                leaves = [each for each in terms_in([guard.atom], self._inputs.__contains__) if each.op == "leaf"]
-                self._decided[guard.atom] = all(each in self._inputs or each.is_block_index for each in leaves)
-            if self._decided[guard.atom]:
-                chosen = arithmetic.to_bitset(np.resize(self.value(guard.atom), self._threads))
-                high, low = high & chosen, low & ~chosen
-            self._values[key] = high | low
-        threads: int = self._values[key]
+        threads = self._possible.get(guard)
+        if threads is None:
+            if self._is_decided(guard.atom):
+                threads = self._branching(guard, self.possible)
+            else:
+                threads = self.possible(guard.high) | self.possible(guard.low)
+            self._possible[guard] = threads
         return threads
+
+    def _is_decided(self, node: Term | Guard) -> bool:
+        known = self._decided.get(node)
+        if known is None:
+            if isinstance(node, Term) and node.op == "leaf":
+                known = node in self._inputs or node.is_block_index
+            else:
+                known = all(self._is_decided(part) for part in _parts(node))
+            self._decided[node] = known
+        return known
 
     def active(self, guard: Guard) -> int:
         """The threads for which `guard` holds, one bit each. What depends on data is taken to be possible."""
         if guard.may == guard.must:
             return guard.may
-        key: Any = (guard,)
-        if key not in self._values:
+        threads = self._active.get(guard)
+        if threads is None:
             if guard.atom.flags & (DATA | BEYOND):
-                self._values[key] = self.active(guard.high) | self.active(guard.low)
-            elif isinstance(taken := self.value(guard.atom), bool):
-                self._values[key] = self.active(guard.high if taken else guard.low)
+                threads = self.active(guard.high) | self.active(guard.low)
             else:
-                chosen = arithmetic.to_bitset(taken)
-                self._values[key] = self.active(guard.high) & chosen | self.active(guard.low) & ~chosen
-        threads: int = self._values[key]
+                threads = self._branching(guard, self.active)
+            self._active[guard] = threads
         return threads
+
+    def _branching(self, guard: Guard, threads_of: Callable[[Guard], int]) -> int:
+        taken = self.value(guard.atom)
+        if isinstance(taken, bool):
+            return threads_of(guard.high if taken else guard.low)
+        chosen = arithmetic.to_bitset(taken)
+        return threads_of(guard.high) & chosen | threads_of(guard.low) & ~chosen
 
 
 class NotDecided(Exception):

@@ -97,15 +97,17 @@ class Term:
 
 
 Number = int | Term
+_NO_ATOM: Final = Term("leaf", 1, (), 0, -1)
 
 
 class Guard:
     """Which threads a condition holds for: a decision diagram whose leaves are sets of threads, one bit each.
 
-    An inner node follows `high` where its `atom`, a comparison, holds, and `low` elsewhere.
+    An inner node follows `high` where its `atom`, a comparison, holds, and `low` elsewhere. A leaf, which `is_known`,
+    has none of the three.
     """
 
-    __slots__ = ("atom", "flags", "high", "low", "may", "must", "negation", "rank")
+    __slots__ = ("atom", "flags", "high", "is_known", "low", "may", "must", "negation", "rank")
 
     def __init__(self, may: int, must: int, flags: int) -> None:
         self.may = may
@@ -113,15 +115,12 @@ class Guard:
         self.must = must
         """The threads for which it holds on every input."""
         self.flags = flags
+        self.is_known = True
         self.rank = -1
-        self.atom: Any = None
-        self.high: Any = None
-        self.low: Any = None
+        self.atom = _NO_ATOM
+        self.high: Guard
+        self.low: Guard
         self.negation: Guard | None = None
-
-    @property
-    def is_known(self) -> bool:
-        return self.atom is None
 
 
 def flags_of(value: "Number | Guard") -> int:

@@ -58,7 +58,7 @@ class LaterRounds:
                 return count
             return self._terms.variant(leaf, Renamed(leaf.identity, copy)) if leaf.born in self.times else leaf
 
-        return Substitution(self._terms, rename)
+        return Substitution(self._terms, rename, oldest=self.count.serial)
 
     def for_each_thread(self) -> Substitution:
         """Turns them into those of the round in which each thread leaves, where threads leave at different times."""
@@ -66,7 +66,7 @@ class LaterRounds:
         def spread(leaf: Term) -> Number:
             return self._terms.variant(leaf, is_varying=True) if leaf.born in self.times else leaf
 
-        return Substitution(self._terms, spread)
+        return Substitution(self._terms, spread, oldest=self.count.serial)
 
 
 def is_round_count(term: Term) -> bool:
@@ -90,7 +90,7 @@ class ExactRounds:
         self._unfinished = unfinished
         self._free = free
         self._met: list[LaterRounds] = []
-        self.substitution = Substitution(terms, self._pick)
+        self.substitution = Substitution(terms, self._pick, BEYOND)
 
     def _pick(self, leaf: Term) -> Number:
         identity = leaf.identity

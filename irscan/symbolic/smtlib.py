@@ -1,5 +1,6 @@
 """Writes terms and guards as SMT-LIB text over bit vectors, for threads that the solver picks."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ _MAX_DEFINITIONS = 2_500
 _MAX_FUNCTION_DEPTH = 3
 # What a loop adds to a counter stays below this, which stands for the assumption that counters do not wrap.
 _MAX_COUNTER = (1 << 31) - (1 << 24)
+# Parts of tables whose formula is kept. Each question names the same few, of some kilobytes each.
+_MAX_TABLES_KEPT = 1024
 _PLAIN = {op: "bv" + op for op in ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr")}
 _DIVISIONS = {op: "bv" + op for op in ("udiv", "sdiv", "urem", "srem")}
 _COMPARISONS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
@@ -227,7 +230,7 @@ class Script:
 
         def part(entries: Lanes) -> str:
             if (key := entries.tobytes()) not in known:
-                text = _sum_of_fields(entries, bits, thread)
+                text = _sum_of_fields(key, bits, thread)
                 if text is None:
                     top = (len(entries) - 1).bit_length() - 1
                     upper, lower = part(entries[1 << top :]), part(entries[: 1 << top])
@@ -238,8 +241,10 @@ class Script:
         return part(values & np.uint64(ones(min(bits, 64))))
 
 
-def _sum_of_fields(entries: Lanes, bits: int, thread: str) -> str | None:
+@lru_cache(_MAX_TABLES_KEPT)
+def _sum_of_fields(table: bytes, bits: int, thread: str) -> str | None:
     """None unless each bit of the thread's number adds a fixed amount."""
+    entries = np.frombuffer(table, np.uint64)
     mask, base = ones(bits), int(entries[0])
     weights = [(int(entries[1 << bit]) - base) & mask for bit in range((len(entries) - 1).bit_length())]
     expected = entries[:1]

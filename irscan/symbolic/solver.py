@@ -1,14 +1,14 @@
 """Asks Z3 whether two threads of a block can do given things on one input.
 
-Each kernel gets a context of its own, and limits in Z3's own units of work, never in seconds, so that the answers
-depend on nothing but the kernel.
+Each question gets a context of its own, and a limit in Z3's own units of work, never in seconds, so that its answer
+depends on nothing but its text. That lets the instances of a template share answers.
 """
 
 import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from irscan.symbolic.linear import Linear
 from irscan.symbolic.model import is_input
@@ -68,45 +68,33 @@ class _Answer(NamedTuple):
 _kept_answers: dict[bytes, _Answer] = {}
 
 
-class _Session:
-    """One Z3 context. An answer may depend on the questions before it, so it is kept under all of them."""
+def _answer(script: str, wanted: str, work: int) -> _Answer:
+    key = hashlib.sha256(f"{work} {wanted} {script}".encode()).digest()
+    if key not in _kept_answers:
+        if len(_kept_answers) >= _MAX_KEPT_ANSWERS:
+            del _kept_answers[next(iter(_kept_answers))]
+        _kept_answers[key] = _ask_z3(script, wanted, work)
+    return _kept_answers[key]
 
-    def __init__(self, work: int) -> None:
-        self._work = work
-        self._context: Any = None
-        self._history = hashlib.sha256(str(work).encode())
-        self._skipped: list[tuple[str, str]] = []
 
-    def ask(self, script: str, wanted: str) -> _Answer:
-        self._history.update(script.encode())
-        key = self._history.digest()
-        self._skipped.append((script, wanted))
-        if key not in _kept_answers:
-            if len(_kept_answers) >= _MAX_KEPT_ANSWERS:
-                del _kept_answers[next(iter(_kept_answers))]
-            _kept_answers[key] = [self._run(*each) for each in self._skipped][-1]
-            self._skipped = []
-        return _kept_answers[key]
+def _ask_z3(script: str, wanted: str, work: int) -> _Answer:
+    # Importing Z3 takes longer than most kernels do, and most scans never need it.
+    import z3
 
-    def _run(self, script: str, wanted: str) -> _Answer:
-        # Importing Z3 takes longer than most kernels do, and most scans never need it.
-        import z3
+    context = z3.Context()
 
-        self._context = self._context or z3.Context()
+    def run(text: str) -> str:
+        return str(z3.Z3_eval_smtlib2_string(context.ref(), text))
 
-        def run(text: str) -> str:
-            return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text))
+    def spent() -> int:
+        return int(run("(get-info :rlimit)").strip("()\n").split()[-1])
 
-        def spent() -> int:
-            return int(run("(get-info :rlimit)").strip("()\n").split()[-1])
-
-        run(f"(reset)(set-option :rlimit {self._work})\n{script}")
-        before, verdict, values = spent(), run(_CHECK).strip(), {}
-        for name, hexadecimal, binary, truth in _VALUE.findall(
-            run(f"(get-value ({wanted}))") if verdict == "sat" else ""
-        ):
-            values[name] = int(hexadecimal, 16) if hexadecimal else int(binary, 2) if binary else int(truth == "true")
-        return _Answer(verdict, values, spent() - before)
+    run(f"(set-option :rlimit {work})\n{script}")
+    before, verdict, values = spent(), run(_CHECK).strip(), {}
+    model = run(f"(get-value ({wanted}))") if verdict == "sat" else ""
+    for name, hexadecimal, binary, truth in _VALUE.findall(model):
+        values[name] = int(hexadecimal, 16) if hexadecimal else int(binary, 2) if binary else int(truth == "true")
+    return _Answer(verdict, values, spent() - before)
 
 
 class Solver:
@@ -115,7 +103,7 @@ class Solver:
     def __init__(self, threads: int, wave: int, work: int, question_work: int = MAX_QUESTION_WORK) -> None:
         self._threads = threads
         self._wave = wave
-        self._session = _Session(question_work)
+        self._question_work = question_work
         self._work = work
         self._reserve = work // 3
         """Kept from proofs for witnesses, since a defect matters more than the clearing of its neighbours."""
@@ -155,7 +143,7 @@ class Solver:
         self._work -= len(script.lines) * _LINE_WORK
         if text not in self._answers:
             wanted = " ".join([*threads, *script.leaves.values(), *script.atoms.values()])
-            self._answers[text] = self._session.ask(text, wanted)
+            self._answers[text] = _answer(text, wanted, self._question_work)
             self._work -= _START_WORK + self._answers[text].work
         answer = self._answers[text]
         if answer.verdict != "sat":

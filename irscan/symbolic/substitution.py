@@ -1,5 +1,6 @@
 """Rebuilds terms and guards with some of their unknowns replaced."""
 
+import sys
 from collections.abc import Callable, Mapping
 
 from irscan.symbolic.nodes import Guard, Number, Term
@@ -7,30 +8,41 @@ from irscan.symbolic.terms import Terms
 
 
 class Substitution:
-    """`replacement` gets each leaf, with its arguments already rebuilt, and returns that leaf or what stands for it."""
+    """`replacement` gets each leaf, with its arguments already rebuilt, and returns that leaf or what stands for it.
 
-    def __init__(
-        self, terms: Terms, replacement: Callable[[Term], Number], known: Mapping[Term, int] | None = None
-    ) -> None:
+    It must leave alone the leaves that lack any of `flags`, or whose serial number is below `oldest`. What is made of
+    those alone is not even looked at.
+    """
+
+    def __init__(self, terms: Terms, replacement: Callable[[Term], Number], flags: int = 0, oldest: int = 0) -> None:
         self._terms = terms
         self._replacement = replacement
-        self._numbers: dict[Term, Number] = dict(known or {})
+        self._flags = flags
+        self._oldest = oldest
+        self._numbers: dict[Term, Number] = {}
         self._guards: dict[Guard, Guard] = {}
 
     @classmethod
     def of_values(cls, terms: Terms, values: Mapping[Term, int]) -> "Substitution":
-        return cls(terms, lambda leaf: values.get(leaf, leaf), values)
+        oldest = min([term.serial for term in values], default=sys.maxsize)
+        substitution = cls(terms, lambda leaf: values.get(leaf, leaf), oldest=oldest)
+        substitution._numbers.update(values)
+        return substitution
 
     def number(self, value: Number) -> Number:
-        if isinstance(value, int) or value.op == "lanes":
+        if isinstance(value, int) or not self._may_change(value.flags, value.serial) or value.op == "lanes":
             return value
-        if value not in self._numbers:
-            self._numbers[value] = self._rebuild(value)
-        return self._numbers[value]
+        rebuilt = self._numbers.get(value)
+        if rebuilt is None:
+            rebuilt = self._numbers[value] = self._rebuild(value)
+        return rebuilt
+
+    def _may_change(self, flags: int, serial: int) -> bool:
+        return serial >= self._oldest and flags & self._flags == self._flags
 
     def _rebuild(self, term: Term) -> Number:
         terms = self._terms
-        args = tuple(self.guard(each) if isinstance(each, Guard) else self.number(each) for each in term.args)
+        args = tuple([self.guard(each) if isinstance(each, Guard) else self.number(each) for each in term.args])
         if term.op == "leaf":
             return self._replacement(term if args == term.args else terms.variant(term, args=args))
         if args == term.args:
@@ -42,21 +54,23 @@ class Substitution:
         return terms.binary(term.op, term.bits, args[0], self.number(term.args[1]))
 
     def guard(self, guard: Guard) -> Guard:
-        if guard.is_known:
+        if not self._may_change(guard.flags, guard.rank):
             return guard
-        if guard not in self._guards:
-            self._guards[guard] = self._rebuild_guard(guard)
-        return self._guards[guard]
+        rebuilt = self._guards.get(guard)
+        if rebuilt is None:
+            rebuilt = self._guards[guard] = self._rebuild_guard(guard)
+        return rebuilt
 
     def test(self, comparison: Term) -> Guard:
         return self.guard(self._terms.guards.literal(comparison))
 
     def _rebuild_guard(self, guard: Guard) -> Guard:
         atom, guards = guard.atom, self._terms.guards
-        left, right = map(self.number, atom.args)
-        is_same = (left, right) == atom.args
-        test = guards.literal(atom) if is_same else self._terms.compare(atom.op, atom.bits, left, right)
+        left, right = self.number(atom.args[0]), self.number(atom.args[1])
+        if (left, right) == atom.args:
+            high, low = self.guard(guard.high), self.guard(guard.low)
+            return guard if high is guard.high and low is guard.low else guards.choose(guards.literal(atom), high, low)
+        test = self._terms.compare(atom.op, atom.bits, left, right)
         if test is guards.true or test is guards.false:
             return self.guard(guard.high if test is guards.true else guard.low)
-        high, low = self.guard(guard.high), self.guard(guard.low)
-        return guard if is_same and high is guard.high and low is guard.low else guards.choose(test, high, low)
+        return guards.choose(test, self.guard(guard.high), self.guard(guard.low))

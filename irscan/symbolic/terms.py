@@ -3,8 +3,6 @@
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import Concrete, ones
 from irscan.symbolic.guards import Guards
@@ -71,7 +69,8 @@ class Terms:
         if term is None:
             flags = 0
             for argument in args:
-                flags |= flags_of(argument)
+                if not isinstance(argument, int):
+                    flags |= argument.flags
             term = self._interned[key] = Term(op, bits, args, flags, len(self._interned))
         return term
 
@@ -307,7 +306,7 @@ class Terms:
             return otherwise
         if condition.is_known and bits <= 64 and is_concrete(then) and is_concrete(otherwise):
             taken = arithmetic.from_bitset(condition.may, self.threads)
-            return self.known(np.where(taken, np.uint64(concrete(then)), np.uint64(concrete(otherwise))), bits)
+            return self.known(arithmetic.picked(taken, concrete(then), concrete(otherwise)), bits)
         if not condition.is_known and condition.high is self.guards.false and condition.low is self.guards.true:
             condition, then, otherwise = self.guards.negate(condition), otherwise, then
         then, otherwise = _arms(then, condition)[0], _arms(otherwise, condition)[1]

@@ -8,8 +8,8 @@ import pytest
 from scanning import scan_file
 from toolbox import require
 
+from irscan.core.closure import Closure
 from irscan.core.options import ScanOptions
-from irscan.ir.closure import Closure
 from irscan.llvm.reader import read_ir
 from irscan.scan.unit import Unit
 

@@ -71,7 +71,7 @@ def test_a_note_that_an_error_supersedes_is_left_out_when_selected_alone(tmp_pat
     assert scan_source(tmp_path, source, select="restrict-on-lds").findings == []
 
 
-def test_what_a_batch_of_kernels_needed_is_freed_before_the_next(tmp_path, monkeypatch):
+def test_what_a_batch_of_kernels_needed_is_freed_once_a_collection_is_due(tmp_path, monkeypatch):
     alive, judge = [], irscan.scan.module.judge_kernel
 
     def counting(facts, rules):
@@ -80,6 +80,8 @@ def test_what_a_batch_of_kernels_needed_is_freed_before_the_next(tmp_path, monke
 
     monkeypatch.setattr(irscan.scan.module, "judge_kernel", counting)
     monkeypatch.setattr(irscan.scan.batches, "_MAX_BATCH_KERNELS", 2)
+    monkeypatch.setattr("irscan.scan.unit._MAX_STALE_LINES", 0)
+    monkeypatch.setattr("irscan.core.python_runtime.OBJECTS_PER_COLLECTION", 0)
     kernel = (
         "__global__ void BLOCK(64) k#(int* out) { __shared__ int s[64]; s[threadIdx.x] = #; *out = s[threadIdx.x]; }"
     )

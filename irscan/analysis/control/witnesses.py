@@ -30,7 +30,7 @@ class Witnesses:
 
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
-        work, question_work = facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK // 3)
+        work, question_work = facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK // 2)
         self._solver = Solver(facts.launch.threads, facts.launch.wave, work, question_work)
 
     def find(self, demands: Sequence[Demand], fixed: Mapping[Term, int] | None = None) -> Witness | NoWitness:

@@ -106,12 +106,10 @@ class Banks:
             key = footprint.layout.distances, event.writes, together, event.index if is_fixed else -1
             bundles.setdefault(key, []).append((footprint.low, access, footprint))
         transfers: dict[object, Transfer] = {}
-        spreads: dict[bytes, int] = {}
         for bundle in bundles.values():
             footprint = bundle[0][2]
-            if (pattern := footprint.layout.distances) not in spreads:
-                spreads[pattern] = int(np.gcd.reduce(footprint.sorted_starts - footprint.low))
-            for start, width, members in _pieces(bundle, spreads[pattern]):
+            pattern = footprint.layout.distances
+            for start, width, members in _pieces(bundle, footprint.layout.spacing):
                 same = pattern, start, width, members[0].event.writes, members[0].event.instruction
                 if same not in transfers:
                     transfers[same] = self._transfer(members, footprint, start, width)

@@ -1,5 +1,6 @@
 """Tells the pairs of threads whose meeting on the same bytes can change a result from those that are harmless."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.equality import Signatures
 from irscan.analysis.memory.usage import Usage
 from irscan.execution.events import Access, MemoryEvent
-from irscan.symbolic.arithmetic import Lanes, from_bitset
+from irscan.symbolic.arithmetic import Lanes
 from irscan.symbolic.model import terms_in
 from irscan.symbolic.nodes import VARYING, Number, flags_of
 
@@ -78,8 +79,8 @@ class HarmfulPairs:
         a, b = self._footprints
         if a.size != b.size or any(factor % a.size for each in (a, b) for factor in each.factors.values()):
             return False
-        starts = np.concatenate((a.sorted_starts, b.sorted_starts))
-        return not ((starts - starts[:1]) % a.size).any()
+        distance = a.low - b.low if a.threads and b.threads else 0
+        return math.gcd(a.layout.spacing, b.layout.spacing, distance) % a.size == 0
 
     @cached_property
     def are_none(self) -> bool:
@@ -96,14 +97,15 @@ class HarmfulPairs:
         if self._values is None:
             return False
         a, b = self._footprints
-        active = [from_bitset(each.threads, len(each.starts)) for each in (a, b)]
-        values = np.concatenate([each[taking] for each, taking in zip(self._values, active, strict=True)])
+        values = np.concatenate((self._values[0][a.sorted_threads], self._values[1][b.sorted_threads]))
         if not values.any() or (self.is_aligned and (values == values[0]).all()):
             return True
         if not (self.is_aligned and a.is_comparable(b)):
             return False
-        places = np.concatenate((a.starts[active[0]], b.starts[active[1]])).tolist()
-        return len(set(zip(places, values.tolist(), strict=True))) == len(set(places))
+        places = np.concatenate((a.sorted_starts, b.sorted_starts))
+        order = places.argsort(kind="stable")
+        places, values = places[order], values[order]
+        return not ((places[1:] == places[:-1]) & (values[1:] != values[:-1])).any()
 
     def _rereads_shared_value(self) -> bool:
         """Whether all threads store one value in one place, and each reader is among them."""

@@ -1,6 +1,5 @@
 """The bytes that each thread touches in one access, and the threads of two accesses that touch the same."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -122,21 +121,30 @@ class Footprints:
     def __init__(self, terms: Terms) -> None:
         self._threads = terms.threads
         self.linear = Linearizer(terms)
+        self._of_access: dict[Access, Footprint] = {}
         self._known: dict[tuple[Number, int, int], Footprint] = {}
         self._outlines: dict[Hashable, Footprint] = {}
 
     def __call__(self, access: Access) -> Footprint:
-        key = (access.offset, access.size, access.guard.may)
-        footprint = self._known.get(key)
+        footprint = self._of_access.get(access)
         if footprint is None:
-            linear = self.linear(access.offset)
-            starts = per_thread(concrete(linear.known), self._threads)
-            footprint = self._known[key] = Footprint(starts, access.size, access.guard.may, linear.factors)
-            if footprint.flags & VARYING:
-                moves = Counter(
-                    (value_range(x) if x.flags & VARYING else x, step) for x, step in linear.factors.items()
-                )
-                outline = linear.known, access.size, access.guard.may, frozenset(moves.items())
-                if (first := self._outlines.setdefault(outline, footprint)) is not footprint:
-                    footprint._outline = first
+            key = (access.offset, access.size, access.guard.may)
+            footprint = self._known.get(key)
+            if footprint is None:
+                footprint = self._known[key] = self._made_for(access)
+            self._of_access[access] = footprint
+        return footprint
+
+    def _made_for(self, access: Access) -> Footprint:
+        linear = self.linear(access.offset)
+        starts = per_thread(concrete(linear.known), self._threads)
+        footprint = Footprint(starts, access.size, access.guard.may, linear.factors)
+        if footprint.flags & VARYING:
+            moves: dict[object, int] = {}
+            for unknown, step in linear.factors.items():
+                move = value_range(unknown) if unknown.flags & VARYING else unknown, step
+                moves[move] = moves.get(move, 0) + 1
+            key = linear.known, access.size, access.guard.may, frozenset(moves.items())
+            if (first := self._outlines.setdefault(key, footprint)) is not footprint:
+                footprint._outline = first
         return footprint

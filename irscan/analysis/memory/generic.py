@@ -14,20 +14,15 @@ from irscan.analysis.memory.footprint import per_thread
 from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Access
 from irscan.symbolic import arithmetic
-from irscan.symbolic.arithmetic import Concrete, compute, ones
+from irscan.symbolic.arithmetic import MIXER, Concrete, compute, ones, picked, scrambled
 from irscan.symbolic.model import Model
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
 
-_MIXER = 0x9E3779B97F4A7C15
 _ADDRESS_BITS = 32
 
 
 def _scrambled(*parts: Concrete) -> Concrete:
-    mixed: Concrete = _MIXER
-    for part in parts:
-        mixed = compute("mul", 64, compute("xor", 64, mixed, part), _MIXER)
-        mixed = compute("xor", 64, mixed, compute("lshr", 64, mixed, 29))
-    return compute("mul", 64, mixed, _MIXER)
+    return compute("mul", 64, scrambled(MIXER, *parts), MIXER)
 
 
 class GenericValues:
@@ -91,13 +86,13 @@ class GenericValues:
         known = self._is_exact.get(node)
         if known is None:
             if isinstance(node, Guard):
-                known = node.is_known or all(map(self.is_exact, (node.atom, node.high, node.low)))
+                known = node.is_known or all(self.is_exact(each) for each in (node.atom, node.high, node.low))
             elif node.op == "leaf":
                 if self._late is not None and node.flags == BEYOND and not node.args:
                     self._exact_values[node] = self._late
                 known = node in self._exact_values
             else:
-                known = all(map(self.is_exact, node.args))
+                known = all(self.is_exact(each) for each in node.args)
             self._is_exact[node] = known
         return known
 
@@ -115,7 +110,7 @@ class GenericValues:
             return _as_number(self._model.holds(guard))
         high, low = self._value(guard.high, 1), self._value(guard.low, 1)
         if self.is_exact(guard.atom):
-            return _picked(self._model.value(guard.atom), high, low)
+            return picked(self._model.value(guard.atom), high, low)
         return _unless_equal(high, low, self._value(guard.atom, 1))
 
     def _of_term(self, term: Term) -> Concrete:
@@ -125,7 +120,7 @@ class GenericValues:
         if op == "select":
             condition, then, otherwise = term.args[0], self._value(term.args[1], bits), self._value(term.args[2], bits)
             if self.is_exact(condition):
-                return _picked(self._model.holds(condition), then, otherwise)
+                return picked(self._model.holds(condition), then, otherwise)
             return _unless_equal(then, otherwise, self._value(condition, 1))
         operands = [self._value(each, 64 if op == "leaf" else bits) for each in term.args]
         if op == "leaf":
@@ -144,12 +139,6 @@ def _as_number(truth: Any) -> Concrete:
     return number
 
 
-def _picked(truth: Any, then: Concrete, otherwise: Concrete) -> Concrete:
-    if isinstance(truth, bool):
-        return then if truth else otherwise
-    return np.where(truth, np.uint64(then), np.uint64(otherwise))
-
-
 def _unless_equal(then: Concrete, otherwise: Concrete, condition: Concrete) -> Concrete:
     """A choice on an unknown condition, which does not matter to the threads for which both sides agree."""
-    return _picked(then == otherwise, then, _scrambled(condition, then, otherwise))
+    return picked(then == otherwise, then, _scrambled(condition, then, otherwise))

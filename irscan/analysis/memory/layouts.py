@@ -1,7 +1,7 @@
 """How the threads of one access lie relative to each other. The instances of a template have the same few layouts."""
 
 from collections.abc import Iterator
-from enum import Enum
+from enum import StrEnum
 from functools import lru_cache
 from itertools import count
 
@@ -21,7 +21,7 @@ _serials = count()
 _meetings: dict[tuple[int, int, int, str, int], bool] = {}
 
 
-class Relation(Enum):
+class Relation(StrEnum):
     """Which pairs of threads a question is about."""
 
     ANY = "any"
@@ -48,6 +48,14 @@ class Layout:
         self._by_wave: dict[int, Layout] = {}
         self._bytes: int | None = None
         self._distances: bytes | None = None
+        self._spacing: int | None = None
+
+    @property
+    def spacing(self) -> int:
+        """The greatest number that divides all distances between the threads."""
+        if self._spacing is None:
+            self._spacing = int(np.gcd.reduce(self.sorted_starts - self.low))
+        return self._spacing
 
     @property
     def byte_set(self) -> int:
@@ -70,7 +78,7 @@ class Layout:
         """Whether `meetings` has any."""
         if self.high <= other.low + shift or other.high + shift <= self.low:
             return False
-        key = self._serial, other._serial, shift, relation._value_, wave
+        key = self._serial, other._serial, shift, relation, wave
         known = _meetings.get(key)
         if known is None:
             if len(_meetings) >= _MAX_MEETINGS_KEPT:
@@ -105,21 +113,27 @@ class Layout:
             groups, changes = self._groups(group)
             start = np.minimum(first, len(groups) - 1)
             wanted &= (changes[end - 1] != changes[start]) | (groups[start] != other._groups(group)[0])
+        positions = wanted.nonzero()[0]
+        if not len(positions):
+            return
+        ours: list[int] = self.sorted_threads.tolist()
+        partners: list[int] = other.sorted_threads[positions].tolist()
+        firsts: list[int] = first[positions].tolist()
+        ends: list[int] = end[positions].tolist()
         listed, left_out = (0, 0), -1
-        for position in wanted.nonzero()[0].tolist():
-            theirs, run = int(other.sorted_threads[position]), (int(first[position]), int(end[position]))
-            met = self.sorted_threads[run[0] : run[1]]
-            if relation is not Relation.ANY:
-                met = met[met // group != theirs // group]
+        for number, theirs in enumerate(partners):
+            run, own_kind = (firsts[number], ends[number]), -1 if relation is Relation.ANY else theirs // group
             # A run is listed for its first partner, and once more if that left out the partner's own kind.
-            if run != listed:
-                listed, left_out = run, theirs // group if len(met) < run[1] - run[0] else -1
-            elif left_out not in (-1, theirs // group):
-                left_out = -1
-            elif not is_full and len(met) > 2:
-                met = met[:: len(met) - 1]
-            for ours in met.tolist():
-                yield ours, theirs
+            if run == listed and left_out in (-1, own_kind) and not is_full:
+                for thread in _outermost(ours, run[0], run[1], group, own_kind):
+                    yield thread, theirs
+                continue
+            is_new, listed, left_out = run != listed, run, -1
+            for position in range(run[0], run[1]):
+                if ours[position] // group != own_kind:
+                    yield ours[position], theirs
+                elif is_new:
+                    left_out = own_kind
 
     def _groups(self, group: int) -> tuple[Integers, Integers]:
         """The wave, or thread, of each sorted entry, and how often that has changed up to there."""
@@ -136,6 +150,16 @@ class Layout:
             moved = self.starts + (np.arange(len(self.starts)) // wave << _WAVE_DISTANCE_BITS)
             self._by_wave[wave] = Layout(moved, self.size, self.threads)
         return self._by_wave[wave]
+
+
+def _outermost(threads: list[int], first: int, end: int, group: int, own_kind: int) -> list[int]:
+    """The first and the last of a run of threads that are of another wave, or thread, than `own_kind`."""
+    last = end - 1
+    while first <= last and threads[first] // group == own_kind:
+        first += 1
+    while first < last and threads[last] // group == own_kind:
+        last -= 1
+    return [threads[first], threads[last]] if first < last else threads[first : last + 1]
 
 
 @lru_cache(_MAX_LAYOUTS_KEPT)

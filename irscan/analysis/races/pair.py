@@ -61,7 +61,7 @@ def kernel_solver(facts: KernelFacts) -> Solver:
     return Solver(launch.threads, launch.wave, facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Pair:
     facts: KernelFacts
     first: Access
@@ -79,12 +79,9 @@ class Pair:
         """The accesses with all that must hold in their guards."""
         both = self.facts.guards.both
         needed = both(self.unparted, self.valid)
-
-        def narrowed(access: Access) -> Access:
-            return access if (guard := both(access.guard, needed)) is access.guard else replace(access, guard=guard)
-
-        ours = narrowed(self.first)
-        return ours, ours if self.second is self.first else narrowed(self.second)
+        first, second = self.first, self.second
+        ours = first.under(both(first.guard, needed))
+        return ours, ours if second is first else second.under(both(second.guard, needed))
 
     @cached_property
     def footprints(self) -> tuple[Footprint, Footprint]:

@@ -144,14 +144,22 @@ def _refuse(pair: Pair) -> None:
         raise _Enough
 
 
-def redundant_barriers(facts: KernelFacts, statements: Collection[Collection[Barrier]]) -> Iterator[Barrier]:
+def redundant_barriers(facts: KernelFacts, statement_of: Callable[[Barrier], object]) -> Iterator[Barrier]:
     """One barrier of each statement that can go from a kernel without races. They can also go all together."""
-    candidates = [each for each in statements if not any(_parts_neighbours(facts, barrier) for barrier in each)]
-    if not candidates or facts.get(races).found or facts.get(races).open or not facts.get(_is_plain):
+    if facts.get(races).found or facts.get(races).open:
         return
+    needed: set[Instruction] = set()
+    for barrier in facts.phases.barriers:
+        if barrier.instruction not in needed and _parts_neighbours(facts, barrier):
+            needed.add(barrier.instruction)
+    if all(each.instruction in needed for each in facts.phases.barriers) or not facts.get(_is_plain):
+        return
+    statements: dict[object, list[Barrier]] = {}
+    for barrier in facts.phases.barriers:
+        statements.setdefault(statement_of(barrier), []).append(barrier)
     removed: set[Instruction] = set()
-    for statement in candidates:
+    for statement in statements.values():
         own = {barrier.instruction for barrier in statement}
-        if _sweep_without(facts, removed | own, _refuse):
+        if needed.isdisjoint(own) and _sweep_without(facts, removed | own, _refuse):
             removed |= own
-            yield next(iter(statement))
+            yield statement[0]

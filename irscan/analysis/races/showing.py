@@ -14,8 +14,8 @@ from irscan.analysis.races.samples import Samples, samples_for, without_opaque_a
 from irscan.analysis.races.settled import is_ruled_out
 from irscan.symbolic.arithmetic import lowest, signed
 from irscan.symbolic.climbing import climb
-from irscan.symbolic.model import CautiousModel, is_input, terms_in
-from irscan.symbolic.nodes import BEYOND, DATA, Guard, Term, flags_of
+from irscan.symbolic.model import CautiousModel, Dependents, is_input, terms_in
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.witness import is_at_unknown_place
@@ -95,9 +95,11 @@ def _show_late(pair: Pair, exact: ExactRounds, rounds: LaterRounds) -> Shown:
         return found
     conflict, going_on = found.conflict, exact.substitution.guard(rounds.going_on)
     inputs = conflict.witness.inputs
-    for thread in (conflict.first_thread, conflict.second_thread):
+    threads, dependents = (conflict.first_thread, conflict.second_thread), Dependents([going_on])
+    for thread in threads if going_on.flags & VARYING else threads[:1]:
+        model = CautiousModel(terms.threads, inputs, thread)
         for earlier in range(inputs[chosen]):
-            if not CautiousModel(terms.threads, {**inputs, chosen: earlier}, thread).surely_holds(going_on):
+            if not (model := model.varied(chosen, earlier, dependents)).surely_holds(going_on):
                 return None
     witness = replace(conflict.witness, inputs={**inputs, rounds.count: inputs[chosen]})
     return replace(found, conflict=replace(conflict, witness=witness))

@@ -1,7 +1,6 @@
 """Sweeps a trace for the pairs of LDS accesses that no synchronization need lie between."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 
 from irscan.analysis.memory.footprint import Footprint, Footprints
 from irscan.analysis.sync.schedule import Loop, Step, Sync
@@ -11,44 +10,47 @@ from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.terms import Terms
 
 
-@dataclass
 class _Side:
     """The reads, or the writes, of one array in one stretch, by outline and by whether they are atomic."""
 
-    groups: dict[tuple[Footprint, bool], list[Access]] = field(default_factory=dict)
-    byte_set: int = 0
+    def __init__(self) -> None:
+        self.groups: dict[tuple[Footprint, bool], list[Access]] = {}
+        self.byte_set = 0
 
 
-@dataclass
 class _Stretch:
     """The accesses between two synchronizations."""
 
-    unparted: Guard
-    """When a thread has completed none since."""
-    signalled: Guard
-    accesses: list[Access] = field(default_factory=list)
-    sides: dict[tuple[MemoryObject, bool], _Side] = field(default_factory=dict)
-    indexed: int = 0
-    """How many of `accesses` are in `sides`."""
+    def __init__(self, unparted: Guard, signalled: Guard, accesses: list[Access]) -> None:
+        self.unparted = unparted
+        """When a thread has completed none since."""
+        self.signalled = signalled
+        self.accesses = accesses
+        self.reads: dict[MemoryObject, _Side] = {}
+        self.writes: dict[MemoryObject, _Side] = {}
+        self.indexed = 0
+        """How many of `accesses` are in `reads` and `writes`."""
 
 
-@dataclass(frozen=True)
 class Rivals:
     """Earlier accesses whose footprints have one outline, latest last.
 
     Nothing parts them from a later one where `unparted` holds for both threads.
     """
 
-    footprint: Footprint
-    accesses: Sequence[Access]
-    unparted: Guard
+    __slots__ = ("accesses", "footprint", "unparted")
+
+    def __init__(self, footprint: Footprint, accesses: list[Access], unparted: Guard) -> None:
+        self.footprint = footprint
+        self.accesses = accesses
+        self.unparted = unparted
 
 
 Visitor = Callable[[Access, Iterator[Rivals]], None]
 
 
 def rebuilt(access: Access, substitution: Substitution) -> Access:
-    return replace(access, guard=substitution.guard(access.guard), offset=substitution.number(access.offset))
+    return access.with_place(substitution.guard(access.guard), substitution.number(access.offset))
 
 
 class Sweep:
@@ -66,7 +68,7 @@ class Sweep:
         self._start: _Stretch | None = None
 
     def _new_stretch(self) -> _Stretch:
-        return _Stretch(self._guards.true, self._guards.false)
+        return _Stretch(self._guards.true, self._guards.false, [])
 
     def run(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -97,8 +99,10 @@ class Sweep:
         self._stretches.append(self._new_stretch())
 
     def _is_alive(self, stretch: _Stretch) -> bool:
-        both, unparted = self._guards.both, stretch.unparted
-        return bool(unparted.may) and any(both(unparted, access.guard).may for access in stretch.accesses)
+        guards, unparted = self._guards, stretch.unparted
+        if unparted is guards.false:
+            return False
+        return any(guards.both(unparted, access.guard) is not guards.false for access in stretch.accesses)
 
     def _run_free_loop(self, loop: Loop) -> None:
         """With no synchronization in it, threads may be in any two rounds at once."""
@@ -147,23 +151,23 @@ class Sweep:
 
     def _rivals(self, access: Access) -> Iterator[Rivals]:
         """The earlier accesses that might race with this one, latest first."""
-        touched, is_atomic = self._footprints(access).byte_set, bool(access.event.order)
-        rival_kinds = (True, False) if access.event.writes else (True,)
+        guards, event = self._guards, access.event
+        touched, is_atomic, writes = self._footprints(access).byte_set, bool(event.order), event.writes
         for stretch in reversed(self._stretches):
-            if not stretch.accesses or not self._guards.both(stretch.unparted, access.guard).may:
-                continue
-            self._index(stretch)
-            for writes in rival_kinds:
-                side = stretch.sides.get((access.object, writes))
-                if side and side.byte_set & touched:
+            if stretch.indexed < len(stretch.accesses):
+                self._index(stretch)
+            for side in (stretch.writes.get(access.object), stretch.reads.get(access.object) if writes else None):
+                if side and side.byte_set & touched and guards.both(stretch.unparted, access.guard).may:
                     for (footprint, was_atomic), earlier in reversed(side.groups.items()):
                         if footprint.byte_set & touched and not (is_atomic and was_atomic):
                             yield Rivals(footprint, earlier, stretch.unparted)
 
     def _index(self, stretch: _Stretch) -> None:
         for access in stretch.accesses[stretch.indexed :]:
-            footprint = self._footprints(access)
-            side = stretch.sides.setdefault((access.object, access.event.writes), _Side())
+            footprint, sides = self._footprints(access), stretch.writes if access.event.writes else stretch.reads
+            side = sides.get(access.object)
+            if side is None:
+                side = sides[access.object] = _Side()
             key = footprint.outline, bool(access.event.order)
             group = side.groups[key] = side.groups.pop(key, [])
             group.append(access)

@@ -213,11 +213,18 @@ def _may_be_aimed(store: Access, load: Access) -> bool:
     return store.object is load.object and store.event.space == "lds" and load.event.size is not None
 
 
+def _beside(trace: list[Event], event: Event, step: int) -> Event | None:
+    """The event before or after it. The call that gives rise to a fence or a barrier is no event of its own here."""
+    index = event.index + step
+    if 0 <= index < len(trace) - 1 and isinstance(call := trace[index], Call):
+        is_plain = not (call.reads_global or call.writes_global)
+        index += step if is_plain and call.instruction is trace[index + 1].instruction else 0
+    return trace[index] if 0 <= index < len(trace) else None
+
+
 def _is_fully_fenced(facts: KernelFacts, barrier: Barrier) -> bool:
     """As `__syncthreads` is: between a release and an acquire of all memory, which the same threads run."""
-    if not 0 < barrier.index < len(facts.trace.events) - 1:
-        return False
-    before, _, after = facts.trace.events[barrier.index - 1 : barrier.index + 2]
+    before, after = (_beside(facts.trace.events, barrier, step) for step in (-1, 1))
     if not (isinstance(before, Fence) and isinstance(after, Fence)):
         return False
     is_whole = all(
