@@ -39,6 +39,7 @@ class Builtins:
         self._launch = launch
         self._terms = values.terms
         self._threads = np.arange(launch.threads, dtype=np.uint64)
+        self._wave_ids: dict[int, Number] = {}
         self.lanes = Lanes(values.algebra, launch.wave)
         self.noalias_calls: dict[tuple[Instruction, Frame], NoaliasCall] = {}
         self.reads_shape = False
@@ -197,7 +198,9 @@ class Builtins:
         return self._terms.leaf(identity, bits, DATA | CROSS, (self._wave_id(_WORD),), born=frame.time(call))
 
     def _wave_id(self, bits: int) -> Number:
-        return self._terms.known(self._threads // np.uint64(self._launch.wave), bits)
+        if bits not in self._wave_ids:
+            self._wave_ids[bits] = self._terms.known(self._threads // np.uint64(self._launch.wave), bits)
+        return self._wave_ids[bits]
 
     def per_axis(self, name: str, axis: int, bits: int) -> Number:
         """The value of an effect such as `block_id` along one axis. A subclass may know more of the launch."""

@@ -68,6 +68,10 @@ class Recorder:
         self.events.append(event)
         return event
 
+    def finish(self) -> None:
+        """Lets go of what only further runs need."""
+        self._plans.clear()
+
     def record(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         plan = self._plans.get(site)
         if plan is None:

@@ -63,6 +63,7 @@ class Values:
         self._steady.clear()
         self._seen.clear()
         self._steps.clear()
+        self._variables.clear()
         self.builtins.noalias_calls.clear()
         self.memory.release()
 

@@ -45,6 +45,8 @@ class Trace:
         for event in self.events:
             if isinstance(event, MemoryEvent):
                 event.forget_accesses()
+        for summary in self.summaries:
+            summary.leaving, summary.rounds.going_on = None, self.terms.guards.false
         self.events.clear()
         self.values.release()
         self.terms.release()
@@ -122,8 +124,8 @@ class _Walk:
         return self.branch(block, frame, guard)
 
     def branch(self, block: Block, frame: Frame, guard: Guard) -> list[Edge]:
-        taken = [(target, self.guards.both(guard, test)) for target, test in self.tests(block, frame).items()]
-        taken = [(target, chosen) for target, chosen in taken if chosen.may]
+        tests = self.tests(block, frame).items()
+        taken = [(target, chosen) for target, test in tests if (chosen := self.guards.both(guard, test)).may]
         # A failed assertion or an impossible case ends the program, so the code after it may ignore the test.
         if len(surviving := [target for target, _ in taken if target not in self.dead_ends]) == 1:
             self.terms.require(self.guards.negate(self.guards.without(guard, dict(taken)[surviving[0]])))
@@ -218,6 +220,7 @@ def run_kernel(
     entry = sites.cfg.entry
     body.incoming[entry] = [Edge(entry, body, entry, walk.guards.true)]
     walk.run_body(body)
+    recorder.finish()
     events = recorder.events
     for event in events:
         if isinstance(event, NoaliasCall) and event.end < 0:

@@ -48,6 +48,9 @@ class Guards:
         self._nodes.clear()
         self._conjunctions.clear()
         self._simplified.clear()
+        self._lifted.clear()
+        self._certain.clear()
+        self._by_wave.clear()
 
     def of_threads(self, threads: int) -> Guard:
         leaf = self._leaves.get(threads)

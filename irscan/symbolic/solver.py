@@ -27,7 +27,9 @@ _SMALL_INPUT_BITS = 12
 # Room above an unknown's own width, so that its multiples in an address do not wrap.
 _SPARE_ADDRESS_BITS = 20
 # Z3's plain solver answers more of these questions than its tactic for bit vectors does, and twice as fast.
-_CHECK = "(check-sat-using smt)"
+_CHECK = "(check-sat-using (using-params smt :random_seed {}))"
+# Z3 mostly finds a witness quickly, but now and then loses its way. A fresh start then does better than more work.
+_MAX_STARTS = 2
 _VALUE = re.compile(r"\((v\d+) (?:#x([0-9a-f]+)|#b([01]+)|(true|false))\)")
 
 
@@ -68,16 +70,16 @@ class _Answer(NamedTuple):
 _kept_answers: dict[bytes, _Answer] = {}
 
 
-def _answer(script: str, wanted: str, work: int) -> _Answer:
-    key = hashlib.sha256(f"{work} {wanted} {script}".encode()).digest()
+def _answer(script: str, wanted: str, work: int, seed: int) -> _Answer:
+    key = hashlib.sha256(f"{work} {seed} {wanted} {script}".encode()).digest()
     if key not in _kept_answers:
         if len(_kept_answers) >= _MAX_KEPT_ANSWERS:
             del _kept_answers[next(iter(_kept_answers))]
-        _kept_answers[key] = _ask_z3(script, wanted, work)
+        _kept_answers[key] = _ask_z3(script, wanted, work, seed)
     return _kept_answers[key]
 
 
-def _ask_z3(script: str, wanted: str, work: int) -> _Answer:
+def _ask_z3(script: str, wanted: str, work: int, seed: int) -> _Answer:
     # Importing Z3 takes longer than most kernels do, and most scans never need it.
     import z3
 
@@ -90,7 +92,7 @@ def _ask_z3(script: str, wanted: str, work: int) -> _Answer:
         return int(run("(get-info :rlimit)").strip("()\n").split()[-1])
 
     run(f"(set-option :rlimit {work})\n{script}")
-    before, verdict, values = spent(), run(_CHECK).strip(), {}
+    before, verdict, values = spent(), run(_CHECK.format(seed)).strip(), {}
     model = run(f"(get-value ({wanted}))") if verdict == "sat" else ""
     for name, hexadecimal, binary, truth in _VALUE.findall(model):
         values[name] = int(hexadecimal, 16) if hexadecimal else int(binary, 2) if binary else int(truth == "true")
@@ -124,14 +126,14 @@ class Solver:
         """Threads and inputs, on which nothing is divided by zero. Data is taken to be free."""
         for input_bits in (_SMALL_INPUT_BITS, None):
             script = Script(self._threads, is_exact=True, input_bits=input_bits)
-            found = self._solve(question, script)
+            found = self._solve(question, script, _MAX_STARTS)
             if isinstance(found, Solution):
                 return found
             if found is not NoWitness.IMPOSSIBLE or not any(is_input(leaf) for leaf, _ in script.leaves):
                 break
         return None
 
-    def _solve(self, question: Question, script: Script) -> Solution | NoWitness:
+    def _solve(self, question: Question, script: Script, starts: int = 1) -> Solution | NoWitness:
         if self.is_exhausted:
             return NoWitness.NOT_FOUND
         try:
@@ -143,8 +145,11 @@ class Solver:
         self._work -= len(script.lines) * _LINE_WORK
         if text not in self._answers:
             wanted = " ".join([*threads, *script.leaves.values(), *script.atoms.values()])
-            self._answers[text] = _answer(text, wanted, self._question_work)
-            self._work -= _START_WORK + self._answers[text].work
+            for seed in range(starts):
+                self._answers[text] = answer = _answer(text, wanted, self._question_work, seed)
+                self._work -= _START_WORK + answer.work
+                if answer.verdict != "unknown" or self.is_exhausted:
+                    break
         answer = self._answers[text]
         if answer.verdict != "sat":
             return NoWitness.IMPOSSIBLE if answer.verdict == "unsat" else NoWitness.NOT_FOUND

@@ -1,7 +1,7 @@
 """The accesses to each buffer that a kernel writes, which of them can meet, and whether a meeting does harm."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -50,7 +50,7 @@ class Buffer:
                 wide_arm, wide_choice = (terms.cast("sext", choice.bits, 64, each) for each in (arm, choice))
                 offset = terms.binary("sub", 64, access.offset, self._scaled(wide_choice, factors[choice]))
                 offset = terms.binary("add", 64, offset, self._scaled(wide_arm, factors[choice]))
-                yield replace(access, guard=guard, offset=offset)
+                yield access.with_place(guard, offset)
 
     def _scaled(self, value: Number, factor: int) -> Number:
         return self._facts.trace.terms.binary("mul", 64, value, factor & ones(64))

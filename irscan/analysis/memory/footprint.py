@@ -53,6 +53,7 @@ class Footprint:
         self.sorted_threads = layout.sorted_threads
         self.low = layout.low + shift if threads else 0
         self.high = layout.high + shift if threads else 0
+        self._is_mapped = not factors and self.low >= 0 and self.high <= _MAX_MAPPED_BYTES
         self._bytes: int | None = None
         self._outline: Footprint | None = None
 
@@ -76,11 +77,19 @@ class Footprint:
     @property
     def byte_set(self) -> int:
         """The bytes touched, one bit each; every bit, that is -1, when they are unknown or too far out to map."""
-        if self.factors or self.low < 0 or self.high > _MAX_MAPPED_BYTES:
+        if not self._is_mapped:
             return -1
         if self._bytes is None:
             self._bytes = self.layout.byte_set << self.low
         return self._bytes
+
+    def may_share_bytes(self, other: "Footprint") -> bool:
+        """Whether the two `byte_set`s overlap, which is mostly plain without going through their kilobytes."""
+        if not self._is_mapped:
+            return not other._is_mapped or other.threads != 0
+        if not other._is_mapped:
+            return self.threads != 0
+        return self.low < other.high and other.low < self.high and self.byte_set & other.byte_set != 0
 
     def meets(self, other: "Footprint", relation: Relation, wave: int) -> bool:
         return self.layout.meets(other.layout, other._shift - self._shift, relation, wave)

@@ -78,7 +78,7 @@ class Availability:
         for ours in self._accesses[a].values():
             for theirs in self._accesses[b].values():
                 x, y = footprints(ours), footprints(theirs)
-                is_near = ours.object is theirs.object and x.byte_set & y.byte_set
+                is_near = ours.object is theirs.object and x.may_share_bytes(y)
                 if is_near and (x.factors != y.factors or x.meets(y, Relation.SAME_THREAD, 1)):
                     return True
         return False

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import HarmfulPairs
@@ -149,7 +149,7 @@ class Exchanges:
         stop = bisect_left(self.syncs, second.event.index, key=_index)
         if start >= stop or (first.event.order and second.event.order):
             return None
-        if not facts.footprints(first).byte_set & facts.footprints(second).byte_set:
+        if not facts.footprints(first).may_share_bytes(facts.footprints(second)):
             return None
         if self._is_table_before_tile(earlier, later) or self._is_table_before_tile(later, earlier):
             return None
@@ -207,7 +207,7 @@ class Exchanges:
         guards = self._facts.guards
         if not (guards.treats_alike(first.guard) and guards.treats_alike(second.guard)):
             return None
-        first, second = (replace(each, guard=guards.of_threads(each.guard.may)) for each in (first, second))
+        first, second = (each.under(guards.of_threads(each.guard.may)) for each in (first, second))
         outcome = self._facts.conflicts.find(first, second, Relation.OTHER_THREAD, None, harmful)
         return outcome if isinstance(outcome, Conflict) else None
 

@@ -132,7 +132,7 @@ def _parts_neighbours(facts: KernelFacts, barrier: Barrier) -> bool:
     left = facts.scaled(_MAX_COMPARISONS)
     for array, writes, footprint in by_phase.get(phase + 1, ()):
         for other_array, other_writes, other in by_phase.get(phase, ()):
-            if array is other_array and (writes or other_writes) and footprint.byte_set & other.byte_set:
+            if array is other_array and (writes or other_writes) and footprint.may_share_bytes(other):
                 left -= 1
                 if left < 0 or not facts.conflicts.are_apart(other, footprint, _OTHER):
                     return True

@@ -152,14 +152,18 @@ class Sweep:
     def _rivals(self, access: Access) -> Iterator[Rivals]:
         """The earlier accesses that might race with this one, latest first."""
         guards, event = self._guards, access.event
-        touched, is_atomic, writes = self._footprints(access).byte_set, bool(event.order), event.writes
+        own, is_atomic, writes = self._footprints(access), bool(event.order), event.writes
         for stretch in reversed(self._stretches):
             if stretch.indexed < len(stretch.accesses):
                 self._index(stretch)
             for side in (stretch.writes.get(access.object), stretch.reads.get(access.object) if writes else None):
-                if side and side.byte_set & touched and guards.both(stretch.unparted, access.guard).may:
+                if (
+                    side
+                    and (not own.is_known or side.byte_set & own.byte_set)
+                    and guards.both(stretch.unparted, access.guard).may
+                ):
                     for (footprint, was_atomic), earlier in reversed(side.groups.items()):
-                        if footprint.byte_set & touched and not (is_atomic and was_atomic):
+                        if footprint.may_share_bytes(own) and not (is_atomic and was_atomic):
                             yield Rivals(footprint, earlier, stretch.unparted)
 
     def _index(self, stretch: _Stretch) -> None:

@@ -3,7 +3,7 @@
 An AMDGPU barrier orders execution only, and no barrier waits for a copy that runs in the background.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, product
 
@@ -173,13 +173,13 @@ class _Sweep:
     def conflict(self, first: Access, second: Access, relation: Relation, when: Guard) -> Outcome:
         if relation is Relation.OTHER_WAVE and self.facts.launch.threads <= self.facts.launch.wave:
             return None
-        first = replace(first, guard=self.guards.both(first.guard, when))
+        first = first.under(self.guards.both(first.guard, when))
         if not first.guard.may or not self.facts.conflicts.share_object(first, second):
             return None
         if first.event.size is None:
             return _UNKNOWN_BYTES
         a, b = self.facts.footprints(first), self.facts.footprints(second)
-        if not a.byte_set & b.byte_set:
+        if not a.may_share_bytes(b):
             return None
         if first.event.space == "global" and not a.is_comparable(b):
             return RUN_TIME_ADDRESS

@@ -1,7 +1,7 @@
 """A trace cut down to its LDS accesses and to what orders them, with its summary rounds nested."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from irscan.execution.events import Access, Barrier, Event
@@ -96,5 +96,5 @@ def _done_by(steps: Sequence[Step], team: Guard, guards: Guards) -> list[Step]:
         if isinstance(step, Loop):
             kept.append(Loop(step.rounds, _done_by(step.steps, team, guards)))
         elif isinstance(step, Access) and step.guard.may & team.may:
-            kept.append(replace(step, guard=guards.both(step.guard, team)))
+            kept.append(step.under(guards.both(step.guard, team)))
     return kept
