@@ -128,7 +128,7 @@ class KernelFacts:
             return Fit(is_refused(self.trace))
         return measure_fit(self.trace, self.footprints, self.phases)
 
-    @property
+    @cached_property
     def guards(self) -> Guards:
         return self.trace.terms.guards
 

@@ -5,7 +5,7 @@ Everything here errs on the side of "may": it decides only what is worth a close
 
 import re
 from collections.abc import Iterable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from irscan.core.closure import Closure
@@ -37,7 +37,7 @@ _LDS_TYPE = f"addrspace({LDS_SPACE})"
 _LDS = "@"
 
 
-class Feature(Enum):
+class Feature(IntEnum):
     """What a function, or something that it calls, contains."""
 
     LDS = auto()
@@ -105,7 +105,7 @@ class Triage:
         classes.unite([_LDS, *(each.name for each in arguments if each.index in given)])
         # The caller may have passed one holder twice, so that what is stored through one is loaded through the other.
         classes.unite([each.name for each in arguments if each.type.holds_pointer and "noalias" not in each.attributes])
-        steps = list(filter(None, (self._step_at(function, number) for number in range(1, len(function.lines)))))
+        steps = [step for number in range(1, len(function.lines)) if (step := self._step_at(function, number))]
         # A second pass stands for going round a loop, or for blocks that are listed out of order.
         for step in steps * 2 if _jumps_back(function) else steps:
             for callee in step.callees:

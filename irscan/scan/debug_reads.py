@@ -118,9 +118,9 @@ def debug_reads(asked: set[str], places: Sequence[Place], members: Sequence[Memb
 def _lines_naming(holder: Member, references: set[str]) -> Iterator[tuple[int, str]]:
     text = holder.header + holder.body if isinstance(holder, Definition) else holder.definition
     if not references.isdisjoint(NODE.findall(text)):
-        yield from (
-            (n, line) for n, line in enumerate(text.split("\n")) if not references.isdisjoint(NODE.findall(line))
-        )
+        for number, line in enumerate(text.split("\n")):
+            if not references.isdisjoint(NODE.findall(line)):
+                yield number, line
 
 
 def _read_node(metadata: Metadata, reference: str, links: Links) -> ReadNode:

@@ -83,9 +83,9 @@ class KernelKeys:
         """What the target's patterns say of the function and its assembly, and where its pointers may lead."""
         unit = self._unit
         yield repr(unit.target.effects_of(function.symbol))
-        yield from (target.name for targets in function.indirect_targets.values() for target in targets)
+        yield from [target.name for targets in function.indirect_targets.values() for target in targets]
         if " asm " in self._outlines.of(function).template:
-            for call in filter(None, (call_of(statement_of(line)) for line in function.lines if " asm " in line)):
+            for call in filter(None, [call_of(statement_of(line)) for line in function.lines if " asm " in line]):
                 if call.assembly:
                     yield repr(unit.call_graph.effects_of_assembly(call.assembly))
 

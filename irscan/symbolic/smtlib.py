@@ -133,7 +133,7 @@ class Script:
             return f"(ite {self.holds(term.args[0], thread)} {then} {otherwise})"
         if op in ("zext", "sext", "trunc"):
             return self.number(term.args[0], bits, thread, "sign_extend" if op == "sext" else "zero_extend")
-        is_costly = op in ("mul", "umulh", *_DIVISIONS) and not isinstance(term.args[1], int)
+        is_costly = (op in ("mul", "umulh") or op in _DIVISIONS) and not isinstance(term.args[1], int)
         if is_costly and not self._is_exact and not term.flags & VARYING:
             return self._declare(bits)
         if is_costly and not self._is_exact and self._inside_leaves:

@@ -3,6 +3,8 @@
 Whether these meet hangs on run-time indices, so neither a race nor its absence can be shown.
 """
 
+from functools import partial
+
 import numpy as np
 
 from irscan.analysis.global_memory.buffers import Buffer, is_plain
@@ -24,7 +26,7 @@ def first_crossing(search: Search, buffer: Buffer) -> Access | None:
         return None
     guards, pairs_left = search.facts.guards, search.facts.scaled(_MAX_PAIRS)
     for position, second in enumerate(accesses):
-        rivals = (each for each in reversed(accesses[:position]) if _may_cross(each, second))
+        rivals = filter(partial(_may_cross, second), reversed(accesses[:position]))
         for first, unparted in search.unparted(rivals, second):
             if (pairs_left := pairs_left - 1) < 0:
                 return second

@@ -1,8 +1,8 @@
 """How many times over the lanes of one LDS instruction fall on the same bank."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _MAX_PIECES = 64
 _MAX_PATTERNS_KEPT = 1024
 
 
-@dataclass
+@dataclass(slots=True)
 class Transfer:
     """One LDS instruction as the back end is likely to emit it: neighbouring accesses merged, long ones split."""
 
@@ -38,21 +38,24 @@ class Transfer:
     target: Target
     wave: int
     degree: int
+    _rows: Integers | None = field(default=None, init=False)
 
     @property
     def model(self) -> LaneGroups:
         return self.target.lanes[_lane_key(self.access, self.width)]
 
-    @cached_property
+    @property
     def starts(self) -> Integers:
         return self.footprint.starts + (self.low - self.footprint.low)
 
-    @cached_property
+    @property
     def rows(self) -> Integers:
         """The start of each lane, one row per group of lanes that is served together; `IDLE` for lanes that are off."""
         # An unknown shift, or an access out of bounds, can put starts below zero; whole turns of the banks are free.
-        lift = -min(self.footprint.low, 0) * self.target.banks * WORD
-        return _rows(self.footprint.layout.distances, self.low + lift, self.model, self.wave)
+        if self._rows is None:
+            lift = -min(self.footprint.low, 0) * self.target.banks * WORD
+            self._rows = _rows(self.footprint.layout.distances, self.low + lift, self.model, self.wave)
+        return self._rows
 
 
 def _rows(pattern: bytes, low: int, model: LaneGroups, wave: int) -> Integers:
@@ -90,6 +93,7 @@ class Banks:
 
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
+        self._variants: dict[tuple[str, int], list[LaneGroups]] = {}
         self.arrays: dict[MemoryObject, list[Transfer]] = {
             array: self._transfers(accesses) for array, accesses in facts.lds_arrays.items()
         }
@@ -123,7 +127,9 @@ class Banks:
             return _degree(footprint.layout.distances, low % WORD, width, model, wave, target.banks)
 
         # A verdict that has not asked for this target's own lane groups can be reused on others.
-        is_free = all(degree_in(LaneGroups(groups, verified=False)) <= 1 for groups in target.lane_variants[key])
+        if key not in self._variants:
+            self._variants[key] = [LaneGroups(groups, verified=False) for groups in target.lane_variants[key]]
+        is_free = all(degree_in(model) <= 1 for model in self._variants[key])
         return Transfer(
             access, members, footprint, low, width, target, wave, 1 if is_free else degree_in(target.lanes[key])
         )

@@ -1,7 +1,6 @@
 """Tells the pairs of threads whose meeting on the same bytes can change a result from those that are harmless."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +34,14 @@ class HarmfulPairs:
         self._footprints = facts.footprints(first), facts.footprints(second)
         self.has_excused = False
         """Whether any pair was passed over."""
+        a, b = self._footprints
+        steps = [a.layout.spacing, b.layout.spacing, *a.factors.values(), *b.factors.values()]
+        self.is_aligned = a.size == b.size and math.gcd(a.low - b.low, *steps) % a.size == 0
+        """Whether bytes that overlap at all are the very same bytes."""
+        self._using: tuple[int, int] | None = None
+        self._are_none: bool | None = None
+        self._stores_back: bool | None = None
+        self._values: list[Lanes] | None = None
 
     def __call__(self, ours: int, theirs: int) -> bool:
         matters = self._matters(ours, theirs)
@@ -48,12 +55,12 @@ class HarmfulPairs:
             a.is_comparable(b) and a.size == b.size and a.starts[ours] == b.starts[theirs]
         )
         if first.writes and second.writes:
-            if self._values is None:
+            if not (values := self._stored_values()):
                 return True
-            old, new = self._values[0][ours], self._values[1][theirs]
+            old, new = values[0][ours], values[1][theirs]
             return bool(old != new or not (old == 0 or is_same_place))
         if second.writes:
-            return bool(self.using[0] >> ours & 1) and not (is_same_place and self._stores_back)
+            return bool(self.using[0] >> ours & 1) and not (is_same_place and self._is_stored_back())
         if not self.using[1] >> theirs & 1:
             return False
         # A reader that has itself just stored the same value there gets that value whoever comes last.
@@ -63,41 +70,33 @@ class HarmfulPairs:
         stored = self._signatures(first)
         return stored is None or bool(stored[ours] != stored[theirs])
 
-    @cached_property
+    @property
     def using(self) -> tuple[int, int]:
         """For each access, the threads for which it has an effect."""
-        usage = self._facts.get(Usage)
-        ours, theirs = (
-            each.guard.may if each.event.writes else usage.threads_using(each.event)
-            for each in (self._first, self._second)
-        )
-        return ours, theirs
+        if self._using is None:
+            self._using = self._threads_using(self._first), self._threads_using(self._second)
+        return self._using
 
-    @cached_property
-    def is_aligned(self) -> bool:
-        """Whether bytes that overlap at all are the very same bytes."""
-        a, b = self._footprints
-        if a.size != b.size or any(factor % a.size for each in (a, b) for factor in each.factors.values()):
-            return False
-        distance = a.low - b.low if a.threads and b.threads else 0
-        return math.gcd(a.layout.spacing, b.layout.spacing, distance) % a.size == 0
+    def _threads_using(self, access: Access) -> int:
+        return access.guard.may if access.event.writes else self._facts.get(Usage).threads_using(access.event)
 
-    @cached_property
+    @property
     def are_none(self) -> bool:
         """A quick way out for the commonest meetings, such as all threads storing one value in one place."""
-        are_none = self._are_none()
-        self.has_excused |= are_none
-        return are_none
+        if self._are_none is None:
+            self._are_none = self._are_all_harmless()
+            self.has_excused |= self._are_none
+        return self._are_none
 
-    def _are_none(self) -> bool:
+    def _are_all_harmless(self) -> bool:
         if not all(self.using):
             return True
         if not self._second.event.writes:
             return self._rereads_shared_value()
-        if self._values is None:
+        if not (stored := self._stored_values()):
             return False
         a, b = self._footprints
-        values = np.concatenate((self._values[0][a.sorted_threads], self._values[1][b.sorted_threads]))
+        values = np.concatenate((stored[0][a.sorted_threads], stored[1][b.sorted_threads]))
         if not values.any() or (self.is_aligned and (values == values[0]).all()):
             return True
         if not (self.is_aligned and a.is_comparable(b)):
@@ -116,18 +115,20 @@ class HarmfulPairs:
         stored = stored_by(self._first.event)
         return stored is not None and not flags_of(stored) & VARYING
 
-    @cached_property
-    def _stores_back(self) -> bool:
-        return stores_back(self._first, self._second)
+    def _is_stored_back(self) -> bool:
+        if self._stores_back is None:
+            self._stores_back = stores_back(self._first, self._second)
+        return self._stores_back
 
-    @cached_property
-    def _values(self) -> tuple[Lanes, Lanes] | None:
-        """Equal entries stand for equal values; None unless both accesses store values that can be compared."""
-        first, second = self._first.event, self._second.event
-        if first.kind != "write" or second.kind != "write" or self._may_be_other_round():
-            return None
-        old, new = self._signatures(first), self._signatures(second)
-        return None if old is None or new is None else (old, new)
+    def _stored_values(self) -> list[Lanes]:
+        """Equal entries stand for equal values; empty unless both accesses store values that can be compared."""
+        if self._values is None:
+            first, second = self._first.event, self._second.event
+            self._values = []
+            if first.kind == "write" and second.kind == "write" and not self._may_be_other_round():
+                old, new = self._signatures(first), self._signatures(second)
+                self._values = [] if old is None or new is None else [old, new]
+        return self._values
 
     def _may_be_other_round(self) -> bool:
         """Whether one term may stand for two values, because each access is in a later round of its own."""

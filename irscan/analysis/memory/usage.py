@@ -29,6 +29,7 @@ class Usage:
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
         self._users: dict[Value, list[Instruction]] = {}
+        self._using: dict[MemoryEvent, int] = {}
         for block in facts.sites.cfg.order:
             for instruction in block.instructions:
                 for operand in instruction.operands:
@@ -41,6 +42,11 @@ class Usage:
         """The threads for which the result of a load may have an effect; the optimizer often loads for all."""
         if event.instruction.opcode != "load":
             return event.guard.may
+        if event not in self._using:
+            self._using[event] = self._follow_load(event)
+        return self._using[event]
+
+    def _follow_load(self, event: MemoryEvent) -> int:
         used, reached = 0, {event.instruction: event.guard.may}
         pending = [event.instruction]
         while pending and used != event.guard.may:

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
 
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.benign import HarmfulPairs, stored_by
@@ -61,7 +60,7 @@ def kernel_solver(facts: KernelFacts) -> Solver:
     return Solver(launch.threads, launch.wave, facts.scaled(_MAX_SOLVER_WORK), facts.scaled(MAX_QUESTION_WORK))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Pair:
     facts: KernelFacts
     first: Access
@@ -73,32 +72,42 @@ class Pair:
     """What a witness must satisfy besides, for both threads."""
     solver_of: Callable[[KernelFacts], Solver] = kernel_solver
     """Each rule has a solver of its own, so that none spends another's work."""
+    _sides: tuple[Access, Access] | None = field(default=None, init=False)
+    _footprints: tuple[Footprint, Footprint] | None = field(default=None, init=False)
+    _harmful: HarmfulPairs | None = field(default=None, init=False)
 
-    @cached_property
+    @property
     def sides(self) -> tuple[Access, Access]:
         """The accesses with all that must hold in their guards."""
-        both = self.facts.guards.both
-        needed = both(self.unparted, self.valid)
-        first, second = self.first, self.second
-        ours = first.under(both(first.guard, needed))
-        return ours, ours if second is first else second.under(both(second.guard, needed))
+        if self._sides is None:
+            guards, first, second = self.facts.guards, self.first, self.second
+            needed = guards.both(self.unparted, self.valid)
+            ours = first.under(guards.both(first.guard, needed))
+            self._sides = ours, ours if second is first else second.under(guards.both(second.guard, needed))
+        return self._sides
 
-    @cached_property
+    @property
     def footprints(self) -> tuple[Footprint, Footprint]:
-        return self.facts.footprints(self.sides[0]), self.facts.footprints(self.sides[1])
+        if self._footprints is None:
+            ours, theirs = self.sides
+            self._footprints = self.facts.footprints(ours), self.facts.footprints(theirs)
+        return self._footprints
 
     @property
     def is_comparable(self) -> bool:
-        return self.footprints[0].is_comparable(self.footprints[1])
+        ours, theirs = self.footprints
+        return ours.is_comparable(theirs)
 
     @property
     def may_both_run(self) -> bool:
         guards, (ours, theirs) = self.facts.guards, self.sides
         return bool(guards.both(guards.someone(ours.guard), theirs.guard).may)
 
-    @cached_property
+    @property
     def harmful(self) -> HarmfulPairs:
-        return HarmfulPairs(self.facts, *self.sides)
+        if self._harmful is None:
+            self._harmful = HarmfulPairs(self.facts, *self.sides)
+        return self._harmful
 
     @property
     def stored(self) -> tuple[Number, Number] | None:
