@@ -1,4 +1,7 @@
-"""The build hook that compiles the hot modules with mypyc. `HATCH_BUILD_HOOKS_ENABLE=1` switches it on."""
+"""The build hook of the compiled wheel, which `HATCH_BUILD_HOOKS_ENABLE=1` switches on.
+
+It compiles the hot modules with mypyc, and parses the built-in patterns.
+"""
 
 import os
 import shutil
@@ -18,6 +21,7 @@ from setuptools import setup
 modules = mypycify({arguments!r}, opt_level="1", debug_level="0", separate=True)
 setup(name="irscan", packages=[], ext_modules=modules)
 """
+PARSE_PATTERNS = "from irscan.patterns import library; library.ship_parsed()"
 
 
 class CompileHook(BuildHookInterface):
@@ -27,7 +31,10 @@ class CompileHook(BuildHookInterface):
             raise ValueError("an editable install cannot be compiled; unset HATCH_BUILD_HOOKS_ENABLE")
         self._folder = tempfile.TemporaryDirectory()
         copy = Path(self._folder.name)
-        shutil.copytree(Path(self.root) / "irscan", copy / "irscan")
+        for folder in ("irscan", "patterns"):
+            shutil.copytree(Path(self.root) / folder, copy / folder)
+        subprocess.run([sys.executable, "-c", PARSE_PATTERNS], cwd=copy, check=True)
+        build_data["force_include"][str(copy / "irscan" / "patterns" / "parsed")] = "irscan/patterns/parsed"
         found = {
             path.relative_to(copy) for pattern in self.config["modules"] for path in copy.glob(f"irscan/{pattern}")
         }

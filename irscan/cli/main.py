@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from irscan.core.errors import IrscanError
-from irscan.core.python_runtime import OBJECTS_PER_COLLECTION
 from irscan.core.signals import Stopped, stop_on_signals
 from irscan.core.system import require_linux
 from irscan.version import __version__
@@ -82,6 +81,8 @@ def _run(argv: list[str]) -> int:
 
 
 def _prepare_process() -> None:
+    from irscan.core.python_runtime import OBJECTS_PER_COLLECTION
+
     # NumPy's BLAS would start a thread for each core, and irscan does no linear algebra.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; at the default threshold, collecting takes a tenth of a small scan.

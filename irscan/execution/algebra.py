@@ -1,7 +1,6 @@
 """Conversions and choices among the three kinds of run-time value: numbers, conditions and pointers."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 from irscan.execution.events import Address, MemoryObject, Pointer
 from irscan.ir.types import LDS_SPACE, Type
@@ -95,10 +94,7 @@ class Algebra:
             pointer.moves = {}
         moved = pointer.moves.get(distance)
         if moved is None:
-            addresses = [
-                Address(each.when, each.object, self.terms.binary("add", 64, each.offset, distance), each.noalias_calls)
-                for each in pointer.addresses
-            ]
+            addresses = [each.at(self.terms.binary("add", 64, each.offset, distance)) for each in pointer.addresses]
             moved = pointer.moves[distance] = Pointer(tuple(addresses))
         return moved
 
@@ -120,13 +116,13 @@ class Algebra:
     def _choose_pointer(self, condition: Guard, then: Pointer, otherwise: Pointer) -> Pointer:
         guards = self.guards
         merged = {
-            (a.object, a.noalias_calls): replace(a, when=guards.without(a.when, condition)) for a in otherwise.addresses
+            (a.object, a.noalias_calls): a.at(a.offset, guards.without(a.when, condition)) for a in otherwise.addresses
         }
         for address in then.addresses:
             when, offset = guards.both(address.when, condition), address.offset
             if other := merged.get((address.object, address.noalias_calls)):
                 when, offset = guards.either(when, other.when), self.terms.select(condition, 64, offset, other.offset)
-            merged[address.object, address.noalias_calls] = replace(address, when=when, offset=offset)
+            merged[address.object, address.noalias_calls] = address.at(offset, when)
         return Pointer(tuple(address for address in merged.values() if address.when.may))
 
     def merge(self, options: Sequence[tuple[Guard, Result]], bits: int) -> Result:
@@ -144,7 +140,7 @@ class Algebra:
             offsets = [self._number_given(each.offset, guard) for each in value.addresses]
             if offsets == [each.offset for each in value.addresses]:
                 return value
-            return Pointer(tuple(replace(x, offset=new) for x, new in zip(value.addresses, offsets, strict=True)))
+            return Pointer(tuple(x.at(new) for x, new in zip(value.addresses, offsets, strict=True)))
         return self._number_given(value, guard) if isinstance(value, Term) else value
 
     def _number_given(self, value: Number, guard: Guard) -> Number:
@@ -192,7 +188,7 @@ class Algebra:
             return self.moved(a, amount if op == "add" else terms.binary("sub", 64, 0, amount))
         # Rounding down to an alignment, which an LDS array is taken to have itself.
         if op == "and" and isinstance(amount, int) and amount >> 12 == ones(52):
-            return Pointer(tuple(replace(x, offset=terms.binary("and", 64, x.offset, amount)) for x in a.addresses))
+            return Pointer(tuple(x.at(terms.binary("and", 64, x.offset, amount)) for x in a.addresses))
         return None
 
     def flags(self, value: Result) -> int:

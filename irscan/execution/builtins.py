@@ -1,6 +1,5 @@
 """The results of calls that patterns describe: thread ids, lane operations and integer intrinsics."""
 
-from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from irscan.core.errors import UnsupportedError
 from irscan.execution.algebra import UNMODELLED, Result
-from irscan.execution.events import MemoryObject, NoaliasCall, Pointer
+from irscan.execution.events import Address, MemoryObject, NoaliasCall, Pointer
 from irscan.execution.frames import Frame
 from irscan.execution.lanes import SHUFFLES, Lanes
 from irscan.execution.launch import Launch
@@ -61,7 +60,7 @@ class Builtins:
         if call.callee == RESTRICT:
             noalias_call, addresses = self.noalias_calls[call, frame], values.pointer(call.operands[0], frame).addresses
             return Pointer(
-                tuple(replace(each, noalias_calls=(*each.noalias_calls, noalias_call)) for each in addresses)
+                tuple(Address(x.when, x.object, x.offset, (*x.noalias_calls, noalias_call)) for x in addresses)
             )
         effects = self._sites.effects(call)
         if "asm" in call.keywords:

@@ -27,14 +27,26 @@ class MemoryObject:
     """For the launch's own data, the offsets of its fields."""
 
 
-@dataclass(slots=True)
 class Address:
     """One place that a pointer may point at. `noalias_calls` are the noalias parameters that it is based on."""
 
-    when: Guard
-    object: MemoryObject
-    offset: Number
-    noalias_calls: tuple["NoaliasCall", ...] = ()
+    __slots__ = ("noalias_calls", "object", "offset", "when")
+
+    def __init__(
+        self, when: Guard, target: MemoryObject, offset: Number, noalias_calls: tuple["NoaliasCall", ...] = ()
+    ) -> None:
+        self.when = when
+        self.object = target
+        self.offset = offset
+        self.noalias_calls = noalias_calls
+
+    def at(self, offset: Number, when: Guard | None = None) -> "Address":
+        """Another place in the same object, and if `when` is given, under another condition."""
+        return Address(when or self.when, self.object, offset, self.noalias_calls)
+
+    def is_same_as(self, other: "Address") -> bool:
+        is_same_place = self.object is other.object and self.offset == other.offset
+        return is_same_place and self.when is other.when and self.noalias_calls == other.noalias_calls
 
 
 class Pointer:
@@ -46,7 +58,9 @@ class Pointer:
         """The pointers that were made from it, by their distance. Each round of a loop asks for the same."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pointer) and self.addresses == other.addresses
+        if not isinstance(other, Pointer) or len(self.addresses) != len(other.addresses):
+            return False
+        return all(ours.is_same_as(theirs) for ours, theirs in zip(self.addresses, other.addresses, strict=True))
 
 
 @dataclass(eq=False, slots=True)
@@ -122,16 +136,26 @@ class MemoryEvent(Event):
         return self.kind != "write"
 
 
-@dataclass(eq=False, slots=True)
 class Access:
     """A memory event at one of its possible addresses: each thread in `guard` touches `size` bytes at `offset`."""
 
-    event: MemoryEvent
-    guard: Guard
-    object: MemoryObject
-    offset: Number
-    size: int
-    noalias_calls: tuple["NoaliasCall", ...] = ()
+    __slots__ = ("event", "guard", "noalias_calls", "object", "offset", "size")
+
+    def __init__(
+        self,
+        event: MemoryEvent,
+        guard: Guard,
+        target: MemoryObject,
+        offset: Number,
+        size: int,
+        noalias_calls: tuple["NoaliasCall", ...] = (),
+    ) -> None:
+        self.event = event
+        self.guard = guard
+        self.object = target
+        self.offset = offset
+        self.size = size
+        self.noalias_calls = noalias_calls
 
     def with_place(self, guard: Guard, offset: Number) -> "Access":
         """The same event with other threads or another address."""

@@ -1,7 +1,5 @@
 """Values that lanes take from other lanes of their wave."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,7 +45,7 @@ class Lanes:
         """The value in the first active lane."""
         if isinstance(value, Pointer):
             moved = [(each, self._algebra.number(self.first(each.offset, active), 64)) for each in value.addresses]
-            return Pointer(tuple(replace(address, offset=offset) for address, offset in moved))
+            return Pointer(tuple(address.at(offset) for address, offset in moved))
         if isinstance(value, int) or not value.flags & VARYING:
             return value
         taken = self._taken(value, self._first_active(active)) if isinstance(value, Term) else None

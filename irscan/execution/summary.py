@@ -1,6 +1,5 @@
 """The value of a loop variable in the iteration that stands for all those not run one by one."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from irscan.execution.algebra import UNMODELLED, Result
@@ -88,7 +87,7 @@ class LaterValue:
     def _pointer(self, now: Pointer, before: Pointer, counts: bool) -> Pointer:
         earlier = {address.object: address.offset for address in before.addresses}
         if counts and all(address.object in earlier for address in now.addresses):
-            moved = [replace(x, offset=self._counted(x.offset, earlier[x.object], 64)) for x in now.addresses]
+            moved = [x.at(self._counted(x.offset, earlier[x.object], 64)) for x in now.addresses]
             return Pointer(tuple(moved))
         flags = self._flags()
         return self._values.anywhere(self._phi, now, lambda bits, first: self._rounds.variable(bits, flags, first))

@@ -1,7 +1,6 @@
 """Computes the value of an instruction in one frame, and only when an address or a branch needs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from irscan.execution.algebra import Algebra, Result
 from irscan.execution.builtins import Builtins
@@ -262,7 +261,7 @@ class Values:
         for position, place in enumerate(places):
             is_last = position == len(places) - 1
             picked = guards.true if is_last else self.terms.compare("eq", 32, which, position)
-            addresses.append(replace(place, when=guards.both(remaining, picked), offset=offset))
+            addresses.append(place.at(offset, guards.both(remaining, picked)))
             remaining = guards.without(remaining, picked)
         return Pointer(tuple(addresses))
 
@@ -381,7 +380,7 @@ def _steps_of(gep: Instruction) -> _Steps:
 def _rebuilt(value: Result, substitution: Substitution) -> Result:
     if isinstance(value, Pointer):
         rebuilt = [
-            replace(each, when=substitution.guard(each.when), offset=substitution.number(each.offset))
+            each.at(when=substitution.guard(each.when), offset=substitution.number(each.offset))
             for each in value.addresses
         ]
         return Pointer(tuple(rebuilt))

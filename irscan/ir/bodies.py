@@ -1,6 +1,7 @@
 """Turns the lines of a function into blocks and instructions. Lines that differ only in local names are read once."""
 
 import re
+import sys
 from collections.abc import Mapping
 
 from irscan.ir.model import Argument, Block, Function, Instruction, Value
@@ -119,7 +120,7 @@ def _form_of(instruction: Instruction, pieces: list[str], blocks: Mapping[str, B
         labels.append(_take(unused, [each for each in unused if blocks.get(pieces[each]) is label]))
     if unused or -1 in operands or -1 in labels:
         return None
-    parsed = Instruction(instruction.opcode, "", "", None)
+    parsed = Instruction(sys.intern(instruction.opcode), "", "", None)
     parsed.take_form_of(instruction)
     return _Form(parsed, operands, labels)
 

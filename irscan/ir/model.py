@@ -88,6 +88,7 @@ class Instruction:
 
     def take_form_of(self, other: "Instruction") -> None:
         """All that its text says, but for the operands and labels."""
+        self.opcode = other.opcode
         self.type = other.type
         self.keywords = other.keywords
         self.indices = other.indices

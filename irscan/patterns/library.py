@@ -15,6 +15,8 @@ SUFFIX = ".irp"
 # Many times the built-in files; a larger one is some other kind of file.
 _MAX_FILE_BYTES = 1 << 20
 
+_SHIPPED = Cache(Path(__file__).with_name("parsed"))
+"""The compiled wheel has the built-in files in it, already parsed."""
 _cache: Cache | None = None
 
 
@@ -22,6 +24,12 @@ def keep_parsed_in(chosen: Cache | None) -> None:
     """Where this process keeps parsed files. Building the parser would be a quarter of a small scan's time."""
     global _cache
     _cache = chosen
+
+
+def ship_parsed() -> None:
+    """For the build: puts the parsed built-in files into the package."""
+    keep_parsed_in(_SHIPPED)
+    load_patterns()
 
 
 def _builtin_folder() -> Path:
@@ -46,7 +54,7 @@ def load_patterns(paths: Sequence[Path] = ()) -> Patterns:
     """All patterns together. Where two give a call a meaning, the later one holds."""
     combined = Patterns()
     for file in pattern_files(paths):
-        part = _parse(_read(file), str(file))
+        part = _parse(_read(file), file.name if file.parent == _builtin_folder() else str(file))
         combined.meanings += part.meanings
         combined.targets += part.targets
         combined.rules += part.rules
@@ -66,8 +74,8 @@ def _read(file: Path) -> str:
 
 @lru_cache(maxsize=64)
 def _parse(text: str, name: str) -> Patterns:
-    key = digest("patterns", _language_digest(), name, text) if _cache else ""
-    if _cache and (entry := _cache.get(key)):
+    key = digest("patterns", _language_digest(), name, text)
+    if entry := _SHIPPED.get(key) or (_cache and _cache.get(key)):
         patterns: Patterns = decode(entry)
         return patterns
 

@@ -11,7 +11,7 @@ from irscan.lowering.skeleton import Skeleton
 # LLVM frees no debug location before the batch is done, and takes about two kilobytes for each line of skeleton.
 _MAX_BATCH_LINES = 450_000
 # The flat text of a whole batch is held until its last kernel is judged.
-_MAX_BATCH_KERNELS = 64
+_MAX_BATCH_KERNELS = 256
 
 
 def batches(kernels: Iterable[Definition], skeletons: Skeletons) -> Iterator[list[Definition]]:

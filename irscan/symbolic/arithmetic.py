@@ -13,6 +13,7 @@ Concrete = int | Lanes
 Flags = NDArray[np.bool_]
 
 MIXER: Final = 0x9E3779B97F4A7C15
+_STIRRING_SHIFT: Final = 29
 _ALL_BITS: Final = (1 << 64) - 1
 _PLAIN: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "add": operator.add,
@@ -26,6 +27,8 @@ _NEVER_WIDER: Final = frozenset(["and", "or", "xor", "lshr", "udiv", "urem", "um
 # As arrays, which NumPy takes in half the time that it needs for a number.
 _MASKS: Final = [np.array((1 << bits) - 1, np.uint64) for bits in range(65)]
 _SIGNS: Final = [np.array(1 << bits >> 1, np.uint64) for bits in range(65)]
+_MIXER_AS_ARRAY: Final = np.array(MIXER, np.uint64)
+_SHIFT_AS_ARRAY: Final = np.array(_STIRRING_SHIFT, np.uint64)
 # Kernels pick the same few sets of threads again and again.
 _MAX_BITSETS_KEPT = 1024
 _BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
@@ -186,10 +189,13 @@ def scrambled(start: Concrete, *parts: Concrete) -> Concrete:
     """A 64-bit hash of the parts, for each thread."""
     mixed: Any = start
     for part in parts:
-        mixed = (mixed ^ part) * MIXER
+        mixed = mixed ^ part
         if isinstance(mixed, int):
-            mixed &= _ALL_BITS
-        mixed ^= mixed >> 29
+            mixed = mixed * MIXER & _ALL_BITS
+            mixed ^= mixed >> _STIRRING_SHIFT
+        else:
+            mixed *= _MIXER_AS_ARRAY
+            mixed ^= mixed >> _SHIFT_AS_ARRAY
     result: Concrete = mixed
     return result
 

@@ -45,7 +45,7 @@ def _stand_ins(facts: KernelFacts, first: Placed, second: Placed) -> tuple[Acces
     packed = np.concatenate(([0], np.cumsum(np.minimum(np.diff(places).view(np.uint64), size)))).astype(np.uint64)
     buffer = replace(first.access.object, size=int(packed[-1]) + size)
     ours, theirs = (
-        replace(side.access, object=buffer, offset=facts.trace.terms.known(starts, 64))
+        Access(side.access.event, side.access.guard, buffer, facts.trace.terms.known(starts, 64), side.access.size)
         for side, starts in zip((first, second), np.split(packed[positions], 2), strict=True)
     )
     return ours, ours if first is second else theirs

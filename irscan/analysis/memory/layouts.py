@@ -31,6 +31,20 @@ class Relation(StrEnum):
     OTHER_WAVE = "other wave"
 
 
+class _Runs:
+    """Each of `theirs` meets `ours` from its entry of `firsts` up to that of `ends`.
+
+    With a `group`, it does not meet those that have the same quotient by that number as itself.
+    """
+
+    def __init__(self, ours: Integers, theirs: Integers, firsts: Integers, ends: Integers, group: int = 0) -> None:
+        self.ours = ours
+        self.theirs = theirs
+        self.firsts = firsts
+        self.ends = ends
+        self.group = group
+
+
 class Layout:
     """Each of `threads` touches `size` bytes at its entry of `starts`."""
 
@@ -83,7 +97,7 @@ class Layout:
         if known is None:
             if len(_meetings) >= _MAX_MEETINGS_KEPT:
                 _meetings.clear()
-            known = _meetings[key] = next(self.meetings(other, shift, relation, wave), None) is not None
+            known = _meetings[key] = len(self._runs(other, shift, relation, wave).theirs) > 0
         return known
 
     def meetings(
@@ -95,34 +109,15 @@ class Layout:
         """
         if self.high <= other.low + shift or other.high + shift <= self.low:
             return
-        if relation is Relation.SAME_THREAD:
-            moved = other.starts + shift
-            overlap = (self.starts < moved + other.size) & (moved < self.starts + self.size)
-            for thread in (overlap & from_bitset(self.threads & other.threads, len(overlap))).nonzero()[0].tolist():
-                yield thread, thread
-            return
-        if relation is Relation.OTHER_LANE and len(self.starts) > wave:
-            yield from self._per_wave(wave).meetings(other._per_wave(wave), shift, Relation.OTHER_THREAD, wave, is_full)
-            return
-        first = self.sorted_starts.searchsorted(other.sorted_starts + (shift - self.size), "right")
-        end = self.sorted_starts.searchsorted(other.sorted_starts + (shift + other.size), "left")
-        wanted = end > first
-        group = wave if relation is Relation.OTHER_WAVE else 1
-        if relation is not Relation.ANY and wanted.any():
-            # Those who meet only their own kind: one group holds the whole run, and it is theirs.
-            groups, changes = self._groups(group)
-            start = np.minimum(first, len(groups) - 1)
-            wanted &= (changes[end - 1] != changes[start]) | (groups[start] != other._groups(group)[0])
-        positions = wanted.nonzero()[0]
-        if not len(positions):
-            return
-        ours: list[int] = self.sorted_threads.tolist()
-        partners: list[int] = other.sorted_threads[positions].tolist()
-        firsts: list[int] = first[positions].tolist()
-        ends: list[int] = end[positions].tolist()
+        runs = self._runs(other, shift, relation, wave)
+        ours: list[int] = runs.ours.tolist()
+        partners: list[int] = runs.theirs.tolist()
+        firsts: list[int] = runs.firsts.tolist()
+        ends: list[int] = runs.ends.tolist()
+        group = runs.group or 1
         listed, left_out = (0, 0), -1
         for number, theirs in enumerate(partners):
-            run, own_kind = (firsts[number], ends[number]), -1 if relation is Relation.ANY else theirs // group
+            run, own_kind = (firsts[number], ends[number]), theirs // group if runs.group else -1
             # A run is listed for its first partner, and once more if that left out the partner's own kind.
             if run == listed and left_out in (-1, own_kind) and not is_full:
                 for thread in _outermost(ours, run[0], run[1], group, own_kind):
@@ -134,6 +129,26 @@ class Layout:
                     yield ours[position], theirs
                 elif is_new:
                     left_out = own_kind
+
+    def _runs(self, other: "Layout", shift: int, relation: Relation, wave: int) -> _Runs:
+        if relation is Relation.SAME_THREAD:
+            moved = other.starts + shift
+            overlap = (self.starts < moved + other.size) & (moved < self.starts + self.size)
+            threads = (overlap & from_bitset(self.threads & other.threads, len(overlap))).nonzero()[0]
+            return _Runs(np.arange(len(overlap)), threads, threads, threads + 1)
+        if relation is Relation.OTHER_LANE and len(self.starts) > wave:
+            return self._per_wave(wave)._runs(other._per_wave(wave), shift, Relation.OTHER_THREAD, wave)
+        first = self.sorted_starts.searchsorted(other.sorted_starts + (shift - self.size), "right")
+        end = self.sorted_starts.searchsorted(other.sorted_starts + (shift + other.size), "left")
+        wanted = (end > first).nonzero()[0]
+        runs = _Runs(self.sorted_threads, other.sorted_threads[wanted], first[wanted], end[wanted])
+        if relation is Relation.ANY or not len(wanted):
+            return runs
+        # Leaves out those who meet only their own kind: one group holds the whole run, and it is theirs.
+        group = wave if relation is Relation.OTHER_WAVE else 1
+        groups, changes = self._groups(group)
+        kept = (changes[runs.ends - 1] != changes[runs.firsts]) | (groups[runs.firsts] != runs.theirs // group)
+        return _Runs(runs.ours, runs.theirs[kept], runs.firsts[kept], runs.ends[kept], group)
 
     def _groups(self, group: int) -> tuple[Integers, Integers]:
         """The wave, or thread, of each sorted entry, and how often that has changed up to there."""

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -86,7 +87,13 @@ def _best_padding(layout: _Layout, size: int, room: int, banks: int, wave: int) 
         excess = sum(int(np.maximum(each - 1, 0).sum()) for each in degrees)
         return max(int(each.max()) for each in degrees), excess, padding.cost, padding.pad
 
-    finalists = sorted(candidates, key=lambda each: score(each, sample))[:_MAX_FINALISTS]
+    ranked: list[tuple[tuple[int, int, int, int], Padding]] = []
+    for candidate in sorted(candidates, key=lambda each: (each.cost, each.pad)):
+        ranked = sorted([*ranked, (score(candidate, sample), candidate)], key=itemgetter(0))[:_MAX_FINALISTS]
+        # What is left costs more, and cannot do better than no conflict at all.
+        if len(ranked) == _MAX_FINALISTS and ranked[-1][0][0] <= 1:
+            break
+    finalists = [candidate for _, candidate in ranked]
     scored = [(score(each, everything), position) for position, each in enumerate(finalists)]
     if not scored or min(scored)[0][0] >= max(each.degree for each in transfers):
         return None

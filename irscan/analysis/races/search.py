@@ -75,7 +75,12 @@ class _Search:
         self.sampled = Counter[tuple[tuple[Instruction, bool], ...]]()
         self.first_events = {each.event.instruction: each.event for each in reversed(facts.lds_accesses)}
         self.comparison_limit = facts.scaled(_MAX_COMPARISONS)
-        self.comparisons = Counter[MemoryObject]()
+        self.comparisons = dict.fromkeys(facts.lds_arrays, 0)
+        self.vague_limit = facts.scaled(_MAX_VAGUE_PAIRS)
+        self.retry_limit = facts.scaled(_MAX_RETRIES)
+        self.kernel_retry_limit = facts.scaled(_MAX_KERNEL_RETRIES)
+        self.footprints = facts.footprints
+        self.conflicts = facts.conflicts
 
     def run(self) -> Races:
         facts, accesses = self.facts, self.known_accesses()
@@ -110,11 +115,11 @@ class _Search:
 
     def sweep(self, steps: Sequence[Step], relation: Relation) -> None:
         self.relation = relation
-        Sweep(self.facts.trace.terms, self.facts.footprints, self.visit).run(steps)
+        Sweep(self.facts.trace.terms, self.footprints, self.visit).run(steps)
 
     def visit(self, access: Access, rivals: Iterator[Rivals]) -> None:
-        footprint, are_apart = self.facts.footprints(access), self.facts.conflicts.are_apart
-        if access.event.writes and not access.event.order and not are_apart(footprint, footprint, self.relation):
+        footprint, conflicts, event = self.footprints(access), self.conflicts, access.event
+        if event.writes and not event.order and not conflicts.are_apart(footprint, footprint, self.relation):
             self.compare(access, access, self.guards.true)
         for group in rivals:
             if self.is_settled(access):
@@ -122,7 +127,7 @@ class _Search:
             is_comparable = footprint.is_comparable(group.footprint)
             if not is_comparable and self.is_written_off(access, footprint, group):
                 continue
-            if are_apart(group.footprint, footprint, self.relation):
+            if conflicts.are_apart(group.footprint, footprint, self.relation):
                 continue
             answered: set[tuple[Guard, Number]] = set()
             for earlier in reversed(group.accesses):
@@ -155,7 +160,7 @@ class _Search:
             if is_lost or footprint.flags & group.footprint.flags & DATA or not self.may_retry(instruction, False):
                 return True
         if (pair := (group.footprint, footprint.outline)) not in self.vague_pairs:
-            if len(self.vague_pairs) >= self.facts.scaled(_MAX_VAGUE_PAIRS):
+            if len(self.vague_pairs) >= self.vague_limit:
                 self.races.open.setdefault(instruction, TOO_MANY)
                 return True
             self.vague_pairs.add(pair)
@@ -163,19 +168,21 @@ class _Search:
 
     def may_retry(self, instruction: Instruction, is_comparable: bool) -> bool:
         """Pairs with known addresses have a share of their own, since nearly all real races are among them."""
-        scaled, retries = self.facts.scaled, self.retries[is_comparable]
-        has_share = retries.total() < scaled(_MAX_KERNEL_RETRIES)
-        return not retries[instruction] or (has_share and retries[instruction] < scaled(_MAX_RETRIES))
+        retries = self.retries[is_comparable]
+        used = retries.get(instruction, 0)
+        return not used or (used < self.retry_limit and retries.total() < self.kernel_retry_limit)
 
     def compare(self, first: Access, second: Access, unparted: Guard) -> bool:
         """Returns whether the outcome holds as well for any access with the footprint and the guard of `first`."""
         self.comparisons[second.object] += 1
         pair = Pair(self.facts, first, second, self.relation, unparted, self.guards.true)
-        if not pair.may_both_run or self.facts.conflicts.are_apart(*pair.footprints, self.relation):
+        if not pair.may_both_run:
+            return True
+        a, b = pair.footprints
+        if self.conflicts.are_apart(a, b, self.relation):
             return True
         if self.relation is Relation.OTHER_LANE and lanes_keep_order(self.facts, first, second):
             return False
-        a, b = pair.footprints
         vaguer = (first if _vagueness(a) > _vagueness(b) else second).event.instruction
         try:
             reason = self.decide(pair, vaguer)
@@ -193,7 +200,7 @@ class _Search:
         if (pair.is_comparable or not _stores_computed(pair)) and pair.harmful.are_none:
             return None
         if pair.is_comparable:
-            quick = self.facts.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
+            quick = self.conflicts.find(*pair.sides, pair.relation, None, pair.harmful)
             if quick is None:
                 return None
         else:

@@ -100,7 +100,7 @@ class _OfCopy:
     def accesses(self, event: MemoryEvent) -> list[Access]:
         guard, number = self.copier.guard, self.copier.earlier.number
         return [
-            replace(access, event=event, guard=guard(access.guard), offset=number(access.offset))
+            Access(event, guard(access.guard), access.object, number(access.offset), access.size, access.noalias_calls)
             for access in self.original.accesses
         ]
 

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
 
 from irscan.execution.algebra import UNMODELLED, Algebra, Result
 from irscan.execution.builtins import Builtins
-from irscan.execution.events import WORKGROUP, Barrier, Call, Event, MemoryEvent, MemoryObject, Pointer
+from irscan.execution.events import WORKGROUP, Address, Barrier, Call, Event, MemoryEvent, MemoryObject, Pointer
 from irscan.execution.frames import Frame
 from irscan.execution.launch import Launch
 from irscan.execution.objects import Objects
@@ -65,7 +65,7 @@ class _Algebra(Algebra):
             for address in value.addresses:
                 if (key := self._machine.keys.get(address.object)) and address.object.space == "global":
                     offset = self.terms.binary("add", 64, address.offset, self._machine.scenario.base(key))
-                    address = replace(address, object=self.null, offset=offset)
+                    address = Address(address.when, self.null, offset, address.noalias_calls)
                 plain.append(address)
             value = Pointer(tuple(plain))
         return super().number(value, bits)
