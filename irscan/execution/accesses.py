@@ -14,6 +14,7 @@ class Accesses:
         self.values = values
         self._guards = values.terms.guards
         self._add = add
+        self._addresses: dict[Number, Number] = {}
 
     def add(self, event: MemoryEvent) -> None:
         if event.kind != "read":
@@ -35,14 +36,21 @@ class Accesses:
 
     def _picks(self, guard: Guard, offset: Number) -> list[tuple[Guard, Number]]:
         """Splits a choice among known offsets, and wraps them to the 32 bits of an LDS address."""
-        terms = self.values.terms
         if isinstance(offset, Term) and offset.op == "select" and offset.choices:
             condition, then, otherwise = offset.args
             picks = self._picks(self._guards.both(guard, condition), then)
             return picks + self._picks(self._guards.without(guard, condition), otherwise)
         if isinstance(offset, int) or offset.op == "lanes":
-            return [(guard, terms.cast("sext", 32, 64, terms.cast("trunc", 64, 32, offset)))]
+            return [(guard, self._as_lds_address(offset))]
         return [(guard, offset)]
+
+    def _as_lds_address(self, offset: Number) -> Number:
+        address = self._addresses.get(offset)
+        if address is None:
+            terms, largest = self.values.terms, offset if isinstance(offset, int) else int(offset.lanes.max())
+            address = terms.cast("sext", 32, 64, terms.cast("trunc", 64, 32, offset)) if largest >> 31 else offset
+            self._addresses[offset] = address
+        return address
 
 
 class OfOperands:

@@ -35,7 +35,7 @@ class Summary:
 class Frame:
     """One iteration of `loop`; the outermost frame is the kernel's body."""
 
-    __slots__ = ("entered", "exits", "incoming", "loop", "parent", "previous", "summary", "values")
+    __slots__ = ("entered", "exits", "incoming", "loop", "parent", "previous", "repeated", "summary", "values")
 
     def __init__(self, loop: Loop, parent: "Frame | None" = None, previous: "Frame | None" = None) -> None:
         self.loop = loop
@@ -48,6 +48,12 @@ class Frame:
         """When each block ran, and for whom."""
         self.exits: dict[Loop, list[Edge]] = {}
         self.values: dict[object, Any] = {}
+        self.repeated: dict[object, Any] | None = None
+        """The values that this round of the loop has in every run of it. Those runs share the dictionary."""
+
+    def share_values(self, repeated: dict[object, Any]) -> None:
+        self.repeated = repeated
+        self.values.update(repeated)
 
     @property
     def is_summary(self) -> bool:

@@ -17,7 +17,7 @@ from irscan.ir.types import Type
 from irscan.program.cfg import Cfg, Loop
 from irscan.program.sites import Sites
 from irscan.symbolic.arithmetic import ones, signed
-from irscan.symbolic.nodes import DATA, FloatConstant, Guard, Number, Term
+from irscan.symbolic.nodes import DATA, FloatConstant, Guard, Number, Term, is_concrete
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.terms import Terms
 
@@ -54,13 +54,14 @@ class Values:
         self.builtins = Builtins(self, sites, launch)
         self.memory = Memory(self, sites)
         self._steady: dict[object, Result] = {}
-        self._seen: set[object] = set()
+        self._repeats: dict[object, bool] = {}
+        """For each value that was computed, whether nothing but the number of its loop's round decides it."""
         self._steps: dict[Instruction, _Steps] = {}
         self._variables: dict[Loop, LoopVariables] = {}
 
     def release(self) -> None:
         self._steady.clear()
-        self._seen.clear()
+        self._repeats.clear()
         self._steps.clear()
         self._variables.clear()
         self.builtins.noalias_calls.clear()
@@ -107,22 +108,45 @@ class Values:
                 result = self._after_loop(value, frame, path)
             else:
                 result = self.compute(value, frame, path)
-                if key not in self._seen:
-                    self._seen.add(key)
-                    if self._is_steady(value):
+                repeats = self._repeats.get(key)
+                if repeats is None:
+                    if self._is_pure(value) and all(each in self._steady for each in value.operands):
                         self._steady[key] = result
+                    repeats = self._repeats[key] = not path and self._follows_round(value, frame.loop)
+                if repeats and frame.repeated is not None:
+                    frame.repeated[key] = result
             frame.values[key] = result
         return result
 
-    def _is_steady(self, instruction: Instruction) -> bool:
-        """Whether it gives the same in every iteration of every loop."""
-        if instruction.opcode == "call":
-            effects = [effect.name for effect in self.sites.effects(instruction)]
-            if not effects or not _STEADY_CALLS.issuperset(effects):
-                return False
-        elif instruction.opcode not in _STEADY_OPCODES:
+    def _is_pure(self, instruction: Instruction) -> bool:
+        """Whether it gives the same for the same operands, in every iteration of every loop."""
+        if instruction.opcode != "call":
+            return instruction.opcode in _STEADY_OPCODES
+        effects = self.sites.effect_names(instruction)
+        return bool(effects) and _STEADY_CALLS.issuperset(effects)
+
+    def _follows_round(self, instruction: Instruction, loop: Loop) -> bool:
+        if loop.parent is None or loop.parent.parent is None:
             return False
-        return all(operand in self._steady for operand in instruction.operands)
+        if instruction.opcode == "phi":
+            return instruction.block is loop.header and self._is_counter(instruction, loop)
+        return self._is_pure(instruction) and all(
+            each in self._steady or (self._repeats.get(each, False) and self._loop_of(each) is loop)
+            for each in instruction.operands
+        )
+
+    def _loop_of(self, value: Value) -> Loop | None:
+        return self.cfg.loop_of.get(value.block) if isinstance(value, Instruction) and value.block else None
+
+    def _is_counter(self, phi: Instruction, loop: Loop) -> bool:
+        """Whether it always starts at one known number, and each round does one thing with a constant to it."""
+        if len(phi.operands) != 2:
+            return False
+        first, step = phi.operands if phi.labels[1] in loop.blocks else phi.operands[::-1]
+        start = self._steady.get(first)
+        if not isinstance(start, (int, Term)) or not is_concrete(start) or not isinstance(step, Instruction):
+            return False
+        return step.opcode in BINARY and step.operands[0] is phi and constant_int(step.operands[1]) is not None
 
     def _after_loop(self, value: Instruction, frame: Frame, path: Path) -> Result:
         """The value that an inner loop left behind, which depends on the iteration in which each thread left."""

@@ -6,6 +6,7 @@ and then one that stands for all the rest.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from irscan.execution.events import Access, Barrier, Branch, Event, Exit, MemoryEvent, NoaliasCall
 from irscan.execution.frames import Edge, Frame, Summary
@@ -41,6 +42,7 @@ class Trace:
             frame.incoming.clear()
             frame.exits.clear()
             frame.values.clear()
+            frame.repeated = None
             frame.entered.clear()
         for event in self.events:
             if isinstance(event, MemoryEvent):
@@ -68,6 +70,7 @@ class _Walk:
         self.first_frames: dict[Block, Frame] = {}
         self.all_frames: list[Frame] = []
         self.summaries: list[Summary] = []
+        self.repeated: dict[Loop, list[dict[object, Any]]] = {}
         self.clock = 0
 
     def run_body(self, frame: Frame) -> tuple[list[Edge], list[Edge]]:
@@ -156,6 +159,7 @@ class _Walk:
     def run_loop(self, loop: Loop, outer: Frame, entering: list[Edge]) -> list[Edge]:
         unrolling = self.unrolling
         progress = unrolling.enter(loop)
+        repeated = self.repeated.setdefault(loop, [])
         exits: list[Edge] = []
         last: Frame | None = None
         while entering:
@@ -165,6 +169,10 @@ class _Walk:
                 exits += self.run_summary(frame, entering, exits)
                 break
             unrolling.begin_round(progress)
+            if outer.parent:
+                if len(repeated) == progress.rounds:
+                    repeated.append({})
+                frame.share_values(repeated[progress.rounds])
             entering, left = self.run_body(frame)
             exits += left
             before = frame.entered[loop.header][1]

@@ -1,6 +1,8 @@
 """Metadata nodes, looked up in a module's text without indexing it."""
 
 import re
+import sys
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +12,7 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,()]+)')
 _ITEM = re.compile(r'!"[^"]*"|[^,{}!\s][^,{}]*|!\d+')
 _NUMBERED = re.compile(r"\n!(\d+) = ")
 # Going through this many characters takes less time than halving them.
-_MAX_PLAIN_SEARCH = 2048
+_MAX_PLAIN_SEARCH = 4096
 
 
 class Metadata:
@@ -19,6 +21,8 @@ class Metadata:
     def __init__(self, text: str, start: int) -> None:
         self._text = text
         self._start = start
+        self._pages = range(start, len(text), _MAX_PLAIN_SEARCH)
+        self._first_numbers: dict[int, int] = {}
         self._fields: dict[str, dict[str, str]] = {}
         self._nodes: dict[str, str] = {}
         self._asked: set[str] = set()
@@ -42,19 +46,20 @@ class Metadata:
     def _search(self, reference: str) -> str:
         if not reference[1:].isdigit():
             return ""
-        wanted, low, high = int(reference[1:]), self._start, len(self._text)
-        while high - low > _MAX_PLAIN_SEARCH:
-            middle = (low + high) // 2
-            match = _NUMBERED.search(self._text, middle)
-            if match is None or int(match[1]) > wanted:
-                high = middle
-            elif int(match[1]) < wanted:
-                low = match.end()
-            else:
-                return self._line_from(match.end())
-        head = f"\n{reference} = "
-        start = self._text.find(head, low, high + len(head))
+        pages_before = bisect_right(self._pages, int(reference[1:]), key=self._first_number)
+        if not pages_before:
+            return ""
+        page, head = self._pages[pages_before - 1], f"\n{reference} = "
+        start = self._text.find(head, page, page + _MAX_PLAIN_SEARCH + len(head))
         return self._line_from(start + len(head)) if start >= 0 else ""
+
+    def _first_number(self, page: int) -> int:
+        """That of the first node which starts at this offset or later."""
+        number = self._first_numbers.get(page)
+        if number is None:
+            found = _NUMBERED.search(self._text, page)
+            number = self._first_numbers[page] = int(found[1]) if found else sys.maxsize
+        return number
 
     def _line_from(self, start: int) -> str:
         end = self._text.find("\n", start)

@@ -267,6 +267,11 @@ class Module:
         return ", !alias.scope !" in self.text
 
     @cached_property
+    def has_variable_records(self) -> bool:
+        """Whether its debug info tells of variables, and not only of lines."""
+        return "!DILocalVariable(" in self.text
+
+    @cached_property
     def annotations(self) -> dict[str, dict[str, int]]:
         """Per function, the `!nvvm.annotations` with which NVPTX marked kernels before LLVM 20."""
         found: dict[str, dict[str, int]] = {}

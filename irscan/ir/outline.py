@@ -11,10 +11,12 @@ from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.scanner import split_list
 
 _NAME = re.compile(
-    r'([@%#!"](?:(?<=")[^"]*"|"[^"]*"|(?<=@)[-A-Za-z0-9_$.]+|(?<=%)(?:struct|class|union)\.[\w$.]+|(?<=[#!])\d+))', re.A
+    r'([@%#!"](?!(?<=%)\d)'
+    r'(?:(?<=")[^"]*"|"[^"]*"|(?<=@)[-A-Za-z0-9_$.]+|(?<=%)(?:struct|class|union)\.[\w$.]+|(?<=[#!])\d+))',
+    re.A,
 )
 # Source positions, and hints that no analysis reads, which stand on most lines.
-_IGNORED = re.compile(r", !(?:dbg|tbaa|tbaa\.struct|srcloc) !\d+")
+_IGNORED = re.compile(r", !(?:dbg|tbaa|tbaa\.struct|srcloc) !\d+(?:, !tbaa !\d+)?")
 _DEBUG_RECORD = re.compile(r"(#dbg_\w+\([^,!]*).*")
 _OBJECT_SIZE = re.compile(r"dereferenceable\(\d+\)")
 _DIGEST_BYTES = 16

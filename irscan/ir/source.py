@@ -103,8 +103,14 @@ def source_checksum(metadata: Metadata, scope: str) -> str:
 
 def parameter_name(function: Definition, argument: Argument) -> str:
     """The source name of a parameter, from its debug record or from value names that the compiler kept."""
-    metadata, value = function.module.metadata, re.escape(argument.name)
-    body = "\n".join(function.lines[1:])
+    recorded = _recorded_name(function, argument) if function.module.has_variable_records else None
+    if recorded is not None:
+        return recorded
+    return "" if argument.name[1:].isdigit() else argument.name[1:].removesuffix(".coerce")
+
+
+def _recorded_name(function: Definition, argument: Argument) -> str | None:
+    metadata, value, body = function.module.metadata, re.escape(argument.name), function.body
     holders = [value]
     # A front end stores the argument in a stack slot, perhaps through a cast, and describes the slot.
     if spill := re.search(rf"store [^%\n]* {value}, ptr[^%\n]* (%[^,]+),", body):
@@ -115,7 +121,7 @@ def parameter_name(function: Definition, argument: Argument) -> str:
         variable = metadata.fields(record[1])
         if "arg" in variable and variable.get("scope") == function.attached("dbg"):
             return variable.get("name", "")
-    return "" if argument.name[1:].isdigit() else argument.name[1:].removesuffix(".coerce")
+    return None
 
 
 def source_position(function: Definition, argument: Argument) -> tuple[int | None, int]:

@@ -82,7 +82,7 @@ class Terms:
         key = (bits, raw)
         term = self._interned.get(key)
         if term is None:
-            if raw[8:] == raw[:-8]:
+            if raw[:8] == raw[-8:] and raw[8:] == raw[:-8]:
                 return int(values[0])
             term = self._interned[key] = Term("lanes", bits, (), VARYING, len(self._interned))
             term.lanes, term.choices = values, 1

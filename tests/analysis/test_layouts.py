@@ -5,7 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.layouts import Layout, Relation
+from irscan.symbolic.terms import Terms
 
 THREADS, WAVE = 16, 4
 IS_RELATED = {
@@ -43,6 +45,18 @@ def test_meetings(relation):
         some = set(one.meetings(other, shift, relation, WAVE))
         assert some <= pairs
         assert ({a for a, _ in some}, {b for _, b in some}) == ({a for a, _ in pairs}, {b for _, b in pairs})
+
+
+def test_footprints_may_share_bytes_just_where_their_byte_sets_do():
+    rng, unknown = random.Random(0), Terms(THREADS).leaf("n", 32)
+
+    def random_footprint():
+        layout, factors = random_layout(rng), {unknown: 4} if rng.random() < 0.2 else {}
+        threads = 0 if rng.random() < 0.1 else layout.threads
+        return Footprint(layout.starts + rng.choice([0, 70, 100]), layout.size, threads, factors)
+
+    for one, other in ((random_footprint(), random_footprint()) for _ in range(400)):
+        assert one.may_share_bytes(other) == bool(one.byte_set & other.byte_set)
 
 
 def test_byte_sets():

@@ -1,6 +1,7 @@
 """What waits complete, and that each doubt about it is reported."""
 
 import pytest
+from scanning import scan_source
 from small_kernels import assembly, verdicts
 
 from irscan.analysis.sync.counters import MAY_SKIP, UNKNOWN_COUNT
@@ -180,3 +181,10 @@ def test_a_fence_completes_assembly_only_along_with_the_compilers_own_accesses(b
     store = assembly("ds_write_b32 $0, $1", "v,v", "ptr addrspace(3) %own, i32 %t")
     meet = 'fence syncscope("workgroup") release\n call void @llvm.amdgcn.s.barrier()\n'
     assert unfenced(store + beside + meet) == expected
+
+
+def test_syncthreads_alone_needs_no_sweep(tmp_path, monkeypatch):
+    monkeypatch.delattr("irscan.analysis.sync.in_flight._Sweep")
+    body = "__shared__ int s[128]; s[threadIdx.x] = 1; __syncthreads(); out[threadIdx.x] = s[127 - threadIdx.x];"
+    report = scan_source(tmp_path, f"__global__ void BLOCK(128) kernel(int* out) {{ {body} }}")
+    assert [each.verdict for each in report.inputs[0].kernel_results] == ["cleared"]

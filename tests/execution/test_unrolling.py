@@ -2,7 +2,7 @@
 
 import pytest
 from hosts import saved, scan_launched
-from scanning import alarms
+from scanning import alarms, scan_source
 from toolbox import compile_hip
 
 from irscan.core.options import ScanOptions
@@ -92,3 +92,33 @@ def test_a_loop_is_cut_short_only_if_no_rule_can_tell_its_rounds_apart(tmp_path,
 )
 def test_two_rounds_are_enough_where_they_are_alike_and_end_in_a_barrier(tmp_path, work, events):
     assert rounds_run(tmp_path, f"{LDS} for (int i = 0; i < n; ++i) {{ {ADD} {work} }}") == (events, True)
+
+
+NESTED = """
+__global__ void BLOCK(128) kernel(int* out) {
+    __shared__ int tile[16 * 128];
+    for (int outer = 0; outer < 4; ++outer) {
+        for (int i = FIRST, n = 0; n < 4; i += STEP, ++n) tile[(i SHIFT) * 128 + threadIdx.x] = n;
+        __syncthreads();
+    }
+    out[threadIdx.x] = tile[threadIdx.x];
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "shift", "is_astray"),
+    [
+        ("0", "1", "", False),
+        ("4 * outer", "1", "", False),
+        ("5 * outer", "1", "", True),
+        ("0", "outer + 2", "", False),
+        ("0", "outer + 3", "", True),
+        ("0", "1", "+ 4 * outer", False),
+        ("0", "1", "+ 5 * outer", True),
+    ],
+)
+def test_runs_of_an_inner_loop_share_only_the_values_that_are_equal(tmp_path, first, step, shift, is_astray):
+    """Only the last run of the inner loop can leave the array."""
+    source = NESTED.replace("FIRST", first).replace("STEP", step).replace("SHIFT", shift)
+    assert [each.rule for each in alarms(scan_source(tmp_path, source))] == ["lds-bounds"] * is_astray

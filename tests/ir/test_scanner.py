@@ -6,7 +6,7 @@ import pytest
 
 from irscan.ir.metadata import Metadata
 from irscan.ir.outline import outline_of
-from irscan.ir.scanner import call_of, label_of, operand_of, result_type, statement_of
+from irscan.ir.scanner import call_of, label_of, operand_of, result_type, statement_of, without_attachments
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,16 @@ def test_every_metadata_node_is_found(seed):
     nodes = {f"!{n}": f'!{{!"{"x" * rng.choice([0, 9, 90, 3000])}"}}' for n in sorted(rng.sample(range(400), 300))}
     metadata = Metadata("".join(f"\n{name} = {text}" for name, text in nodes.items()), 0)
     assert [metadata.node(f"!{n}") for n in range(402)] == [nodes.get(f"!{n}", "") for n in range(402)]
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "  %1 = load i32, ptr %0, align 4",
+        '  call void asm "s_nop 0, !dbg", ""()',
+        "    #dbg_value(i32 %0, !12, !DIExpression(), !13)",
+    ],
+)
+@pytest.mark.parametrize("attachments", ["", ", !dbg !7", ", !tbaa.struct !8, !noundef !9"])
+def test_only_attachments_are_cut_off(instruction, attachments):
+    assert without_attachments(instruction + attachments) == instruction

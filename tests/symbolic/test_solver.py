@@ -9,7 +9,7 @@ from random_terms import THREADS, Builder
 
 from irscan.symbolic.arithmetic import compute
 from irscan.symbolic.climbing import climb
-from irscan.symbolic.model import Model
+from irscan.symbolic.model import Dependents, Model
 from irscan.symbolic.solver import Question, Solver
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.terms import Terms
@@ -82,6 +82,33 @@ def test_substitution_is_evaluation(seed):
     for (_, b, thread), model in builder.models():
         assert model.value(substitution.number(term)) == plain(5, b, thread)
         assert model.holds(substitution.guard(guard)) == test(5, b, thread)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_varied_model_is_a_fresh_one(seed):
+    builder = Builder(seed)
+    guard, test = builder.condition(3)
+    dependents, values, rng = Dependents([guard]), [0, 0], random.Random(seed)
+    model = Model(THREADS, dict(zip(builder.inputs, values, strict=True)), 3)
+    for _ in range(30):
+        assert model.holds(guard) == test(*values, 3)
+        which = rng.randrange(2)
+        values[which] = rng.randrange(9)
+        model = model.varied(builder.inputs[which], values[which], dependents)
+
+
+def test_an_answer_does_not_depend_on_the_questions_before_it(monkeypatch):
+    builder = Builder(1)
+    questions = [Question((builder.condition(2)[0], builder.condition(2)[0])) for _ in range(8)]
+
+    def answers(order):
+        monkeypatch.setattr("irscan.symbolic.solver._kept_answers", {})
+        asked = solver()
+        return {question: asked.find(question) for question in order}
+
+    forward = answers(questions)
+    assert any(forward.values())
+    assert answers(questions[::-1]) == forward
 
 
 def test_trials_get_through_products_and_quotients():

@@ -66,6 +66,7 @@ class Sweep:
         self._visit = visit
         self._stretches = [self._new_stretch()]
         self._start: _Stretch | None = None
+        self._within_reach: dict[Guard, list[_Stretch]] = {}
 
     def _new_stretch(self) -> _Stretch:
         return _Stretch(self._guards.true, self._guards.false, [])
@@ -97,6 +98,7 @@ class Sweep:
         """Drops what can no longer race, and starts a new stretch."""
         self._stretches = [each for each in self._stretches if each is self._start or self._is_alive(each)]
         self._stretches.append(self._new_stretch())
+        self._within_reach = {}
 
     def _is_alive(self, stretch: _Stretch) -> bool:
         guards, unparted = self._guards, stretch.unparted
@@ -151,20 +153,24 @@ class Sweep:
 
     def _rivals(self, access: Access) -> Iterator[Rivals]:
         """The earlier accesses that might race with this one, latest first."""
-        guards, event = self._guards, access.event
+        event = access.event
         own, is_atomic, writes = self._footprints(access), bool(event.order), event.writes
-        for stretch in reversed(self._stretches):
+        for stretch in self._reached_by(access.guard):
             if stretch.indexed < len(stretch.accesses):
                 self._index(stretch)
             for side in (stretch.writes.get(access.object), stretch.reads.get(access.object) if writes else None):
-                if (
-                    side
-                    and (not own.is_known or side.byte_set & own.byte_set)
-                    and guards.both(stretch.unparted, access.guard).may
-                ):
+                if side and (not own.is_known or side.byte_set & own.byte_set):
                     for (footprint, was_atomic), earlier in reversed(side.groups.items()):
                         if footprint.may_share_bytes(own) and not (is_atomic and was_atomic):
                             yield Rivals(footprint, earlier, stretch.unparted)
+
+    def _reached_by(self, guard: Guard) -> list[_Stretch]:
+        """The stretches that no synchronization need part from an access with this guard, latest first."""
+        reached = self._within_reach.get(guard)
+        if reached is None:
+            reached = [each for each in reversed(self._stretches) if self._guards.both(each.unparted, guard).may]
+            self._within_reach[guard] = reached
+        return reached
 
     def _index(self, stretch: _Stretch) -> None:
         for access in stretch.accesses[stretch.indexed :]:
