@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _STACK_BYTES_PER_CALL = 600
+# Just below the size from which glibc always returns a block.
+_LARGEST_KEPT_BLOCK = 31 << 20
 OBJECTS_PER_COLLECTION = 500_000
 """About 100 MB. Most scans leave less garbage than this, and then never pay for a collection."""
 
@@ -19,6 +21,14 @@ def _allow_stack(size: int) -> None:
         with suppress(ValueError, OSError):
             wanted = size if ceiling == resource.RLIM_INFINITY else min(size, ceiling)
             resource.setrlimit(resource.RLIMIT_STACK, (wanted, ceiling))
+
+
+def keep_freed_blocks() -> None:
+    """Spares the page faults of each Z3 context, which takes megabytes and gives them back at once.
+
+    glibc returns large blocks to the system, but none that is smaller than one which has been freed before.
+    """
+    bytes(_LARGEST_KEPT_BLOCK)
 
 
 def collect_if_due() -> None:

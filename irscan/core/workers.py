@@ -23,6 +23,7 @@ from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
 from irscan.core.errors import IrscanError
 from irscan.core.limits import Limits, format_size
+from irscan.core.python_runtime import keep_freed_blocks
 from irscan.core.signals import STOP_SIGNALS
 
 Tag = TypeVar("Tag")
@@ -176,6 +177,7 @@ def _isolate(log: str, lifeline: tuple[int, int], scratch: Path, limits: Limits)
     os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
     # NumPy's BLAS would reserve a thread and a buffer for each core, and irscan does no linear algebra.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    keep_freed_blocks()
     os.close(lifeline[1])
     threading.Thread(target=_die_with_parent, args=(lifeline[0],), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -33,6 +33,14 @@ def constant(value: int, bits: int) -> str:
     return f"(_ bv{value & ones(bits)} {bits})"
 
 
+def multiple(text: str, factor: int, bits: int) -> str:
+    """Z3 builds a whole multiplier even for a power of two, which can take most of its time."""
+    factor &= ones(bits)
+    if factor.bit_count() != 1:
+        return f"(bvmul {constant(factor, bits)} {text})"
+    return f"(bvshl {text} {constant(factor.bit_length() - 1, bits)})"
+
+
 def resized(text: str, source_bits: int, bits: int, extension: str = "zero_extend") -> str:
     if bits == source_bits:
         return text
@@ -139,8 +147,10 @@ class Script:
         if is_costly and not self._is_exact and self._inside_leaves:
             return self._applied(op, bits, term.args, thread)
         a, b = (self.number(each, bits, thread) for each in term.args)
-        if op == "mul" and isinstance(step := term.args[1], int) and is_round_count(term.args[0]):
-            self.demand(f"(bvule {a} {constant(_MAX_COUNTER // abs(signed(step, bits)), bits)})")
+        if op == "mul" and isinstance(step := term.args[1], int):
+            if is_round_count(term.args[0]):
+                self.demand(f"(bvule {a} {constant(_MAX_COUNTER // abs(signed(step, bits)), bits)})")
+            return multiple(a, step, bits)
         return self._operation(term, a, b)
 
     def _operation(self, term: Term, a: str, b: str) -> str:
@@ -257,6 +267,6 @@ def _sum_of_fields(table: bytes, bits: int, thread: str) -> str | None:
         if weights[bit + 1 : bit + 2] != [2 * weight & mask]:
             field = resized(f"((_ extract {bit} {start}) {thread})", bit - start + 1, bits)
             if weights[start]:
-                addends.append(f"(bvmul {constant(weights[start], bits)} {field})")
+                addends.append(multiple(field, weights[start], bits))
             start = bit + 1
     return f"(bvadd {' '.join(addends)})" if len(addends) > 1 else addends[0]

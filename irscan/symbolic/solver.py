@@ -13,7 +13,7 @@ from typing import NamedTuple
 from irscan.symbolic.linear import Linear
 from irscan.symbolic.model import is_input
 from irscan.symbolic.nodes import DATA, Guard, Number, Term
-from irscan.symbolic.smtlib import Script, TooLarge, constant
+from irscan.symbolic.smtlib import Script, TooLarge, constant, multiple
 from irscan.symbolic.witness import NoWitness, Witness
 
 # Z3's work on one question: about a tenth of a second. Nine in ten that it can answer at all need far less.
@@ -190,7 +190,7 @@ def _bytes(script: Script, span: Span, thread: str) -> tuple[str, str]:
     if bits > 64:
         parts = [f"((_ sign_extend {bits - 64}) {parts[0]})"]
     for term, factor in span.offset.factors.items():
-        parts.append(f"(bvmul {constant(factor, bits)} {script.number(term, bits, thread, 'sign_extend')})")
+        parts.append(multiple(script.number(term, bits, thread, "sign_extend"), factor, bits))
     start = script.define(f"(bvadd {' '.join(parts)})" if len(parts) > 1 else parts[0], bits)
     script.demand(f"(bvule {start} {constant(max(span.limit - span.size, 0), bits)})")
     low = f"((_ extract 24 0) {start})"
