@@ -152,7 +152,8 @@ class _Case:
         )
         if launch.shape is None:
             return replace(launch, examples=tuple(islice(self._examples(), _MAX_EXAMPLES)))
-        examples = tuple(islice(self._examples_within_limits(), 1) if any(x.is_tied for x in launch.arguments) else ())
+        is_tied = any(each.is_tied for each in launch.arguments)
+        examples = tuple(islice(self._examples_within_limits(), 1)) if is_tied else ()
         return replace(launch, is_certain=not self._is_compared_with_limit(launch), examples=examples)
 
     def _dimensions(self, sides: Sides) -> Dimensions:
