@@ -1,6 +1,6 @@
 """The pairs of accesses that each barrier keeps apart, and the barriers that keep none apart."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -34,7 +34,13 @@ class _Enough(Exception):
 
 
 def _shared_accesses(facts: KernelFacts) -> list[Access]:
-    return [*facts.lds_accesses, *(access for each in facts.written_buffers.values() for access in each)]
+    """In the order of the trace."""
+    in_buffers = [access for each in facts.written_buffers.values() for access in each]
+    return sorted([*facts.lds_accesses, *in_buffers], key=_position)
+
+
+def _position(access: Access) -> int:
+    return access.event.index
 
 
 def _is_plain(facts: KernelFacts) -> bool:
@@ -52,9 +58,35 @@ def _is_plain(facts: KernelFacts) -> bool:
     return some_lds not in facts.lds_arrays and facts.get(skipped_barrier) is None
 
 
-def _sweep_without(facts: KernelFacts, removed: Collection[Instruction], take: Callable[[Pair], None]) -> bool:
-    """Hands over the pairs that may meet with only removed barriers between; False if that was cut short."""
-    gone = [each for each in facts.phases.barriers if each.instruction in removed]
+def _surroundings(facts: KernelFacts, removed: Collection[Instruction], tested: list[Barrier]) -> range:
+    """The part of the trace round the tested barriers, out to the nearest remaining ones that everyone passes."""
+    ends, start, stop = facts.phases.ends, 0, len(facts.trace.events)
+
+    def parts_all(end: Barrier) -> bool:
+        is_whole = end.kind == "barrier" and end.guard is facts.guards.true and not end.is_beyond
+        return is_whole and end.instruction not in removed
+
+    for phase in range(facts.phases.phase_of(tested[0]) - 1, -1, -1):
+        if parts_all(ends[phase]):
+            start = ends[phase].index
+            break
+    for phase in range(facts.phases.phase_of(tested[-1]), len(ends)):
+        if parts_all(ends[phase]):
+            stop = ends[phase].index
+            break
+    return range(start, stop)
+
+
+def _sweep_without(
+    facts: KernelFacts, removed: Collection[Instruction], tested: list[Barrier], take: Callable[[Pair], None]
+) -> bool:
+    """Hands over the pairs that may meet with only removed barriers between; False if that was cut short.
+
+    Only those round `tested`, which are among the removed barriers, are sure to be looked at.
+    """
+    stretch, shared = _surroundings(facts, removed, tested), facts.get(_shared_accesses)
+    barriers = [each for each in facts.phases.barriers if each.index in stretch]
+    gone = [each for each in barriers if each.instruction in removed]
     indices, has_late = [each.index for each in gone], any(each.is_beyond for each in gone)
     left = facts.scaled(_MAX_COMPARISONS)
 
@@ -82,17 +114,18 @@ def _sweep_without(facts: KernelFacts, removed: Collection[Instruction], take: C
                     left -= 1
                     take(Pair(facts, first, second, _OTHER, group.unparted, facts.guards.true))
 
-    syncs: dict[Event, Sync] = {
-        each: Sync.of(each) for each in facts.phases.barriers if each.instruction not in removed
-    }
+    syncs: dict[Event, Sync] = {each: Sync.of(each) for each in barriers if each.instruction not in removed}
+    accesses = shared[
+        bisect_left(shared, stretch.start, key=_position) : bisect_left(shared, stretch.stop, key=_position)
+    ]
     try:
-        Sweep(facts.trace.terms, facts.footprints, visit).run(schedule(facts.trace, facts.get(_shared_accesses), syncs))
+        Sweep(facts.trace.terms, facts.footprints, visit).run(schedule(facts.trace, accesses, syncs))
     except _Enough:
         return False
     return True
 
 
-def _separation(facts: KernelFacts, barrier: Instruction) -> Separation:
+def _separation(facts: KernelFacts, runs: list[Barrier]) -> Separation:
     result = Separation(is_complete=facts.get(_is_plain))
     conflicts = [race.conflict for race in facts.get(races).found]
     known = {(each.first.event.instruction, each.second.event.instruction) for each in conflicts}
@@ -108,14 +141,16 @@ def _separation(facts: KernelFacts, barrier: Instruction) -> Separation:
         elif outcome:
             result.is_complete = False
 
-    is_whole = _sweep_without(facts, [barrier], take)
+    is_whole = _sweep_without(facts, [runs[0].instruction], runs, take)
     return Separation(result.pairs, result.is_complete and is_whole)
 
 
 def separated_pairs(facts: KernelFacts) -> dict[Instruction, Separation]:
     """For each barrier of the whole block, what it alone separates: of two in a row, neither separates anything."""
-    barriers = dict.fromkeys(each.instruction for each in facts.phases.barriers)
-    return {barrier: _separation(facts, barrier) for barrier in barriers}
+    runs: dict[Instruction, list[Barrier]] = {}
+    for barrier in facts.phases.barriers:
+        runs.setdefault(barrier.instruction, []).append(barrier)
+    return {instruction: _separation(facts, own) for instruction, own in runs.items()}
 
 
 def _by_phase(facts: KernelFacts) -> dict[int, dict[tuple[MemoryObject, bool, Footprint], None]]:
@@ -160,6 +195,6 @@ def redundant_barriers(facts: KernelFacts, statement_of: Callable[[Barrier], obj
     removed: set[Instruction] = set()
     for statement in statements.values():
         own = {barrier.instruction for barrier in statement}
-        if needed.isdisjoint(own) and _sweep_without(facts, removed | own, _refuse):
+        if needed.isdisjoint(own) and _sweep_without(facts, removed | own, statement, _refuse):
             removed |= own
             yield statement[0]
