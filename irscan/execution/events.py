@@ -165,6 +165,14 @@ class Access:
         return self if guard is self.guard else self.with_place(guard, self.offset)
 
 
+def event_position(event: Event) -> int:
+    return event.index
+
+
+def access_position(access: Access) -> int:
+    return access.event.index
+
+
 @dataclass(eq=False, slots=True)
 class Barrier(Event):
     """A whole barrier or one half. `id` is a number, a named barrier's name, or None when it is not a constant."""

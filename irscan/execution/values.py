@@ -126,7 +126,7 @@ class Values:
         return bool(effects) and _STEADY_CALLS.issuperset(effects)
 
     def _follows_round(self, instruction: Instruction, loop: Loop) -> bool:
-        if loop.parent is None or loop.parent.parent is None:
+        if not loop.is_inner:
             return False
         if instruction.opcode == "phi":
             return instruction.block is loop.header and self._is_counter(instruction, loop)

@@ -169,7 +169,7 @@ class _Walk:
                 exits += self.run_summary(frame, entering, exits)
                 break
             unrolling.begin_round(progress)
-            if outer.parent:
+            if loop.is_inner:
                 if len(repeated) == progress.rounds:
                     repeated.append({})
                 frame.share_values(repeated[progress.rounds])

@@ -20,6 +20,11 @@ class Loop:
     steps: list["Block | Loop"] = field(default_factory=list)
     """The loop's own blocks and its inner loops, each after all that can lead to it within one iteration."""
 
+    @property
+    def is_inner(self) -> bool:
+        """Whether it lies within another loop, and so may run several times."""
+        return self.parent is not None and self.parent.parent is not None
+
     def child_holding(self, inner: "Loop") -> "Loop":
         while inner.parent is not self:
             assert inner.parent is not None

@@ -5,7 +5,7 @@ from irscan.analysis.memory.conflicts import Conflict, Outcome
 from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.noalias.runs import Run, runs_in
 from irscan.core.findings import Finding
-from irscan.execution.events import Access, MemoryObject, NoaliasCall
+from irscan.execution.events import Access, MemoryObject, NoaliasCall, access_position
 from irscan.rules.base import Traits, Verdicts, rule
 from irscan.rules.describe import SAMPLED, both_sides, byte_range, on_data, undecided, witness_details
 from irscan.rules.parameters import call_chain, parameter_of
@@ -70,7 +70,7 @@ def _overlap(facts: KernelFacts, first: Run, second: Run) -> Outcome:
     pairs = (pair for target, accesses in ours.items() for pair in product(accesses, theirs.get(target, ())))
     written = ((a, b) for a, b in pairs if (a.event.writes or b.event.writes) and a is not b)
     for a, b in islice(written, _MAX_PAIRS):
-        a, b = sorted((a, b), key=lambda access: access.event.index)
+        a, b = sorted((a, b), key=access_position)
         outcome = facts.conflicts.find(
             a, b, Relation.ANY if is_shared and a.object.space != "private" else Relation.SAME_THREAD
         )

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
-from operator import attrgetter
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from irscan.analysis.races.ordering import SOME_HAVE_LOADED, all_have_loaded, sk
 from irscan.analysis.races.pair import Pair, Race
 from irscan.analysis.races.showing import UNEQUAL_BARRIERS, Shown, show
 from irscan.analysis.sync.message_passing import flag_watches
-from irscan.execution.events import Access
+from irscan.execution.events import Access, event_position
 from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, CROSS, VARYING, Guard, Term, flags_of
 from irscan.symbolic.solver import MAX_QUESTION_WORK, Solver
@@ -169,7 +168,7 @@ class WithinBlock:
     def wave_syncs(self, first: Access, second: Access) -> Guard:
         """When something between the accesses orders the lanes of a wave."""
         guards, syncs = self.facts.guards, self.facts.phases.wave_syncs
-        start, end = (bisect_left(syncs, each.event.index, key=attrgetter("index")) for each in (first, second))
+        start, end = (bisect_left(syncs, each.event.index, key=event_position) for each in (first, second))
         return reduce(guards.either, (each.guard for each in syncs[start:end]), guards.false)
 
     def needs_load(self, first: Access, second: Access) -> bool:

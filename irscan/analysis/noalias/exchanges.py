@@ -9,7 +9,17 @@ from irscan.analysis.memory.benign import HarmfulPairs
 from irscan.analysis.memory.conflicts import DATA_ADDRESS, RUN_TIME_ADDRESS, Conflict, Sampling
 from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.noalias.runs import Run
-from irscan.execution.events import Access, Barrier, CompilerBarrier, Event, Fence, MemoryObject, WaveBarrier
+from irscan.execution.events import (
+    Access,
+    Barrier,
+    CompilerBarrier,
+    Event,
+    Fence,
+    MemoryObject,
+    WaveBarrier,
+    access_position,
+    event_position,
+)
 from irscan.symbolic.nodes import VARYING, Guard
 
 TOO_MANY_PAIRS = "the function has too many pairs of accesses to compare"
@@ -69,7 +79,9 @@ class Exchanges:
         self._accesses = accesses
         noalias_call, every = run.noalias_call, facts.get(_synchronizations)
         inside = every[
-            bisect_left(every, noalias_call.index, key=_index) : bisect_right(every, noalias_call.end, key=_index)
+            bisect_left(every, noalias_call.index, key=event_position) : bisect_right(
+                every, noalias_call.end, key=event_position
+            )
         ]
         inside = list(filter(run.holds, inside))
         self.syncs = [
@@ -131,7 +143,7 @@ class Exchanges:
         inside = (range(noalias_call.index, noalias_call.end + 1), self._facts.guards.true)
         parties = []
         for stretch, when in [*before, inside, *phases.reach(noalias_call.end, noalias_call.guard, 1)]:
-            start, stop = (bisect_left(listed, end, key=_access_index) for end in (stretch.start, stretch.stop))
+            start, stop = (bisect_left(listed, end, key=access_position) for end in (stretch.start, stretch.stop))
             parties += [_Party(access, when, access in based) for access in listed[start:stop]]
         return parties
 
@@ -145,8 +157,8 @@ class Exchanges:
 
     def _compare(self, earlier: _Party, later: _Party) -> Exchange | None:
         facts, first, second = self._facts, earlier.access, later.access
-        start = bisect_right(self.syncs, first.event.index, key=_index)
-        stop = bisect_left(self.syncs, second.event.index, key=_index)
+        start = bisect_right(self.syncs, first.event.index, key=event_position)
+        stop = bisect_left(self.syncs, second.event.index, key=event_position)
         if start >= stop or (first.event.order and second.event.order):
             return None
         if not facts.footprints(first).may_share_bytes(facts.footprints(second)):
@@ -214,11 +226,3 @@ class Exchanges:
 
 def _strength(doubted: Exchange) -> tuple[bool, ...]:
     return doubted.is_at_barrier, doubted.doubt == DATA_ADDRESS, doubted.writes_through_parameter
-
-
-def _index(event: Event) -> int:
-    return event.index
-
-
-def _access_index(access: Access) -> int:
-    return access.event.index

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from irscan.analysis.facts import KernelFacts
-from irscan.execution.events import Access, Event, MemoryEvent, NoaliasCall, ScopeStart
+from irscan.execution.events import Access, Event, MemoryEvent, NoaliasCall, ScopeStart, access_position
 from irscan.ir.metadata import Metadata, attachment
 from irscan.ir.model import Instruction
 
@@ -56,7 +56,7 @@ def global_runs(facts: KernelFacts) -> list[Run]:
     if not facts.sites.markers and not facts.kernel.module.has_alias_scopes:
         return []
     accesses = [access for listed in facts.written_buffers.values() for access in listed]
-    accesses.sort(key=lambda access: access.event.index)
+    accesses.sort(key=access_position)
     runs = {noalias_call: Run(noalias_call) for access in accesses for noalias_call in access.noalias_calls}
     return _fill(runs, accesses) + (_inlined_runs(facts, "global") if accesses else [])
 

@@ -13,7 +13,16 @@ from irscan.analysis.races.pair import Pair
 from irscan.analysis.races.search import races
 from irscan.analysis.races.sweep import Rivals, Sweep
 from irscan.analysis.sync.schedule import Sync, schedule
-from irscan.execution.events import Access, Barrier, Call, Event, MemoryEvent, MemoryObject
+from irscan.execution.events import (
+    Access,
+    Barrier,
+    Call,
+    Event,
+    MemoryEvent,
+    MemoryObject,
+    access_position,
+    event_position,
+)
 from irscan.ir.model import Instruction
 
 # Pairs of accesses that are compared for one barrier. With more, it counts as needed.
@@ -36,11 +45,7 @@ class _Enough(Exception):
 def _shared_accesses(facts: KernelFacts) -> list[Access]:
     """In the order of the trace."""
     in_buffers = [access for each in facts.written_buffers.values() for access in each]
-    return sorted([*facts.lds_accesses, *in_buffers], key=_position)
-
-
-def _position(access: Access) -> int:
-    return access.event.index
+    return sorted([*facts.lds_accesses, *in_buffers], key=access_position)
 
 
 def _is_plain(facts: KernelFacts) -> bool:
@@ -115,9 +120,8 @@ def _sweep_without(
                     take(Pair(facts, first, second, _OTHER, group.unparted, facts.guards.true))
 
     syncs: dict[Event, Sync] = {each: Sync.of(each) for each in barriers if each.instruction not in removed}
-    accesses = shared[
-        bisect_left(shared, stretch.start, key=_position) : bisect_left(shared, stretch.stop, key=_position)
-    ]
+    start, stop = (bisect_left(shared, end, key=access_position) for end in (stretch.start, stretch.stop))
+    accesses = shared[start:stop]
     try:
         Sweep(facts.trace.terms, facts.footprints, visit).run(schedule(facts.trace, accesses, syncs))
     except _Enough:
@@ -192,9 +196,18 @@ def redundant_barriers(facts: KernelFacts, statement_of: Callable[[Barrier], obj
     statements: dict[object, list[Barrier]] = {}
     for barrier in facts.phases.barriers:
         statements.setdefault(statement_of(barrier), []).append(barrier)
+    doubted = [each for each in statements.values() if needed.isdisjoint(barrier.instruction for barrier in each)]
+    # Between conditional barriers a sweep covers the whole trace, so one for each would take quadratic time.
+    if len(doubted) > 1 and _can_go(facts, [barrier for each in doubted for barrier in each], set()):
+        yield from (each[0] for each in doubted)
+        return
     removed: set[Instruction] = set()
-    for statement in statements.values():
-        own = {barrier.instruction for barrier in statement}
-        if needed.isdisjoint(own) and _sweep_without(facts, removed | own, statement, _refuse):
-            removed |= own
+    for statement in doubted:
+        if _can_go(facts, statement, removed):
+            removed.update(barrier.instruction for barrier in statement)
             yield statement[0]
+
+
+def _can_go(facts: KernelFacts, tested: list[Barrier], removed: set[Instruction]) -> bool:
+    gone = removed | {barrier.instruction for barrier in tested}
+    return _sweep_without(facts, gone, sorted(tested, key=event_position), _refuse)

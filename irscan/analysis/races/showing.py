@@ -148,7 +148,7 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
         terms.compare("ne", bits, each, 0) for each, bits in divisors.items() if not flags_of(each) & (DATA | BEYOND)
     ]
     needed += facts.get(Inputs).demands_on(*roots)
-    first, second = (each.with_place(guards.certain(each.guard), each.offset) for each in (pair.first, pair.second))
+    first, second = (each.under(guards.certain(each.guard)) for each in (pair.first, pair.second))
     valid = guards.certain(reduce(guards.both, needed, pair.valid))
     second = first if pair.first is pair.second else second
     pair = replace(pair, first=first, second=second, unparted=guards.certain(pair.unparted), valid=valid)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from irscan.analysis.facts import KernelFacts
 from irscan.analysis.global_memory.buffers import is_plain
 from irscan.analysis.sync.message_passing import Flag, flags, is_own, is_reset
-from irscan.execution.events import Access, Event, Fence, MemoryEvent
+from irscan.execution.events import Access, Event, Fence, MemoryEvent, access_position
 from irscan.ir.model import Instruction
 from irscan.patterns.model import SCOPES
 from irscan.symbolic.arithmetic import lowest
@@ -80,7 +80,7 @@ def _unwatched(facts: KernelFacts, watched: Sequence[Flag]) -> Iterator[Straggle
     for signal in _first_rounds([each.event for each in signals if each.guard.may.bit_count() == 1]):
         if release := _last_wide_release(facts, signal):
             data = [each for each in writes if is_plain(each) and each.event.index < release.index]
-            data.sort(key=lambda each: each.event.index)
+            data.sort(key=access_position)
             # A fence that only the signalling thread runs, right after a store of its own, is there for that store.
             if data and not (release.guard.may == signal.guard.may == data[-1].guard.may):
                 yield from _untied(facts, signal, data, -1, Evidence.FENCE_ONLY)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
-from operator import attrgetter
 
 from irscan.execution.events import (
     CLUSTER,
@@ -12,6 +11,7 @@ from irscan.execution.events import (
     Event,
     Fence,
     WaveBarrier,
+    event_position,
 )
 from irscan.execution.walk import Trace
 from irscan.ir.model import Instruction
@@ -59,8 +59,10 @@ class Phases:
 
     def wave_syncs_between(self, first: Event, second: Event) -> bool:
         """Whether any lies between them in the trace, whatever its guard."""
-        syncs, index = self.wave_syncs, attrgetter("index")
-        return bisect_right(syncs, first.index, key=index) < bisect_left(syncs, second.index, key=index)
+        syncs = self.wave_syncs
+        return bisect_right(syncs, first.index, key=event_position) < bisect_left(
+            syncs, second.index, key=event_position
+        )
 
     def wave_of(self, thread: int) -> int:
         """The threads of its wave, one bit each."""
