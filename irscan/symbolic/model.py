@@ -10,6 +10,7 @@ from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import MIXER, Concrete, compute, ones, scrambled
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
 from irscan.symbolic.rounds import RoundValue
+from irscan.symbolic.subterms import Subterms
 
 COMPARISONS: Final = ("eq", "ult", "slt")
 
@@ -27,7 +28,14 @@ def inputs_of(*roots: Number | Guard) -> list[Term]:
 
 def mask_inputs(*roots: Number | Guard) -> set[Term]:
     """The inputs behind masks such as `tid & (n - 1)` and `tid ^ stride`, which only powers of two suit."""
-    masked = [term for term in terms_in(roots) if term.op in ("and", "xor") and term.flags & VARYING]
+    return inputs_of_masks([term for term in terms_in(roots) if is_masking(term)])
+
+
+def is_masking(term: Term) -> bool:
+    return term.op in ("and", "xor") and term.flags & VARYING != 0
+
+
+def inputs_of_masks(masked: Iterable[Term]) -> set[Term]:
     return set(inputs_of(*(mask for term in masked for mask in term.args if not flags_of(mask) & VARYING)))
 
 
@@ -98,7 +106,6 @@ class Model:
         self._values: dict[Term | Guard, Any] = {}
         self._possible: dict[Guard, int] = {}
         self._active: dict[Guard, int] = {}
-        self._decided: dict[Term | Guard, bool] = {}
 
     def varied(self, term: Term, value: int, dependents: Dependents) -> Self:
         """The model with another value for one input. `dependents` must cover all that this one has been asked."""
@@ -167,28 +174,20 @@ class Model:
             return self.holds(guard.high if taken else guard.low)
         return np.where(taken, self.holds(guard.high), self.holds(guard.low))
 
-    def possible(self, guard: Guard) -> int:
-        """Like `active`, but a test counts only if `inputs` decides it, and not where it needs a default."""
+    def possible(self, guard: Guard, unknowns: Subterms, given: int) -> int:
+        """Like `active`, but a test counts only if all its `unknowns` are in the bitset `given`."""
         if guard.may == guard.must:
             return guard.may
         threads = self._possible.get(guard)
         if threads is None:
-            if self._is_decided(guard.atom):
-                threads = self._branching(guard, self.possible)
+            taken = None if unknowns.bitset(guard.atom) & ~given else self.value(guard.atom)
+            if isinstance(taken, bool):
+                threads = self.possible(guard.high if taken else guard.low, unknowns, given)
             else:
-                threads = self.possible(guard.high) | self.possible(guard.low)
+                high, low = self.possible(guard.high, unknowns, given), self.possible(guard.low, unknowns, given)
+                threads = among(taken, high, low)
             self._possible[guard] = threads
         return threads
-
-    def _is_decided(self, node: Term | Guard) -> bool:
-        known = self._decided.get(node)
-        if known is None:
-            if isinstance(node, Term) and node.op == "leaf":
-                known = node in self._inputs or node.is_block_index
-            else:
-                known = all(self._is_decided(part) for part in _parts(node))
-            self._decided[node] = known
-        return known
 
     def active(self, guard: Guard) -> int:
         """The threads for which `guard` holds, one bit each. What depends on data is taken to be possible."""
@@ -196,19 +195,21 @@ class Model:
             return guard.may
         threads = self._active.get(guard)
         if threads is None:
-            if guard.atom.flags & (DATA | BEYOND):
-                threads = self.active(guard.high) | self.active(guard.low)
+            taken = None if guard.atom.flags & (DATA | BEYOND) else self.value(guard.atom)
+            if isinstance(taken, bool):
+                threads = self.active(guard.high if taken else guard.low)
             else:
-                threads = self._branching(guard, self.active)
+                threads = among(taken, self.active(guard.high), self.active(guard.low))
             self._active[guard] = threads
         return threads
 
-    def _branching(self, guard: Guard, threads_of: Callable[[Guard], int]) -> int:
-        taken = self.value(guard.atom)
-        if isinstance(taken, bool):
-            return threads_of(guard.high if taken else guard.low)
-        chosen = arithmetic.to_bitset(taken)
-        return threads_of(guard.high) & chosen | threads_of(guard.low) & ~chosen
+
+def among(taken: Any, high: int, low: int) -> int:
+    """The threads of `high` for which a test is `taken` and the others of `low`; with None for the test, all."""
+    if taken is None:
+        return high | low
+    chosen = arithmetic.to_bitset(taken)
+    return high & chosen | low & ~chosen
 
 
 class NotDecided(Exception):

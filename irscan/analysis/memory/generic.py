@@ -15,7 +15,7 @@ from irscan.analysis.memory.layouts import Integers
 from irscan.execution.events import Access
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import MIXER, Concrete, compute, ones, picked, scrambled
-from irscan.symbolic.model import Model
+from irscan.symbolic.model import Model, among
 from irscan.symbolic.nodes import BEYOND, CROSS, DATA, VARYING, Guard, Number, Term, flags_of
 
 _ADDRESS_BITS = 32
@@ -58,11 +58,8 @@ class GenericValues:
                 threads = self.possible(guard.high if taken else guard.low, despite_data)
             else:
                 high, low = self.possible(guard.high, despite_data), self.possible(guard.low, despite_data)
-                if taken is not None:
-                    chosen = arithmetic.to_bitset(taken)
-                    threads = high & chosen | low & ~chosen
-                else:
-                    threads = high & low if despite_data and guard.atom.flags & DATA else high | low
+                is_open_to_data = taken is None and despite_data and guard.atom.flags & DATA
+                threads = high & low if is_open_to_data else among(taken, high, low)
             self._active[guard, despite_data] = threads
         return threads
 

@@ -14,12 +14,17 @@ from irscan.symbolic.arithmetic import ones, signed
 from irscan.symbolic.model import inputs_of, terms_in
 from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Number, Term
 from irscan.symbolic.rounds import ChosenRound
+from irscan.symbolic.subterms import Subterms
 from irscan.symbolic.witness import Witness, find_witness
 
 
 def leaves_of(*roots: Number | Guard) -> list[Term]:
     """The unknowns that the values are computed from, without those that only say which unknown it is."""
-    return [term for term in terms_in(roots, lambda term: term.op == "leaf") if term.op == "leaf"]
+    return [term for term in terms_in(roots, is_leaf) if term.op == "leaf"]
+
+
+def is_leaf(term: Term) -> bool:
+    return term.op == "leaf"
 
 
 def argument_of(leaf: Term) -> tuple[Argument, tuple[int, ...]] | None:
@@ -43,7 +48,7 @@ class Setting:
 class Inputs:
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
-        self._demands: dict[Guard, set[Term]] = {}
+        self.leaves = Subterms(is_leaf, is_leaf)
 
     def is_free(self, leaf: Term) -> bool:
         """An argument, a place in the grid, or data that the kernel reads before anything of its own is there."""
@@ -74,14 +79,12 @@ class Inputs:
 
     def demands_on(self, *roots: Number | Guard) -> tuple[Guard, ...]:
         """The assertions and assumptions that bear on the values, also by way of each other."""
-        for demand in self._facts.guards.demands:
-            if demand not in self._demands:
-                self._demands[demand] = set(leaves_of(demand))
-        leaves = set(leaves_of(*roots)) if self._demands else set()
+        demands = {each: self.leaves.bitset(each) for each in self._facts.guards.demands}
+        leaves = self.leaves.bitset(*roots) if demands else 0
         found: dict[Guard, None] = {}
-        while further := [each for each, own in self._demands.items() if each not in found and own & leaves]:
+        while further := [each for each, own in demands.items() if each not in found and own & leaves]:
             found |= dict.fromkeys(further)
-            leaves.update(*(self._demands[each] for each in further))
+            leaves |= self.leaves.bitset(*further)
         return tuple(found)
 
     def setting(self, witness: Witness, threads: Iterable[int]) -> Setting:

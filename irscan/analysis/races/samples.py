@@ -7,20 +7,21 @@ must meet the other access at one of its least values, and that access must reac
 
 import math
 import operator
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
+from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.footprint import Footprint, per_thread
-from irscan.analysis.races.inputs import Inputs, leaves_of
+from irscan.analysis.races.inputs import Inputs, is_leaf, leaves_of
 from irscan.analysis.races.pair import Assumption, Pair
 from irscan.execution.events import Access
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.linear import combine
-from irscan.symbolic.model import Model, is_input, mask_inputs, terms_in
+from irscan.symbolic.model import Model, inputs_of_masks, is_input, is_masking, terms_in
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term
 from irscan.symbolic.rounds import is_round_count
 from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.subterms import Subterms
 
 # No LDS has more elements.
 _MAX_SAMPLE = 1 << 18
@@ -57,7 +58,9 @@ def samples_for(pair: Pair) -> Samples | None:
 def without_opaque_addresses(pair: Pair) -> Pair:
     """The pair on those inputs, if there are any, on which no address needs a function that is not modelled."""
     guards, offsets = pair.facts.guards, (pair.first.offset, pair.second.offset)
-    opaque = {leaf: 0 for leaf in leaves_of(*offsets) if is_input(leaf) and not leaf.label and leaf.args}
+    opaque = dict.fromkeys(pair.facts.get(_Parts).opaque.under(*offsets), 0)
+    if not opaque:
+        return pair
 
     @cache
     def is_plain(value: Number) -> Guard:
@@ -67,10 +70,43 @@ def without_opaque_addresses(pair: Pair) -> Pair:
             return guards.choose(value.args[0], is_plain(value.args[1]), is_plain(value.args[2]))
         return reduce(guards.both, map(is_plain, value.args), guards.true)
 
-    plain = reduce(guards.both, map(is_plain, offsets), pair.valid) if opaque else guards.false
+    plain = reduce(guards.both, map(is_plain, offsets), pair.valid)
     if not plain.may or not opaque.keys().isdisjoint(leaves_of(plain)):
         return pair
     return replace(pair, valid=plain).rebuilt(Substitution.of_values(pair.facts.trace.terms, opaque))
+
+
+class _Parts:
+    """What samples depend on. The pairs of one kernel share most of their guards and addresses."""
+
+    def __init__(self, _: KernelFacts) -> None:
+        self.unknowns = Subterms(lambda term: is_leaf(term) and not term.is_block_index, is_leaf)
+        self.opaque = Subterms(lambda term: is_input(term) and not term.label and term.args, is_leaf)
+        self.thread_tests = Subterms(_is_thread_test, is_input)
+        self.masked = Subterms(is_masking, is_input)
+        self.shifts = Subterms(lambda term: term.op in ("shl", "lshr", "ashr"), is_input)
+
+
+def _is_thread_test(term: Term) -> bool:
+    return term.op in ("ult", "slt") and term.flags & (VARYING | DATA) == VARYING
+
+
+class _Sample:
+    """One choice of values, with the bytes that accesses then touch."""
+
+    def __init__(self, threads: int, values: Values, unknowns: Subterms) -> None:
+        self._threads = threads
+        self._model = Model(threads, values)
+        self._unknowns = unknowns
+        self._given = unknowns.bitset(*values)
+        self._footprints: dict[Access, Footprint] = {}
+
+    def footprint(self, access: Access) -> Footprint:
+        if access not in self._footprints:
+            starts = per_thread(self._model.value(access.offset), self._threads)
+            threads = self._model.possible(access.guard, self._unknowns, self._given)
+            self._footprints[access] = Footprint(starts, access.size, threads, {})
+        return self._footprints[access]
 
 
 class _Sampler:
@@ -80,14 +116,16 @@ class _Sampler:
         self._threads = pair.facts.launch.threads
         a, b = pair.footprints
         shared = {x: factor for x, factor in a.factors.items() if b.factors.get(x) == factor and not x.flags & VARYING}
-        self._own = [leaves_of(*combine(each.factors, shared, -1)) for each in (a, b)]
+        self._parts = pair.facts.get(_Parts)
+        self._samples: dict[frozenset[tuple[Term, int]], _Sample] = {}
+        self._own = [self._parts.unknowns.under(*combine(each.factors, shared, -1)) for each in (a, b)]
         self._counts = _counts_among(_amounts_in([*combine(a.factors, shared, -1), *combine(b.factors, shared, -1)]))
 
     @cached_property
     def _bounds(self) -> list[list[Term]]:
         """The inputs of each test that says how many threads take part."""
-        tests = (term for term in terms_in(each.guard for each in self._pair.sides) if term.op in ("ult", "slt"))
-        return [_counts_among(leaves_of(test)) for test in tests if test.flags & (VARYING | DATA) == VARYING]
+        tests = self._parts.thread_tests.under(*(each.guard for each in self._pair.sides))
+        return [_counts_among(self._parts.unknowns.under(test)) for test in tests]
 
     @cached_property
     def _limits(self) -> list[Term]:
@@ -95,12 +133,12 @@ class _Sampler:
 
     @cached_property
     def _masks(self) -> set[Term]:
-        return mask_inputs(*(each.offset for each in self._pair.sides))
+        return inputs_of_masks(self._parts.masked.under(*(each.offset for each in self._pair.sides)))
 
     @cached_property
     def _shifts(self) -> set[Term]:
         """The inputs that are the logarithm of a size."""
-        shifts = (x for x in terms_in(each.offset for each in self._pair.sides) if x.op in ("shl", "lshr", "ashr"))
+        shifts = self._parts.shifts.under(*(each.offset for each in self._pair.sides)) if self._counts else []
         return set(self._counts).intersection(leaves_of(*(shift.args[1] for shift in shifts)))
 
     def samples(self) -> Samples | None:
@@ -159,7 +197,7 @@ class _Sampler:
         return Samples(values, Assumption.INDEX) if is_unsized else None
 
     def _bytes_at(self, access: Access, values: Values) -> int:
-        return self._footprint(access, self._model(values)).byte_set
+        return self._sample(values).footprint(access).byte_set
 
     def _covered_by(self, access: Access) -> int:
         """The bytes that its instruction touches in all iterations."""
@@ -215,23 +253,20 @@ class _Sampler:
             low, high = (middle, high) if fits(middle) else (low, middle)
         return low
 
-    def _model(self, values: Mapping[Term, int]) -> Model:
-        generous = {bound[0]: _MAX_SAMPLE for bound in self._bounds if len(bound) == 1}
-        return Model(self._threads, {**generous, **values})
-
-    def _footprint(self, access: Access, model: Model) -> Footprint:
-        starts = per_thread(model.value(access.offset), self._threads)
-        return Footprint(starts, access.size, model.possible(access.guard), {})
+    def _sample(self, values: Values) -> _Sample:
+        key = frozenset(values.items())
+        if key not in self._samples:
+            generous = {bound[0]: _MAX_SAMPLE for bound in self._bounds if len(bound) == 1}
+            self._samples[key] = _Sample(self._threads, generous | values, self._parts.unknowns)
+        return self._samples[key]
 
     def _meet(self, values: Values) -> bool:
-        model = self._model(values)
-        a, b = (self._footprint(each, model) for each in self._pair.sides)
+        a, b = map(self._sample(values).footprint, self._pair.sides)
         return a.meets(b, self._pair.relation, self._facts.launch.wave)
 
     def _fits(self, values: Values) -> bool:
         """Whether both accesses can run, and stay inside their array."""
-        model = self._model(values)
-        footprints = (self._footprint(each, model) for each in self._pair.sides)
+        footprints = map(self._sample(values).footprint, self._pair.sides)
         return all(each.threads and each.low >= 0 and each.high <= self._pair.limit for each in footprints)
 
 

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from irscan.analysis.facts import KernelFacts
 from irscan.analysis.memory.conflicts import Conflict
 from irscan.analysis.memory.layouts import Relation
 from irscan.analysis.races.assumptions import may_store_alike, picks_both_writers, race_of, skips_a_loop
@@ -18,6 +19,7 @@ from irscan.symbolic.model import CautiousModel, Dependents, is_input, terms_in
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
 from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.subterms import Subterms
 from irscan.symbolic.witness import is_at_unknown_place
 
 DATA_PICKS_WRITERS = "data decides which threads write"
@@ -125,6 +127,10 @@ def _show_in(original: Pair, exact: ExactRounds) -> Shown:
     return Race(conflict, original.unparted, (*found.assumptions, *assumed), is_complete)
 
 
+def _divisions(_: KernelFacts) -> Subterms:
+    return Subterms(lambda term: term.op in _DIVISIONS, is_input)
+
+
 def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
     """The pair in real rounds, on inputs that the kernel allows and by which it does not divide by zero."""
     facts = original.facts
@@ -143,7 +149,7 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
     pair = replace(pair, valid=guards.both(pair.valid, exact.ending()))
     pair = pair if pair.is_comparable else without_opaque_addresses(pair)
     roots = [part for access in pair.sides for part in (access.guard, access.offset)]
-    divisors = {term.args[1]: term.bits for term in terms_in(roots) if term.op in _DIVISIONS}
+    divisors = {term.args[1]: term.bits for term in facts.get(_divisions).under(*roots)}
     needed = [
         terms.compare("ne", bits, each, 0) for each, bits in divisors.items() if not flags_of(each) & (DATA | BEYOND)
     ]
