@@ -30,7 +30,7 @@ _MAX_QUIET_ITERATIONS = 32
 # Blocks run in such loops before they are cut short.
 _MAX_QUIET_BLOCKS = 2_000
 # Nodes in all guards, beyond which loops of unknown length are cut short.
-_MAX_OPEN_LOOP_NODES = 5_000
+_MAX_OPEN_LOOP_NODES = 3_500
 # The same for every loop, so that tests which pile up in a long one leave the rules room to work.
 _MAX_LOOP_NODES = 20_000
 # Arguments up to this are flags, widths and small sides. A larger one may count items, over which rounds only repeat.

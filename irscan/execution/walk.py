@@ -48,7 +48,8 @@ class Trace:
             if isinstance(event, MemoryEvent):
                 event.forget_accesses()
         for summary in self.summaries:
-            summary.leaving, summary.rounds.going_on = None, self.terms.guards.false
+            summary.leaving = None
+            summary.rounds.release()
         self.events.clear()
         self.values.release()
         self.terms.release()

@@ -39,6 +39,8 @@ def climb(threads: int, wanted: Sequence[tuple[Guard, int]], steps: int) -> dict
         if not 0 <= value < 1 << 20:
             value = choose.choice(_VALUES)
         value = min(value, ones(term.bits))
+        if value == inputs[term]:
+            continue
         changed = {thread: model.varied(term, value, dependents) for thread, model in models.items()}
         left = _failures(wanted, changed)
         if len(left) <= len(failing) or choose.random() < _NOISE:

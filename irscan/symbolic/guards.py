@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from irscan.core.errors import UnsupportedError
 from irscan.symbolic.arithmetic import ones
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, is_input
+from irscan.symbolic.subterms import Subterms
 
 # Nodes that may be built before a question is given up, and the further ones that each later question then gets.
 _MAX_NODES = 300_000
@@ -31,10 +32,12 @@ class Guards:
         self._leaves: dict[int, Guard] = {}
         self._nodes: dict[object, Guard] = {}
         self._conjunctions: dict[object, Guard] = {}
+        self._disjunctions: dict[object, Guard] = {}
         self._simplified: dict[tuple[Guard, Guard], Guard] = {}
         self._lifted: dict[Guard, Guard] = {}
         self._certain: dict[Guard, Guard] = {}
         self._by_wave: dict[Guard, Guard] = {}
+        self.inputs = Subterms(is_input, is_input)
         self.preconditions: list[Guard] = []
         """What assertions and assumptions say of the inputs."""
         self.demands: dict[Guard, None] = {}
@@ -47,6 +50,7 @@ class Guards:
             node.negation = None
         self._nodes.clear()
         self._conjunctions.clear()
+        self._disjunctions.clear()
         self._simplified.clear()
         self._lifted.clear()
         self._certain.clear()
@@ -109,9 +113,26 @@ class Guards:
         return result
 
     def either(self, a: Guard, b: Guard) -> Guard:
-        if a is self.false or a is b:
+        if a is b or b is self.false or a is self.true:
+            return a
+        if a is self.false or b is self.true:
             return b
-        return a if b is self.false else self.negate(self.both(self.negate(a), self.negate(b)))
+        if a.negation is b:
+            return self.true
+        if b.must and a.may & b.must == a.may:
+            return b
+        if a.must and b.may & a.must == b.may:
+            return a
+        if a.rank < b.rank:
+            a, b = b, a
+        if a.is_known:
+            return self.of_threads(a.may | b.may)
+        key: object = a, b
+        result = self._disjunctions.get(key)
+        if result is None:
+            high, low = (b.high, b.low) if b.rank == a.rank else (b, b)
+            result = self._disjunctions[key] = self._node(a.atom, self.either(a.high, high), self.either(a.low, low))
+        return result
 
     def without(self, a: Guard, b: Guard) -> Guard:
         return self.both(a, self.negate(b))

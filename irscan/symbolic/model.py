@@ -8,17 +8,11 @@ import numpy as np
 from irscan.core.closure import reachable
 from irscan.symbolic import arithmetic
 from irscan.symbolic.arithmetic import MIXER, Concrete, compute, ones, scrambled
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, FloatConstant, Guard, Number, Term, flags_of
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term, flags_of, is_input
 from irscan.symbolic.rounds import RoundValue
 from irscan.symbolic.subterms import Subterms
 
 COMPARISONS: Final = ("eq", "ult", "slt")
-
-
-def is_input(term: Term) -> bool:
-    """Whether a witness may give this term any value: an argument, a block index or a uniform global load."""
-    is_shared = not term.flags & (VARYING | DATA | BEYOND)
-    return term.op == "leaf" and is_shared and not isinstance(term.identity, FloatConstant)
 
 
 def inputs_of(*roots: Number | Guard) -> list[Term]:
@@ -93,7 +87,7 @@ class Model:
     def __init__(
         self,
         threads: int,
-        inputs: Mapping[Term, int],
+        inputs: Mapping[Term, Concrete],
         thread: int | None = None,
         default: int | None = 0,
         seed: int = 0,
@@ -140,13 +134,12 @@ class Model:
             return self.value(then if taken else otherwise)
         return arithmetic.picked(taken, self.value(then) & ones(64), self.value(otherwise) & ones(64))
 
-    def _leaf(self, term: Term) -> Concrete:
+    def _leaf(self, term: Term) -> Any:
         bits = min(term.bits, 64)
         if term in self._inputs:
             return self._inputs[term] & ones(bits)
         if isinstance(term.identity, RoundValue) and self._default is not None:
-            first: Concrete = self.value(term.identity.first)
-            return first
+            return self.value(term.identity.first)
         if is_input(term) and self._default is not None:
             least = int(term.is_block_count)
             return 0 if term.is_block_index else max(self._default & ones(bits), least)
@@ -217,9 +210,9 @@ class NotDecided(Exception):
 
 
 class CautiousModel(Model):
-    """A model of one thread that believes only what the inputs decide."""
+    """A model of one thread that believes only what the inputs decide. An input may be an array of values to try."""
 
-    def _leaf(self, term: Term) -> Concrete:
+    def _leaf(self, term: Term) -> Any:
         if not is_input(term):
             raise NotDecided
         return super()._leaf(term)
@@ -230,13 +223,19 @@ class CautiousModel(Model):
         try:
             taken = self.value(guard.atom)
         except NotDecided:
-            if self.holds(guard.high) != self.holds(guard.low):
+            if _is_ever(self.holds(guard.high) != self.holds(guard.low)):
                 raise
             taken = True
-        return self.holds(guard.high if taken else guard.low)
+        if isinstance(taken, bool) or taken.all() or not taken.any():
+            return self.holds(guard.high if _is_ever(taken) else guard.low)
+        return np.where(taken, self.holds(guard.high), self.holds(guard.low))
 
     def surely_holds(self, guard: Guard) -> bool:
         try:
-            return bool(self.holds(guard))
+            return bool(np.all(self.holds(guard)))
         except NotDecided:
             return False
+
+
+def _is_ever(truth: Any) -> bool:
+    return truth if isinstance(truth, bool) else bool(truth.any())

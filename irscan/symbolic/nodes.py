@@ -127,5 +127,11 @@ def flags_of(value: "Number | Guard") -> int:
     return 0 if isinstance(value, int) else value.flags
 
 
+def is_input(term: Term) -> bool:
+    """Whether a witness may give this term any value: an argument, a block index or a uniform global load."""
+    is_shared = not term.flags & (VARYING | DATA | BEYOND)
+    return term.op == "leaf" and is_shared and not isinstance(term.identity, FloatConstant)
+
+
 def is_concrete(value: Number) -> bool:
     return isinstance(value, int) or value.op == "lanes"

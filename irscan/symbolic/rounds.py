@@ -41,6 +41,10 @@ class LaterRounds:
         self.count = terms.leaf(RoundValue(self, 0, is_count=True), 32, BEYOND, born=start)
         self.going_on = terms.guards.false
         """When another round follows."""
+        self._any_other: Substitution | None = None
+
+    def release(self) -> None:
+        self.going_on, self._any_other = self._terms.guards.false, None
 
     def variable(self, bits: int, flags: int, first: Number) -> Term:
         """A loop variable of which only the first value is known."""
@@ -59,6 +63,12 @@ class LaterRounds:
             return self._terms.variant(leaf, Renamed(leaf.identity, copy)) if leaf.born in self.times else leaf
 
         return Substitution(self._terms, rename, oldest=self.count.serial)
+
+    def any_other_round(self) -> Substitution:
+        """The same for a round of which nothing is known. All who compare two rounds can take the same second one."""
+        if self._any_other is None:
+            self._any_other = self.another_round(self.other_count())
+        return self._any_other
 
     def for_each_thread(self) -> Substitution:
         """Turns them into those of the round in which each thread leaves, where threads leave at different times."""

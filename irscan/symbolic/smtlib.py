@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from irscan.symbolic.arithmetic import Lanes, from_bitset, ones, signed
-from irscan.symbolic.model import is_input
-from irscan.symbolic.nodes import VARYING, Guard, Number, Term
+from irscan.symbolic.nodes import VARYING, Guard, Number, Term, is_input
 from irscan.symbolic.ranges import value_range
 from irscan.symbolic.rounds import RoundValue, is_round_count
 
@@ -50,7 +49,7 @@ def resized(text: str, source_bits: int, bits: int, extension: str = "zero_exten
 
 
 def _width(term: Term) -> int:
-    return max(term.bits, 1)
+    return term.bits or 1
 
 
 class Script:
@@ -115,7 +114,8 @@ class Script:
     def _atom(self, atom: Term, thread: str) -> str:
         key = atom, thread if atom.flags & VARYING else ""
         if key not in self.atoms:
-            left, right = (self.number(each, _width(atom), thread) for each in atom.args)
+            bits = _width(atom)
+            left, right = self.number(atom.args[0], bits, thread), self.number(atom.args[1], bits, thread)
             self.atoms[key] = self.define(f"({_COMPARISONS[atom.op]} {left} {right})", None)
         return self.atoms[key]
 
@@ -123,12 +123,13 @@ class Script:
         if isinstance(value, int):
             return constant(value, bits)
         key = value, thread if value.flags & VARYING else ""
-        if key not in self._names:
-            name = self._names[key] = self.define(self._term(value, thread), _width(value))
+        name, width = self._names.get(key), _width(value)
+        if name is None:
+            name = self._names[key] = self.define(self._term(value, thread), width)
             if value.op == "leaf":
                 self.leaves[key] = name
                 self._bound(value, name, thread)
-        return resized(self._names[key], _width(value), bits, extension)
+        return name if width == bits else resized(name, width, bits, extension)
 
     def _term(self, term: Term, thread: str) -> str:
         op, bits = term.op, _width(term)
@@ -146,7 +147,7 @@ class Script:
             return self._declare(bits)
         if is_costly and not self._is_exact and self._inside_leaves:
             return self._applied(op, bits, term.args, thread)
-        a, b = (self.number(each, bits, thread) for each in term.args)
+        a, b = self.number(term.args[0], bits, thread), self.number(term.args[1], bits, thread)
         if op == "mul" and isinstance(step := term.args[1], int):
             if is_round_count(term.args[0]):
                 self.demand(f"(bvule {a} {constant(_MAX_COUNTER // abs(signed(step, bits)), bits)})")
@@ -155,9 +156,9 @@ class Script:
 
     def _operation(self, term: Term, a: str, b: str) -> str:
         op, bits = term.op, _width(term)
-        zero, one = constant(0, bits), constant(1, bits)
         if op in _PLAIN:
             return f"({_PLAIN[op]} {a} {b})"
+        zero, one = constant(0, bits), constant(1, bits)
         if op in _DIVISIONS:
             if self._is_exact:
                 self.demand(f"(distinct {b} {zero})")

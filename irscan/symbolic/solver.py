@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from irscan.symbolic.linear import Linear
-from irscan.symbolic.model import is_input
-from irscan.symbolic.nodes import DATA, Guard, Number, Term
+from irscan.symbolic.nodes import DATA, Guard, Number, Term, is_input
 from irscan.symbolic.smtlib import Script, TooLarge, constant, multiple
 from irscan.symbolic.witness import NoWitness, Witness
 

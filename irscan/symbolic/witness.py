@@ -103,9 +103,9 @@ def find_witness(
     for guard, thread in wanted:
         shared = guards.both(shared, guards.someone(guards.both(guard, guards.of_threads(1 << thread))))
     if guards.preconditions:
-        mentioned = set(inputs_of(*(guard for guard, _ in wanted)))
+        mentioned = guards.inputs.bitset(*(guard for guard, _ in wanted))
         for precondition in guards.preconditions:
-            shared = shared if mentioned.isdisjoint(inputs_of(precondition)) else guards.both(shared, precondition)
+            shared = guards.both(shared, precondition) if guards.inputs.bitset(precondition) & mentioned else shared
     if shared is guards.false:
         return NoWitness.IMPOSSIBLE
     shared = guards.certain(shared)

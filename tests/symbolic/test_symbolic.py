@@ -11,7 +11,10 @@ from irscan.analysis.memory.footprint import Footprint
 from irscan.analysis.memory.layouts import Relation
 from irscan.program.solver import solve
 from irscan.symbolic.arithmetic import compute, signed
+from irscan.symbolic.model import CautiousModel, terms_in
+from irscan.symbolic.nodes import DATA, is_input
 from irscan.symbolic.ranges import value_range
+from irscan.symbolic.subterms import Subterms
 from irscan.symbolic.witness import NoWitness, Witness, find_witness
 
 MASK = 0xFFFF_FFFF
@@ -110,3 +113,28 @@ def test_the_solver_finds_dominators(seed):
     states = solve(order, edges.get, {0: frozenset()}, lambda node, state: state | {node}, frozenset.intersection)
     truth = {node: {other for other in nodes if other != node and node not in reached(other)} for node in reached(None)}
     assert states == truth
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_subterms_are_those_that_a_plain_search_finds(seed):
+    builder = Builder(seed)
+    sums = Subterms(lambda term: term.op == "add", is_input)
+    for _ in range(8):
+        roots = builder.condition(2)[0], builder.number(3)[0]
+        expected = [term for term in terms_in(roots) if term.op == "add"]
+        assert sums.under(*roots) == sorted(expected, key=lambda term: term.serial)
+        assert sums.bitset(*roots) == sums.bitset(*expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_guard_surely_holds_for_an_array_of_values_if_it_does_for_each(seed):
+    builder = Builder(seed)
+    guards, (a, b) = builder.terms.guards, builder.inputs
+    on_data = builder.terms.compare("eq", 32, builder.terms.leaf("data", 32, DATA), 0)
+    for _ in range(8):
+        (first, f), (second, g) = builder.condition(2), builder.condition(2)
+        for values in ([0], [5, 6], range(9)):
+            model = CautiousModel(THREADS, {a: np.array(values, np.uint64), b: 3}, 5)
+            assert model.surely_holds(first) == all(f(each, 3, 5) for each in values)
+            is_sure = all(f(each, 3, 5) and g(each, 3, 5) for each in values)
+            assert is_sure or not model.surely_holds(guards.choose(on_data, first, second))

@@ -77,6 +77,7 @@ class Conflicts:
         self._some_lds = trace.values.algebra.some_lds
         self._excused = 0
         self._apart: dict[tuple[Footprint, Footprint, Relation], bool] = {}
+        self._witnesses: dict[object, Witness | NoWitness] = {}
 
     def share_object(self, first: Access, second: Access) -> bool:
         return first.object is second.object or self._some_lds in (first.object, second.object)
@@ -164,7 +165,7 @@ class Conflicts:
         if len(pairs) > len(chosen):
             chosen = [*self._active_pair(first.guard, guard, a, b, relation, matters), *chosen]
         for ours, theirs in chosen:
-            found = find_witness(self._guards, [(first.guard, ours), (guard, theirs)], fixed=fixed)
+            found = self._inputs_for(((first.guard, ours), (guard, theirs)), fixed)
             if isinstance(found, Witness):
                 shift = self._start(second, theirs, found) - int(b.starts[theirs])
                 starts = int(a.starts[ours]) + shift, int(b.starts[theirs]) + shift
@@ -174,6 +175,12 @@ class Conflicts:
         if failure is NoWitness.IMPOSSIBLE and len(pairs) > _MAX_WITNESS_SEARCHES:
             return NoWitness.NOT_FOUND.value
         return None if failure is NoWitness.IMPOSSIBLE else failure.value
+
+    def _inputs_for(self, wanted: tuple[tuple[Guard, int], ...], fixed: dict[Term, int]) -> Witness | NoWitness:
+        key = wanted, frozenset(fixed.items())
+        if key not in self._witnesses:
+            self._witnesses[key] = find_witness(self._guards, wanted, fixed=fixed)
+        return self._witnesses[key]
 
     def _active_pair(
         self, first: Guard, second: Guard, a: Footprint, b: Footprint, relation: Relation, matters: PairFilter | None

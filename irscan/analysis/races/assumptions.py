@@ -8,8 +8,8 @@ from irscan.analysis.races.inputs import Inputs, leaves_of
 from irscan.analysis.races.pair import Assumption, Pair, Race
 from irscan.execution.events import Branch
 from irscan.execution.loads import Observed
-from irscan.symbolic.model import is_input, terms_in
-from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Term, flags_of
+from irscan.symbolic.model import terms_in
+from irscan.symbolic.nodes import CROSS, DATA, VARYING, Guard, Term, flags_of, is_input
 from irscan.symbolic.rounds import RoundValue
 from irscan.symbolic.witness import Witness
 

@@ -17,8 +17,8 @@ from irscan.analysis.races.pair import Assumption, Pair
 from irscan.execution.events import Access
 from irscan.execution.loads import Loaded, Observed
 from irscan.symbolic.linear import combine
-from irscan.symbolic.model import Model, inputs_of_masks, is_input, is_masking, terms_in
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term
+from irscan.symbolic.model import Model, inputs_of_masks, is_masking, terms_in
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term, is_input
 from irscan.symbolic.rounds import is_round_count
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.subterms import Subterms

@@ -13,10 +13,10 @@ from irscan.analysis.races.inputs import Inputs, argument_of, leaves_of
 from irscan.analysis.races.pair import Assumption, Budget, Pair, Race
 from irscan.analysis.races.samples import Samples, samples_for, without_opaque_addresses
 from irscan.analysis.races.settled import is_ruled_out
-from irscan.symbolic.arithmetic import lowest, signed
+from irscan.symbolic.arithmetic import Concrete, lowest, signed
 from irscan.symbolic.climbing import climb
-from irscan.symbolic.model import CautiousModel, Dependents, is_input, terms_in
-from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of
+from irscan.symbolic.model import CautiousModel, terms_in
+from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of, is_input
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
 from irscan.symbolic.substitution import Substitution
 from irscan.symbolic.subterms import Subterms
@@ -97,12 +97,11 @@ def _show_late(pair: Pair, exact: ExactRounds, rounds: LaterRounds) -> Shown:
         return found
     conflict, going_on = found.conflict, exact.substitution.guard(rounds.going_on)
     inputs = conflict.witness.inputs
-    threads, dependents = (conflict.first_thread, conflict.second_thread), Dependents([going_on])
+    threads = conflict.first_thread, conflict.second_thread
+    earlier: dict[Term, Concrete] = {**inputs, chosen: np.arange(inputs[chosen], dtype=np.uint64)}
     for thread in threads if going_on.flags & VARYING else threads[:1]:
-        model = CautiousModel(terms.threads, inputs, thread)
-        for earlier in range(inputs[chosen]):
-            if not (model := model.varied(chosen, earlier, dependents)).surely_holds(going_on):
-                return None
+        if inputs[chosen] and not CautiousModel(terms.threads, earlier, thread).surely_holds(going_on):
+            return None
     witness = replace(conflict.witness, inputs={**inputs, rounds.count: inputs[chosen]})
     return replace(found, conflict=replace(conflict, witness=witness))
 

@@ -110,7 +110,7 @@ class Sweep:
         """With no synchronization in it, threads may be in any two rounds at once."""
         rounds, accesses = loop.rounds, list(loop.accesses())
         if self._visit and (written := {access.object for access in accesses if access.event.writes}):
-            other = rounds.another_round(rounds.other_count())
+            other = rounds.any_other_round()
             self._stretches[-1].accesses += [rebuilt(each, other) for each in accesses if each.object in written]
         self.run(loop.steps)
 

@@ -13,7 +13,6 @@ from irscan.analysis.memory.usage import Steering, Usage, observations
 from irscan.execution.events import CLUSTER, Access, Event, Fence, MemoryEvent, MemoryObject
 from irscan.ir.model import Instruction, constant_int
 from irscan.patterns.model import SCOPES
-from irscan.symbolic.model import inputs_of
 from irscan.symbolic.nodes import BEYOND, VARYING, Grid, GridValue, Guard, flags_of
 
 
@@ -240,7 +239,7 @@ def _names_block(facts: KernelFacts, access: Access) -> bool:
     read = {GridValue(Grid.BLOCK_INDEX, axis) for axis in facts.sites.axes_read("block_id", "global_id")}
     if not read:
         return bool(flags_of(access.offset) & VARYING)
-    return read <= {term.grid for term in inputs_of(access.offset)}
+    return read <= {term.grid for term in facts.guards.inputs.under(access.offset)}
 
 
 def _is_per_block(facts: KernelFacts, raised: Access, watched: Access) -> bool:
