@@ -196,10 +196,10 @@ def redundant_barriers(facts: KernelFacts, statement_of: Callable[[Barrier], obj
     statements: dict[object, list[Barrier]] = {}
     for barrier in facts.phases.barriers:
         statements.setdefault(statement_of(barrier), []).append(barrier)
-    doubted = [each for each in statements.values() if needed.isdisjoint(barrier.instruction for barrier in each)]
+    doubted = [each for each in statements.values() if not any(barrier.instruction in needed for barrier in each)]
     # Between conditional barriers a sweep covers the whole trace, so one for each would take quadratic time.
     if len(doubted) > 1 and _can_go(facts, [barrier for each in doubted for barrier in each], set()):
-        yield from (each[0] for each in doubted)
+        yield from [each[0] for each in doubted]
         return
     removed: set[Instruction] = set()
     for statement in doubted:
