@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from irscan.core.files import write_atomically
+from irscan.core.files import replace_file
 
 _LAYOUT = "v1"
 _DAY = 24 * 60 * 60
@@ -68,7 +68,7 @@ class Cache:
     def put(self, key: str, value: Any) -> None:
         body = json.dumps(value).encode()
         with suppress(OSError):
-            write_atomically(self._path(key), _checksum(body) + b"\n" + body)
+            replace_file(self._path(key), _checksum(body) + b"\n" + body)
 
     def prune(self) -> None:
         """At most once a day, remove the entries that no run has used for a month."""
@@ -82,7 +82,7 @@ class Cache:
                     path.unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
-        return self.directory / _LAYOUT / key[:2] / f"{key[2:]}.entry"
+        return self.directory / f"{_LAYOUT}/{key[:2]}/{key[2:]}.entry"
 
 
 def _checksum(body: bytes) -> bytes:

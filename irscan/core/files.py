@@ -14,12 +14,18 @@ def write_atomically(path: Path, data: bytes) -> None:
             stream.write(data)
         return
     target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".irscan-{os.urandom(8).hex()}.tmp")
+    replace_file(target, data, like=target if target.exists() else None)
+
+
+def replace_file(path: Path, data: bytes, like: Path | None = None) -> None:
+    """For a path that is no link or device. The file gets the permissions of `like`. Raises OSError."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".irscan-{os.urandom(8).hex()}.tmp")
     try:
         draft.write_bytes(data)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
+        if like:
+            shutil.copymode(like, draft)
+        draft.replace(path)
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise

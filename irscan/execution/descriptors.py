@@ -11,7 +11,7 @@ from irscan.execution.algebra import Algebra
 from irscan.execution.events import Address, MemoryObject, Pointer
 from irscan.symbolic.nodes import Guard, Number, Term, is_concrete
 from irscan.symbolic.substitution import Substitution
-from irscan.symbolic.terms import concrete
+from irscan.symbolic.terms import Terms, concrete
 
 CHUNK_BYTES = 16
 CHUNKS_PER_ROW = 2
@@ -20,13 +20,27 @@ _FIELD = 0x3FFF
 _CHUNKS_PER_LINE = np.array([1, 8, 4, 2])
 
 
+class _AtAddressZero(Substitution):
+    """Moves each LDS array there, and notes which it has met."""
+
+    def __init__(self, terms: Terms) -> None:
+        super().__init__(terms)
+        self.arrays: set[MemoryObject] = set()
+
+    def _replacement(self, leaf: Term) -> Number:
+        if isinstance(leaf.identity, MemoryObject) and leaf.identity.space == "lds":
+            self.arrays.add(leaf.identity)
+            return 0
+        return leaf
+
+
 class Descriptor:
     def __init__(self, algebra: Algebra, value: Number, is_transposed: bool) -> None:
         self._algebra = algebra
         self._is_transposed = is_transposed
-        self._arrays: set[MemoryObject] = set()
-        relative = Substitution(algebra.terms, self._at_address_zero).number(value)
-        self._choices = self._known_choices(algebra.guards.true, relative)
+        moving = _AtAddressZero(algebra.terms)
+        self._choices = self._known_choices(algebra.guards.true, moving.number(value))
+        self._arrays = moving.arrays
 
     def pointer(self, chunks: NDArray[np.int64]) -> Pointer:
         """Where each thread finds the chunk with its number."""
@@ -38,12 +52,6 @@ class Descriptor:
             offset = algebra.unknown(64) if offsets is None else algebra.terms.known(offsets.astype(np.uint64), 64)
             addresses.append(Address(when, array, offset))
         return Pointer(tuple(addresses))
-
-    def _at_address_zero(self, leaf: Term) -> Number:
-        if isinstance(leaf.identity, MemoryObject) and leaf.identity.space == "lds":
-            self._arrays.add(leaf.identity)
-            return 0
-        return leaf
 
     def _known_choices(self, when: Guard, value: Number) -> list[tuple[Guard, Number]]:
         if isinstance(value, int) or value.op != "select" or not value.choices:

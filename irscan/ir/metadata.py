@@ -5,6 +5,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from irscan.ir.scanner import unquote
 
@@ -89,5 +90,10 @@ def _items(node: str) -> list[str]:
 
 def attachment(line: str, kind: str) -> str:
     """The reference attached to an instruction or header as `!kind`, or ""."""
-    match = re.search(rf" !{re.escape(kind)} (!\d+)", line)
+    match = _attachment_pattern(kind).search(line)
     return match[1] if match else ""
+
+
+@cache
+def _attachment_pattern(kind: str) -> re.Pattern[str]:
+    return re.compile(rf" !{re.escape(kind)} (!\d+)")

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from irscan.core.findings import Location
 from irscan.core.names import bare_name, parameter_types, pointer_positions, short_name
@@ -13,6 +13,9 @@ from irscan.ir.module import Definition
 
 # Two lines of a terminal; a mangled name can fill a hundred.
 _MAX_EXCERPT_LENGTH = 240
+# More than the files that one unit's code comes from.
+_MAX_PATHS_KEPT = 1024
+_ATTACHMENT = re.compile(r",? ![\w.]+ !\d+")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Place:
 
 
 def _excerpt(line: str) -> str:
-    text = re.sub(r",? ![\w.]+ !\d+", "", line).strip()
+    text = _ATTACHMENT.sub("", line).strip()
     return text if len(text) <= _MAX_EXCERPT_LENGTH else text[: _MAX_EXCERPT_LENGTH - 3] + "..."
 
 
@@ -57,7 +60,12 @@ def source_file(metadata: Metadata, scope: str) -> str | None:
     file = metadata.fields(metadata.fields(scope).get("file", ""))
     if not file.get("filename"):
         return None
-    return posixpath.normpath(posixpath.join(file.get("directory", ""), file["filename"]))
+    return _joined(file.get("directory", ""), file["filename"])
+
+
+@lru_cache(_MAX_PATHS_KEPT)
+def _joined(directory: str, filename: str) -> str:
+    return posixpath.normpath(posixpath.join(directory, filename))
 
 
 def subprogram_of(metadata: Metadata, scope: str) -> str:

@@ -55,6 +55,7 @@ class Guards:
         self._lifted.clear()
         self._certain.clear()
         self._by_wave.clear()
+        self.inputs = Subterms(is_input, is_input)
 
     def of_threads(self, threads: int) -> Guard:
         leaf = self._leaves.get(threads)

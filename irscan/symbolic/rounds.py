@@ -55,14 +55,7 @@ class LaterRounds:
 
     def another_round(self, count: Number) -> Substitution:
         """Turns the values of the summary round into those of the round that has `count` before it."""
-        copy = object()
-
-        def rename(leaf: Term) -> Number:
-            if leaf is self.count:
-                return count
-            return self._terms.variant(leaf, Renamed(leaf.identity, copy)) if leaf.born in self.times else leaf
-
-        return Substitution(self._terms, rename, oldest=self.count.serial)
+        return _AnotherRound(self._terms, self, count)
 
     def any_other_round(self) -> Substitution:
         """The same for a round of which nothing is known. All who compare two rounds can take the same second one."""
@@ -72,11 +65,30 @@ class LaterRounds:
 
     def for_each_thread(self) -> Substitution:
         """Turns them into those of the round in which each thread leaves, where threads leave at different times."""
+        return _RoundOfEachThread(self._terms, self)
 
-        def spread(leaf: Term) -> Number:
-            return self._terms.variant(leaf, is_varying=True) if leaf.born in self.times else leaf
 
-        return Substitution(self._terms, spread, oldest=self.count.serial)
+class _AnotherRound(Substitution):
+    def __init__(self, terms: Terms, rounds: LaterRounds, count: Number) -> None:
+        super().__init__(terms, oldest=rounds.count.serial)
+        self._rounds = rounds
+        self._count = count
+        self._copy = object()
+
+    def _replacement(self, leaf: Term) -> Number:
+        if leaf is self._rounds.count:
+            return self._count
+        is_own = leaf.born in self._rounds.times
+        return self._terms.variant(leaf, Renamed(leaf.identity, self._copy)) if is_own else leaf
+
+
+class _RoundOfEachThread(Substitution):
+    def __init__(self, terms: Terms, rounds: LaterRounds) -> None:
+        super().__init__(terms, oldest=rounds.count.serial)
+        self._rounds = rounds
+
+    def _replacement(self, leaf: Term) -> Number:
+        return self._terms.variant(leaf, is_varying=True) if leaf.born in self._rounds.times else leaf
 
 
 def is_round_count(term: Term) -> bool:
@@ -86,7 +98,7 @@ def is_round_count(term: Term) -> bool:
     return isinstance(identity, ChosenRound) or (isinstance(identity, RoundValue) and identity.is_count)
 
 
-class ExactRounds:
+class ExactRounds(Substitution):
     """Picks one real round for each summary, so that what holds of the result holds of a run.
 
     That is the first round, and the loop must end in it unless it is among `unfinished`. Of the loops in `free`, a
@@ -96,13 +108,12 @@ class ExactRounds:
     def __init__(
         self, terms: Terms, unfinished: Collection[LaterRounds] = (), free: Collection[LaterRounds] = ()
     ) -> None:
-        self._terms = terms
+        super().__init__(terms, BEYOND)
         self._unfinished = unfinished
         self._free = free
         self._met: list[LaterRounds] = []
-        self.substitution = Substitution(terms, self._pick, BEYOND)
 
-    def _pick(self, leaf: Term) -> Number:
+    def _replacement(self, leaf: Term) -> Number:
         identity = leaf.identity
         if isinstance(identity, Renamed) and isinstance(value := identity.identity, RoundValue):
             # Only the round just before is sure to have no further barrier after it.
@@ -115,7 +126,7 @@ class ExactRounds:
             return self.chosen(identity.rounds) if identity.is_count else leaf
         if identity.rounds not in self._met:
             self._met.append(identity.rounds)
-        return self.substitution.number(identity.first)
+        return self.number(identity.first)
 
     def chosen(self, rounds: LaterRounds) -> Term:
         return self._terms.leaf(ChosenRound(rounds), 32)
@@ -127,5 +138,5 @@ class ExactRounds:
         # The list grows while the loops' own tests are rebuilt.
         for rounds in self._met:
             if rounds not in self._unfinished:
-                result = guards.without(result, self.substitution.guard(rounds.going_on))
+                result = guards.without(result, self.guard(rounds.going_on))
         return result

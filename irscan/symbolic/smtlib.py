@@ -237,19 +237,18 @@ class Script:
 
     def table(self, values: Lanes, bits: int, thread: str) -> str:
         """The entry of `values` for a thread. Most tables are sums of multiples of bit fields of its number."""
-        known: dict[bytes, str] = {}
+        return self._part(values & np.uint64(ones(min(bits, 64))), bits, thread, {})
 
-        def part(entries: Lanes) -> str:
-            if (key := entries.tobytes()) not in known:
-                text = _sum_of_fields(key, bits, thread)
-                if text is None:
-                    top = (len(entries) - 1).bit_length() - 1
-                    upper, lower = part(entries[1 << top :]), part(entries[: 1 << top])
-                    text = f"(ite (= ((_ extract {top} {top}) {thread}) #b1) {upper} {lower})"
-                known[key] = self.define(text, bits) if len(entries) > 1 else text
-            return known[key]
-
-        return part(values & np.uint64(ones(min(bits, 64))))
+    def _part(self, entries: Lanes, bits: int, thread: str, known: dict[bytes, str]) -> str:
+        if (key := entries.tobytes()) not in known:
+            text = _sum_of_fields(key, bits, thread)
+            if text is None:
+                top = (len(entries) - 1).bit_length() - 1
+                upper = self._part(entries[1 << top :], bits, thread, known)
+                lower = self._part(entries[: 1 << top], bits, thread, known)
+                text = f"(ite (= ((_ extract {top} {top}) {thread}) #b1) {upper} {lower})"
+            known[key] = self.define(text, bits) if len(entries) > 1 else text
+        return known[key]
 
 
 @lru_cache(_MAX_TABLES_KEPT)

@@ -1,33 +1,29 @@
 """Rebuilds terms and guards with some of their unknowns replaced."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from irscan.symbolic.nodes import Guard, Number, Term
 from irscan.symbolic.terms import Terms
 
 
 class Substitution:
-    """`replacement` gets each leaf, with its arguments already rebuilt, and returns that leaf or what stands for it.
+    """A subclass says what becomes of each leaf.
 
-    It must leave alone the leaves that lack any of `flags`, or whose serial number is below `oldest`. What is made of
-    those alone is not even looked at.
+    Those that lack any of `flags`, or whose serial number is below `oldest`, stay. What is made of them alone is not
+    even looked at.
     """
 
-    def __init__(self, terms: Terms, replacement: Callable[[Term], Number], flags: int = 0, oldest: int = 0) -> None:
+    def __init__(self, terms: Terms, flags: int = 0, oldest: int = 0) -> None:
         self._terms = terms
-        self._replacement = replacement
         self._flags = flags
         self._oldest = oldest
         self._numbers: dict[Term, Number] = {}
         self._guards: dict[Guard, Guard] = {}
 
-    @classmethod
-    def of_values(cls, terms: Terms, values: Mapping[Term, int]) -> "Substitution":
-        oldest = min([term.serial for term in values], default=sys.maxsize)
-        substitution = cls(terms, lambda leaf: values.get(leaf, leaf), oldest=oldest)
-        substitution._numbers.update(values)
-        return substitution
+    def _replacement(self, leaf: Term) -> Number:
+        """The leaf, whose arguments are already rebuilt, or what stands for it."""
+        raise NotImplementedError
 
     def number(self, value: Number) -> Number:
         if isinstance(value, int) or not self._may_change(value.flags, value.serial) or value.op == "lanes":
@@ -74,3 +70,15 @@ class Substitution:
         if test is guards.true or test is guards.false:
             return self.guard(guard.high if test is guards.true else guard.low)
         return guards.choose(test, self.guard(guard.high), self.guard(guard.low))
+
+
+class Fixing(Substitution):
+    """Gives some leaves known values."""
+
+    def __init__(self, terms: Terms, values: Mapping[Term, int]) -> None:
+        super().__init__(terms, oldest=min([term.serial for term in values], default=sys.maxsize))
+        self._values = values
+        self._numbers.update(values)
+
+    def _replacement(self, leaf: Term) -> Number:
+        return self._values.get(leaf, leaf)

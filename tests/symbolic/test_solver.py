@@ -11,7 +11,7 @@ from irscan.symbolic.arithmetic import compute
 from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import Dependents, Model
 from irscan.symbolic.solver import Question, Solver
-from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.substitution import Fixing
 from irscan.symbolic.terms import Terms
 from irscan.symbolic.witness import NoWitness
 
@@ -78,7 +78,7 @@ def test_a_solver_whose_work_is_spent_proves_nothing():
 def test_substitution_is_evaluation(seed):
     builder = Builder(seed)
     (term, plain), (guard, test) = builder.number(3), builder.condition(2)
-    substitution = Substitution.of_values(builder.terms, {builder.inputs[0]: 5})
+    substitution = Fixing(builder.terms, {builder.inputs[0]: 5})
     for (_, b, thread), model in builder.models():
         assert model.value(substitution.number(term)) == plain(5, b, thread)
         assert model.holds(substitution.guard(guard)) == test(5, b, thread)

@@ -1,6 +1,5 @@
 """Searches for the padding of an LDS array that gives the fewest bank conflicts at the least cost."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import itemgetter
@@ -59,9 +58,9 @@ def padding_for(facts: KernelFacts, array: MemoryObject) -> Padding | None:
 
 
 def _essence(transfer: Transfer) -> tuple[object, ...]:
-    access = transfer.access
-    addresses = hashlib.sha256(transfer.rows.tobytes() + transfer.starts.tobytes()).digest()
-    return addresses, transfer.rows.shape, transfer.width, access.size, access.event.is_per_wave
+    access, footprint = transfer.access, transfer.footprint
+    addresses = footprint.layout, transfer.low, min(footprint.low, 0), transfer.model
+    return addresses, transfer.width, access.size, access.event.is_per_wave
 
 
 @lru_cache(_MAX_LAYOUTS_KEPT)

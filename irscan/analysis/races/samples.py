@@ -20,7 +20,7 @@ from irscan.symbolic.linear import combine
 from irscan.symbolic.model import Model, inputs_of_masks, is_masking, terms_in
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Number, Term, is_input
 from irscan.symbolic.rounds import is_round_count
-from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.substitution import Fixing
 from irscan.symbolic.subterms import Subterms
 
 # No LDS has more elements.
@@ -73,7 +73,7 @@ def without_opaque_addresses(pair: Pair) -> Pair:
     plain = reduce(guards.both, map(is_plain, offsets), pair.valid)
     if not plain.may or not opaque.keys().isdisjoint(leaves_of(plain)):
         return pair
-    return replace(pair, valid=plain).rebuilt(Substitution.of_values(pair.facts.trace.terms, opaque))
+    return replace(pair, valid=plain).rebuilt(Fixing(pair.facts.trace.terms, opaque))
 
 
 class _Parts:

@@ -18,7 +18,7 @@ from irscan.symbolic.climbing import climb
 from irscan.symbolic.model import CautiousModel, terms_in
 from irscan.symbolic.nodes import BEYOND, DATA, VARYING, Guard, Term, flags_of, is_input
 from irscan.symbolic.rounds import ExactRounds, LaterRounds
-from irscan.symbolic.substitution import Substitution
+from irscan.symbolic.substitution import Fixing, Substitution
 from irscan.symbolic.subterms import Subterms
 from irscan.symbolic.witness import is_at_unknown_place
 
@@ -51,7 +51,7 @@ def show(pair: Pair) -> Shown:
         return found
     # Once the sizes are fixed, the data in iterations that do not run drops out of the guards.
     sizes = {leaf: value for leaf, value in found.conflict.witness.inputs.items() if argument_of(leaf)}
-    again = _show_in_any_round(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, sizes))) if sizes else None
+    again = _show_in_any_round(pair.rebuilt(Fixing(pair.facts.trace.terms, sizes))) if sizes else None
     if not isinstance(again, Race) or Assumption.DATA in again.assumptions:
         return found
     conflict = replace(_with_values(again.conflict, sizes), first=pair.first, second=pair.second)
@@ -95,7 +95,7 @@ def _show_late(pair: Pair, exact: ExactRounds, rounds: LaterRounds) -> Shown:
     found = _show_in(replace(pair, valid=terms.guards.both(pair.valid, is_near)), exact)
     if not isinstance(found, Race):
         return found
-    conflict, going_on = found.conflict, exact.substitution.guard(rounds.going_on)
+    conflict, going_on = found.conflict, exact.guard(rounds.going_on)
     inputs = conflict.witness.inputs
     threads = conflict.first_thread, conflict.second_thread
     earlier: dict[Term, Concrete] = {**inputs, chosen: np.arange(inputs[chosen], dtype=np.uint64)}
@@ -115,7 +115,7 @@ def _show_in(original: Pair, exact: ExactRounds) -> Shown:
         return None
     found: Shown = None
     for values in samples.values:
-        found = _show_exactly(pair.rebuilt(Substitution.of_values(pair.facts.trace.terms, values)), values)
+        found = _show_exactly(pair.rebuilt(Fixing(pair.facts.trace.terms, values)), values)
         if not isinstance(found, Race):
             return found if pair.is_comparable else None
     assert isinstance(found, Race)
@@ -142,7 +142,7 @@ def _made_valid(original: Pair, exact: ExactRounds) -> Pair | None:
         original.first.offset,
         original.second.offset,
     )
-    pair = original.rebuilt(exact.substitution) if any(flags_of(each) & BEYOND for each in parts) else original
+    pair = original.rebuilt(exact) if any(flags_of(each) & BEYOND for each in parts) else original
     if (flags_of(pair.first.offset) | flags_of(pair.second.offset)) & BEYOND and not pair.is_comparable:
         return None
     pair = replace(pair, valid=guards.both(pair.valid, exact.ending()))
@@ -165,7 +165,7 @@ def _show_exactly(pair: Pair, pinned: dict[Term, int]) -> Shown:
     if isinstance(found, Conflict) and (skipped := _barriers_of_one(pair, found)):
         # The race needs no threads that disagree at a barrier if it is still there when both pass.
         guards, exact = pair.facts.guards, ExactRounds(pair.facts.trace.terms)
-        passing = guards.certain(exact.substitution.guard(reduce(guards.both, skipped)))
+        passing = guards.certain(exact.guard(reduce(guards.both, skipped)))
         found = _conflict(replace(pair, valid=guards.both(pair.valid, passing)), pinned)
         if not isinstance(found, Conflict) or _barriers_of_one(pair, found):
             return UNEQUAL_BARRIERS
@@ -183,7 +183,7 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
         return None
     if not pair.is_comparable:
         inputs = _climbed(pair, (lowest(pair.sides[0].guard.may), lowest(pair.sides[1].guard.may)))
-        narrowed = pair.rebuilt(fixing := Substitution.of_values(facts.trace.terms, inputs or {}))
+        narrowed = pair.rebuilt(fixing := Fixing(facts.trace.terms, inputs or {}))
         if inputs and narrowed.is_comparable and facts.get(Inputs).is_consistent(inputs):
             return _in_terms_of(pair, fixing, _conflict(narrowed, pinned | inputs)) or _solved(pair, pinned)
         return _solved(pair, pinned)
@@ -200,7 +200,7 @@ def _conflict(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     if inputs and (isinstance(local, str) or local.witness.assumed):
         # What is in memory is left to the solver, which sees when two reads are of one place.
         inputs = {leaf: value for leaf, value in inputs.items() if not is_at_unknown_place(leaf)}
-        narrowed = pair.rebuilt(fixing := Substitution.of_values(facts.trace.terms, inputs))
+        narrowed = pair.rebuilt(fixing := Fixing(facts.trace.terms, inputs))
         if narrowed.may_both_run and (found := _solved(narrowed, pinned | inputs)):
             return _in_terms_of(pair, fixing, found)
     return _solved(pair, pinned)
@@ -230,7 +230,7 @@ def _climbed(pair: Pair, threads: tuple[int, int] | None) -> dict[Term, int] | N
 
 def _solved(pair: Pair, pinned: dict[Term, int]) -> Conflict | str | None:
     facts, (ours, theirs) = pair.facts, pair.sides
-    fixing = Substitution.of_values(facts.trace.terms, pinned)
+    fixing = Fixing(facts.trace.terms, pinned)
     for_all = tuple(map(fixing.guard, facts.get(Inputs).demands_on(ours.guard, theirs.guard, *pinned)))
     solution = facts.get(pair.solver_of).find(pair.question(for_all))
     if solution is None or not pair.harmful(*solution.threads):
