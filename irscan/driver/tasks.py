@@ -98,7 +98,7 @@ def survey_host(context: Context, module: StagedModule, kernels: Collection[str]
     from irscan.launches import read_launches
 
     text = read_text(context, readable)
-    survey = HostSurvey(read_launches(text), symbols.host_symbols(text))
+    survey = HostSurvey(read_launches(text, context.settings.cache, context.fingerprint), symbols.host_symbols(text))
     _remember(context, readable, survey)
     if readable.module != module:
         discard(readable.module)

@@ -208,8 +208,8 @@ class Module:
         self.bodies = BodyParser(self.types)
         self.variables = {variable.name: variable for variable in self._read_variables(prologue)}
         self.metadata = Metadata(text, tail)
-        nodes = text.find("\n!", tail)
-        groups = text[tail : nodes if nodes >= 0 else None]
+        self._nodes_start = nodes if (nodes := text.find("\n!", tail)) >= 0 else len(text)
+        groups = text[tail : self._nodes_start]
         self.attribute_groups = dict(re.findall(r"\nattributes (#\d+) = \{(.*)\}", groups))
         self.by_number = list(self.functions.values())
         self.indirect_calls = IndirectCalls(self)
@@ -251,6 +251,11 @@ class Module:
     def reachable(self, roots: Iterable[Definition]) -> set[Definition]:
         """The roots, and every function that they may call, directly or not."""
         return reachable(roots, lambda each: each.callees)
+
+    @property
+    def without_metadata(self) -> str:
+        """The text, up to the metadata nodes at its end."""
+        return self.text[: self._nodes_start]
 
     @cached_property
     def producer(self) -> str:

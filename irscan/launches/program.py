@@ -4,18 +4,16 @@ import re
 
 from irscan.core.closure import reachable
 from irscan.core.errors import UnsupportedError
-from irscan.core.findings import Location
 from irscan.core.names import parameter_types
 from irscan.ir import model
 from irscan.ir.module import Definition, Module, Variable
 from irscan.ir.parser import Reader
 from irscan.ir.scanner import NAME, SYMBOL, unquote
-from irscan.ir.source import Place
 from irscan.launches.functions import HostFunction, HostLines
 from irscan.launches.runtime import RUNTIME
 
-_STUB = "__device_stub__"
-_STUB_IDENTIFIER = re.compile(rf"\d+(?={_STUB})")
+STUB = "__device_stub__"
+_STUB_IDENTIFIER = re.compile(rf"\d+(?={STUB})")
 _REGISTRATION = re.compile(rf"RegisterFunction\([^,\n]*,[^@,\n]*@({NAME}),[^@,\n]*@({NAME})")
 _STRING = re.compile(r'c("[^"]*)\\00"')
 _ABOUT_TEXT = re.compile(r"12basic_string|13basic_ostream")
@@ -30,12 +28,12 @@ _MAX_SETTING_BYTES = 16
 
 
 def is_stub(function: Definition) -> bool:
-    return _STUB in function.name
+    return STUB in function.name
 
 
 class HostProgram:
-    def __init__(self, text: str) -> None:
-        self.module = module = Module(text)
+    def __init__(self, module: Module) -> None:
+        self.module = module
         self.kernels: dict[str, str] = {}
         """The device symbol for each stub and each handle."""
         self._find_kernels()
@@ -58,7 +56,6 @@ class HostProgram:
             each for each in module.by_number if each.name in self.leading and each.is_defined and not is_stub(each)
         ]
         self._host_lines = HostLines(self.leading)
-        self._frames: dict[Place, tuple[Location, ...]] = {}
         self._functions: dict[Definition, HostFunction | None] = {}
         self._plain_stubs: dict[Definition, bool] = {}
         self._named: dict[Definition, set[str]] = {}
@@ -74,7 +71,7 @@ class HostProgram:
         for function in filter(is_stub, module.by_number):
             self.kernels[function.name] = registered.get(function.name) or _without_stub_prefix(function.symbol)
         for variable in module.variables.values():
-            stub = SYMBOL.search(variable.definition) if _STUB in variable.definition else None
+            stub = SYMBOL.search(variable.definition) if STUB in variable.definition else None
             if stub and (variable.name in registered or unquote(variable.name) == self.kernels.get(stub[1])):
                 symbol = registered.get(variable.name, unquote(variable.name))
                 self.kernels[variable.name] = self.kernels[stub[1]] = symbol
@@ -109,11 +106,6 @@ class HostProgram:
         if function not in self._named:
             self._named[function] = {self.kernels[x.name] for x in function.references if x.name in self.kernels}
         return self._named[function]
-
-    def frames_of(self, place: Place) -> tuple[Location, ...]:
-        if place not in self._frames:
-            self._frames[place] = place.frames
-        return self._frames[place]
 
     def may_be_handle(self, name: str) -> bool:
         """HIP names another unit's kernel by a constant that holds the address of its stub."""
@@ -231,5 +223,5 @@ def _without_stub_prefix(symbol: str) -> str:
         lengths = [found[0][-size:] for size in (3, 2) if found[0][-size:][:1] != "0"]
         length = next((each for each in lengths if found.end() + int(each) <= len(symbol)), found[0][-2:])
         start = symbol[: found.end() - len(length)]
-        return f"{start}{int(length) - len(_STUB)}{symbol[found.end() + len(_STUB) :]}"
-    return symbol.replace(_STUB, "", 1)
+        return f"{start}{int(length) - len(STUB)}{symbol[found.end() + len(STUB) :]}"
+    return symbol.replace(STUB, "", 1)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
-from irscan.core.findings import Location
 from irscan.core.launches import UNKNOWN, Dimensions, Example, KernelLaunch, PassedValue
 from irscan.core.options import MAX_BLOCK_THREADS
 from irscan.ir.scanner import unquote
@@ -71,6 +70,8 @@ class Reading:
     """A launch, and the tests on the way there of values that may be properties of the device."""
 
     launch: KernelLaunch
+    """As yet without its location."""
+    place: Place
     device_tests: dict[Node, Intervals] = field(default_factory=dict)
 
 
@@ -93,7 +94,8 @@ def readings(program: HostProgram, sighting: Sighting) -> Iterator[Reading | Non
             for sized in case.cases([request.lds_bytes], _MAX_LDS_CASES) or [case]:
                 view = _Case(sighting, fields, sized)
                 if launch := view.launch(program, name):
-                    found.append((Reading(launch, view.device_tests), view.follows_from_inputs(known)))
+                    reading = Reading(launch, _place(program, name, sighting.stack), view.device_tests)
+                    found.append((reading, view.follows_from_inputs(known)))
     for reading, follows_from_inputs in found:
         launch = reading.launch
         sizes = {(each.launch.block, each.launch.lds_bytes) for each, _ in found if each.launch.symbol == launch.symbol}
@@ -146,8 +148,7 @@ class _Case:
             lds_bytes if (lds_bytes.low or 0) >= 0 else UNKNOWN,
             self._dimensions(self._request.grid),
             self._arguments(),
-            _location(program, name, self._sighting.stack),
-            program.is_local(name),
+            is_local=program.is_local(name),
             wave=self._wave(),
         )
         if launch.shape is None:
@@ -305,10 +306,8 @@ def _integers(of: Type, offset: int, wanted: range) -> Iterator[tuple[int, Type]
         yield from _integers(member, offset + start, wanted)
 
 
-def _location(program: HostProgram, name: str, stack: Sequence[Place]) -> Location:
+def _place(program: HostProgram, name: str, stack: Sequence[Place]) -> Place:
     """The innermost call in a function that names the kernel, so that a helper for all launches is passed over."""
     symbol = program.kernels.get(name)
     places = [place for place in reversed(stack) if not is_stub(place.function)] or list(stack)
-    naming = next((each for each in places if symbol in program.kernels_named_by(each.function)), places[0])
-    frames = program.frames_of(naming)
-    return replace(next((each for each in frames if "__device_stub__" not in each.function), frames[-1]), ir="")
+    return next((each for each in places if symbol in program.kernels_named_by(each.function)), places[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hosts import host_launches, saved
 
+from irscan.core.cache import Cache
 from irscan.core.launches import PassedValue, Span
 from irscan.core.names import bare_name
 from irscan.execution.launch import shape_text
@@ -40,6 +41,26 @@ def test_every_form_of_launch(clang, stage):
 def test_other_hosts(triple):
     flags = ("-x", "hip", "-nogpulib", "-nogpuinc", f"--target={triple}")
     assert blocks_by_kernel(host_launches(FORMS, flags=flags)) == EXPECTED
+
+
+@pytest.mark.parametrize("stage", ["frontend", "optimized"])
+def test_cached_launches_are_the_cold_ones_after_each_edit(tmp_path, stage):
+    cache, text = Cache(tmp_path / "cache"), FORMS.read_text()
+    moved = "\n".join(
+        line + "\n" * (number % 3 == 0 and not line.endswith("\\")) for number, line in enumerate(text.split("\n"))
+    )
+    other_kernel = moved + "__global__ void last(int* data) { data[0] = 1; }\n"
+    other_body = other_kernel.replace("data[0] = 1;", "data[1] = 2;\n")
+    launched = other_body + "void run_last(int* data) { last<<<1, 64>>>(data); }\n"
+    resized = launched.replace("1, 64>>>(d", "1, 32>>>(d")
+    entries, seen = [], set()
+    for version in (text, text, moved, other_kernel, other_body, launched, resized):
+        source = saved(tmp_path, version, prelude="")
+        seen.add(cold := host_launches(source, stage=stage))
+        assert host_launches(source, stage=stage, cache=cache) == cold
+        entries.append(len(list(cache.directory.rglob("*.entry"))))
+    assert entries == [1, 1, 1, 2, 2, 3, 4]
+    assert len(seen) == 6
 
 
 REAL_HEADERS = """

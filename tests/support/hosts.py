@@ -10,14 +10,15 @@ from irscan.llvm.reader import read_ir
 from irscan.scan.module import scan_module
 
 PRELUDE = '#include "launch.h"\n#line 1\n'
+HIP_FLAGS = ("-x", "hip", "-nogpulib", "-nogpuinc")
 
 
-def host_launches(source, *, clang="clang-22", stage="frontend", flags=("-x", "hip", "-nogpulib", "-nogpuinc")):
+def host_launches(source, *, clang="clang-22", stage="frontend", flags=HIP_FLAGS, cache=None):
     command = [require(clang), *flags, "--cuda-host-only", "-w", "-std=c++17", "-gline-tables-only", f"-I{CASES}"]
     command += [*STAGES[stage], "-emit-llvm", "-c", source, "-o", "-"]
     done = subprocess.run(command, capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr.decode()
-    return read_launches(read_ir(done.stdout))
+    return read_launches(read_ir(done.stdout), cache)
 
 
 def saved(tmp_path, text, name="unit.hip", prelude=PRELUDE):
