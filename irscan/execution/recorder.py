@@ -48,6 +48,8 @@ class _Plan:
 
 
 class Recorder:
+    __deletable__ = ("_accesses", "_described")
+
     def __init__(self, sites: Sites, values: Values) -> None:
         self.events: list[Event] = []
         self.is_beyond = False
@@ -71,6 +73,7 @@ class Recorder:
     def finish(self) -> None:
         """Lets go of what only further runs need."""
         self._plans.clear()
+        del self._accesses, self._described
 
     def record(self, site: Instruction, frame: Frame, guard: Guard) -> None:
         plan = self._plans.get(site)

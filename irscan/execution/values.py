@@ -45,6 +45,8 @@ _STEADY_CALLS = THREAD_EFFECTS | {"block_id", "block_size", "block_count", "wave
 
 
 class Values:
+    __deletable__ = ("builtins", "memory")
+
     def __init__(self, sites: Sites, launch: Launch, terms: Terms) -> None:
         self.sites = sites
         self.cfg: Cfg = sites.cfg
@@ -60,12 +62,12 @@ class Values:
         self._variables: dict[Loop, LoopVariables] = {}
 
     def release(self) -> None:
-        self._steady.clear()
-        self._repeats.clear()
-        self._steps.clear()
-        self._variables.clear()
+        """Cuts the cycles with its parts. No value can be computed afterwards."""
         self.builtins.noalias_calls.clear()
         self.memory.release()
+        self._steady.clear()
+        self._variables.clear()
+        del self.builtins, self.memory
 
     def variables_of(self, loop: Loop) -> LoopVariables:
         if loop not in self._variables:
