@@ -78,12 +78,9 @@ class Exchanges:
         self._run = run
         self._accesses = accesses
         noalias_call, every = run.noalias_call, facts.get(_synchronizations)
-        inside = every[
-            bisect_left(every, noalias_call.index, key=event_position) : bisect_right(
-                every, noalias_call.end, key=event_position
-            )
-        ]
-        inside = list(filter(run.holds, inside))
+        start = bisect_left(every, noalias_call.index, key=event_position)
+        stop = bisect_right(every, noalias_call.end, key=event_position)
+        inside = list(filter(run.holds, every[start:stop]))
         self.syncs = [
             each for each in inside if facts.guards.both(facts.guards.someone(each.guard), noalias_call.guard).may
         ]

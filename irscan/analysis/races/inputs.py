@@ -48,7 +48,7 @@ class Setting:
 class Inputs:
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
-        self.leaves = Subterms(is_leaf, is_leaf)
+        self._leaves = Subterms(is_leaf, is_leaf)
 
     def is_free(self, leaf: Term) -> bool:
         """An argument, a place in the grid, or data that the kernel reads before anything of its own is there."""
@@ -79,12 +79,12 @@ class Inputs:
 
     def demands_on(self, *roots: Number | Guard) -> tuple[Guard, ...]:
         """The assertions and assumptions that bear on the values, also by way of each other."""
-        demands = {each: self.leaves.bitset(each) for each in self._facts.guards.demands}
-        leaves = self.leaves.bitset(*roots) if demands else 0
+        demands = {each: self._leaves.bitset(each) for each in self._facts.guards.demands}
+        leaves = self._leaves.bitset(*roots) if demands else 0
         found: dict[Guard, None] = {}
         while further := [each for each, own in demands.items() if each not in found and own & leaves]:
             found |= dict.fromkeys(further)
-            leaves |= self.leaves.bitset(*further)
+            leaves |= self._leaves.bitset(*further)
         return tuple(found)
 
     def setting(self, witness: Witness, threads: Iterable[int]) -> Setting:

@@ -59,10 +59,8 @@ class Phases:
 
     def wave_syncs_between(self, first: Event, second: Event) -> bool:
         """Whether any lies between them in the trace, whatever its guard."""
-        syncs = self.wave_syncs
-        return bisect_right(syncs, first.index, key=event_position) < bisect_left(
-            syncs, second.index, key=event_position
-        )
+        start = bisect_right(self.wave_syncs, first.index, key=event_position)
+        return start < bisect_left(self.wave_syncs, second.index, key=event_position)
 
     def wave_of(self, thread: int) -> int:
         """The threads of its wave, one bit each."""
