@@ -21,7 +21,6 @@ from irscan.launches.summary import Reading, readings
 # Calls, loops and the history of memory are each followed to a limited depth, but one within the other.
 _MAX_RECURSION = 20_000
 
-
 _Line = tuple[str, int]
 """A function's name, which is empty if there is none to give, and a line of its IR."""
 _Launches = list[tuple[KernelLaunch, _Line]]
@@ -50,7 +49,7 @@ def _interpreted(module: Module) -> _Launches:
         program = HostProgram(module)
         launches = _read(program)
         program.release()
-        return list(dict.fromkeys(launches))
+        return launches
 
 
 def _located(module: Module, launches: _Launches) -> tuple[KernelLaunch, ...]:

@@ -114,6 +114,7 @@ class Guards:
         return result
 
     def either(self, a: Guard, b: Guard) -> Guard:
+        """The dual of `both`. Going through negations would build up to twice the nodes."""
         if a is b or b is self.false or a is self.true:
             return a
         if a is self.false or b is self.true:

@@ -129,7 +129,7 @@ class Script:
             if value.op == "leaf":
                 self.leaves[key] = name
                 self._bound(value, name, thread)
-        return name if width == bits else resized(name, width, bits, extension)
+        return resized(name, width, bits, extension)
 
     def _term(self, term: Term, thread: str) -> str:
         op, bits = term.op, _width(term)

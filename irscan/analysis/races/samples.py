@@ -58,7 +58,8 @@ def samples_for(pair: Pair) -> Samples | None:
 def without_opaque_addresses(pair: Pair) -> Pair:
     """The pair on those inputs, if there are any, on which no address needs a function that is not modelled."""
     guards, offsets = pair.facts.guards, (pair.first.offset, pair.second.offset)
-    opaque = dict.fromkeys(pair.facts.get(_Parts).opaque.under(*offsets), 0)
+    unknowns = pair.facts.get(_Parts).unknowns.under(*offsets)
+    opaque = {leaf: 0 for leaf in unknowns if is_input(leaf) and not leaf.label and leaf.args}
     if not opaque:
         return pair
 
@@ -81,7 +82,6 @@ class _Parts:
 
     def __init__(self, _: KernelFacts) -> None:
         self.unknowns = Subterms(lambda term: is_leaf(term) and not term.is_block_index, is_leaf)
-        self.opaque = Subterms(lambda term: is_input(term) and not term.label and term.args, is_leaf)
         self.thread_tests = Subterms(_is_thread_test, is_input)
         self.masked = Subterms(is_masking, is_input)
         self.shifts = Subterms(lambda term: term.op in ("shl", "lshr", "ashr"), is_input)
